@@ -1,0 +1,241 @@
+//! One run of one server: the calls sent to it, and whatever it sends back.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, timeout_at};
+
+use super::Host;
+use crate::json::{self, Object};
+use crate::tasks::lock;
+use crate::wire::message::{self, Fault, Message, Outcome};
+use crate::wire::peer::{NoReply, Peer, own_id};
+use crate::{diagnostics, limits};
+
+pub(crate) struct Connection {
+    /// How many runs of this server came before. A change means that its state is gone.
+    pub(crate) restarts: u64,
+    pub(super) peer: Peer,
+    pub(super) chores: watch::Sender<Chores>,
+    server: String,
+    host: Arc<Host>,
+    call_timeout: Duration,
+    activity: Mutex<Activity>,
+    ended_by: OnceLock<String>,
+}
+
+/// What callers ask of the supervisor, and wait on.
+#[derive(Default)]
+pub(super) struct Chores {
+    pub(super) listings_wanted: u64,
+    pub(super) listings_done: u64,
+    /// It may be hung or dead. New calls wait for the verdict, so that they are not lost with it.
+    pub(super) is_suspect: bool,
+}
+
+#[derive(Default)]
+struct Activity {
+    /// By our request id, which is also the token that the server is given.
+    progress: HashMap<u64, ProgressRoute>,
+    /// The server's requests that the client has yet to answer, by the server's raw id.
+    questions: HashMap<String, AbortHandle>,
+    last_answer: Option<Instant>,
+    messages: u64,
+    has_warned_of_noise: bool,
+}
+
+struct ProgressRoute {
+    client_token: String,
+    last_seen: Instant,
+}
+
+#[derive(Debug)]
+pub(crate) enum CallError {
+    Ended {
+        may_have_run: bool,
+        cause: String,
+    },
+    TimedOut {
+        may_have_run: bool,
+        after: Duration,
+    },
+    /// It ran, and its reply cannot be passed on.
+    Unreadable(Fault),
+}
+
+impl Connection {
+    pub(super) fn new(server: &str, host: Arc<Host>, call_timeout: Duration, restarts: u64) -> Self {
+        Self {
+            restarts,
+            peer: Peer::default(),
+            chores: watch::Sender::default(),
+            server: server.to_owned(),
+            host,
+            call_timeout,
+            activity: Mutex::default(),
+            ended_by: OnceLock::new(),
+        }
+    }
+
+    /// Sends the call once. `arguments` and `meta` are raw. Dropping the future cancels the call.
+    pub(crate) async fn call(&self, tool: &str, arguments: &str, meta: Option<&str>) -> Result<Outcome, CallError> {
+        let mut request = self.peer.request("tools/call", |id| {
+            let meta = meta.map(|meta| [r#","_meta":"#, &self.route_progress(id, meta)].concat()).unwrap_or_default();
+            [r#"{"name":"#, &json::quote(tool), r#","arguments":"#, arguments, &meta, "}"].concat()
+        });
+        let _route = RouteGuard { connection: self, id: request.id() };
+        let mut deadline = Instant::now() + self.call_timeout;
+        loop {
+            match timeout_at(deadline, request.reply()).await {
+                Ok(Ok(outcome)) => return Ok(outcome),
+                Ok(Err(NoReply::Unreadable(fault))) => return Err(CallError::Unreadable(fault)),
+                Ok(Err(NoReply::Gone)) => {
+                    let cause = self.ended_by.get().cloned().unwrap_or_default();
+                    return Err(CallError::Ended { may_have_run: request.abandon(), cause });
+                }
+                Err(_) => match self.extended_deadline(request.id()) {
+                    Some(later) => deadline = later,
+                    None => break,
+                },
+            }
+        }
+        let may_have_run = request.abandon();
+        self.suspect();
+        Err(CallError::TimedOut { may_have_run, after: self.call_timeout })
+    }
+
+    /// `meta` with the client's progress token swapped for one of ours.
+    fn route_progress(&self, id: u64, meta: &str) -> String {
+        let mut members = Object::parse(meta).unwrap_or_default();
+        let Some(client_token) = members.get("progressToken").map(str::to_owned) else { return meta.to_owned() };
+        lock(&self.activity).progress.insert(id, ProgressRoute { client_token, last_seen: Instant::now() });
+        let token = id.to_string();
+        members.set("progressToken", &token);
+        members.to_raw()
+    }
+
+    /// The clock starts again at the call's last progress, and stands still while the user is being asked.
+    fn extended_deadline(&self, id: u64) -> Option<Instant> {
+        let (activity, now) = (lock(&self.activity), Instant::now());
+        let asking = (!activity.questions.is_empty()).then_some(now);
+        let last_progress = activity.progress.get(&id).map(|route| route.last_seen);
+        Some(asking.max(activity.last_answer).max(last_progress)? + self.call_timeout)
+            .filter(|deadline| *deadline > now)
+    }
+
+    pub(super) fn receive(self: &Arc<Self>, message: Message) {
+        lock(&self.activity).messages += u64::from(!matches!(message, Message::Broken { .. }));
+        match message {
+            Message::Response { id, outcome } => self.peer.resolve(&id, Ok(outcome)),
+            Message::Request { id, method, params } => self.answer(id, method, params),
+            Message::Notification { method, params } => self.notice(&method, &params),
+            Message::Broken { id: Some(id), has_method: false, fault } => self.peer.resolve(&id, Err(fault)),
+            Message::Broken { id: Some(id), fault, .. } => {
+                self.peer.respond(&id, Err(message::error(message::INVALID_REQUEST, &format!("The request {fault}."))));
+            }
+            Message::Broken { id: None, fault, .. } => {
+                if !std::mem::replace(&mut lock(&self.activity).has_warned_of_noise, true) {
+                    diagnostics::note(format_args!("server {}: skipping output that {fault}", self.server));
+                }
+            }
+        }
+    }
+
+    fn answer(self: &Arc<Self>, id: String, method: String, params: String) {
+        let mut activity = lock(&self.activity);
+        if method == "ping" {
+            self.peer.respond(&id, Ok("{}".to_owned()));
+        } else if !self.host.serves(&method) {
+            self.peer.respond(&id, Err(message::unknown_method(&method)));
+        } else if activity.questions.len() >= limits::CALLS_IN_FLIGHT {
+            self.peer.respond(
+                &id,
+                Err(message::error(message::INTERNAL_ERROR, "Too many requests are waiting for the client.")),
+            );
+        } else {
+            let (connection, key) = (Arc::clone(self), id.clone());
+            let relay = tokio::spawn(async move {
+                let answer = connection.host.peer.ask(&method, &params).await;
+                let no_answer = |_| Err(message::error(message::INTERNAL_ERROR, "The client gave no usable answer."));
+                connection.peer.respond(&id, answer.unwrap_or_else(no_answer));
+                connection.close_question(&id);
+            });
+            activity.questions.insert(key, relay.abort_handle());
+        }
+    }
+
+    fn close_question(&self, id: &str) -> Option<AbortHandle> {
+        let mut activity = lock(&self.activity);
+        let relay = activity.questions.remove(id)?;
+        activity.last_answer = Some(Instant::now());
+        Some(relay)
+    }
+
+    fn notice(&self, method: &str, params: &str) {
+        let mut members = Object::parse(params).unwrap_or_default();
+        match method {
+            "notifications/progress" => {
+                let mut activity = lock(&self.activity);
+                if let Some(route) =
+                    members.get("progressToken").and_then(own_id).and_then(|id| activity.progress.get_mut(&id))
+                {
+                    route.last_seen = Instant::now();
+                    members.set("progressToken", &route.client_token);
+                    self.host.peer.notify(method, &members.to_raw());
+                }
+            }
+            "notifications/cancelled" => {
+                members.get("requestId").and_then(|id| self.close_question(id)).iter().for_each(AbortHandle::abort)
+            }
+            "notifications/tools/list_changed" => self.want_listing(),
+            "notifications/elicitation/complete" => self.host.peer.notify(method, params),
+            _ => {}
+        }
+    }
+
+    pub(super) fn want_listing(&self) {
+        self.chores.send_modify(|chores| chores.listings_wanted += 1);
+    }
+
+    pub(super) fn suspect(&self) {
+        self.chores.send_modify(|chores| chores.is_suspect = true);
+    }
+
+    pub(super) async fn chores_until(&self, condition: impl Fn(&Chores) -> bool) {
+        let _ = self.chores.subscribe().wait_for(condition).await;
+    }
+
+    pub(super) fn messages_received(&self) -> u64 {
+        lock(&self.activity).messages
+    }
+
+    pub(super) fn has_open_question(&self) -> bool {
+        !lock(&self.activity).questions.is_empty()
+    }
+
+    pub(super) fn has_had_an_answer(&self) -> bool {
+        lock(&self.activity).last_answer.is_some()
+    }
+
+    /// Fails the calls in flight with `cause`, and releases everyone who waits on a chore.
+    pub(super) fn end(&self, cause: String) {
+        let _ = self.ended_by.set(cause);
+        self.peer.hang_up();
+        lock(&self.activity).questions.drain().for_each(|(_, relay)| relay.abort());
+        self.chores.send_replace(Chores { listings_wanted: 0, listings_done: u64::MAX, is_suspect: false });
+    }
+}
+
+struct RouteGuard<'a> {
+    connection: &'a Connection,
+    id: u64,
+}
+
+impl Drop for RouteGuard<'_> {
+    fn drop(&mut self) {
+        lock(&self.connection.activity).progress.remove(&self.id);
+    }
+}

@@ -1,0 +1,14 @@
+//! The servers behind the router: each is started, listed, watched and restarted by a task of its own.
+
+mod connection;
+mod fleet;
+mod handshake;
+mod health;
+mod host;
+mod process;
+mod supervisor;
+
+pub(crate) use connection::{CallError, Connection};
+pub(crate) use fleet::Fleet;
+pub(crate) use health::Status;
+pub(crate) use host::{Host, Offers};

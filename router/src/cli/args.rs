@@ -1,0 +1,90 @@
+//! The command line, as typed.
+
+use std::path::PathBuf;
+
+use tool_guardian_fixtures::stub;
+
+use crate::config::Flags;
+
+const EXAMPLES: &str = "\
+Examples:
+  tool-guardian --selftest --demo    See what it saves on seven recorded servers
+  tool-guardian --selftest           The same for the servers in ~/.tool-guardian/mcp.json
+  tool-guardian --config mcp.json    Serve on stdio; this is the command to give your client";
+
+/// An MCP router: one small set of tools in front of all your MCP servers.
+///
+/// With no command it serves MCP on standard input and output.
+#[derive(clap::Parser)]
+#[command(name = "tool-guardian", version, after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// The file with the mcpServers block [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<std::ffi::OsString>,
+
+    /// The .env to load [default: $TOOL_GUARDIAN_ENV, else the nearest at or above the config]
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+
+    /// Tokens that the router's own tools may cost [default: 680]
+    #[arg(long, value_name = "TOKENS")]
+    budget: Option<usize>,
+
+    /// Start the servers, print what each costs and what the router saves, and exit (1 if a server failed)
+    #[arg(long)]
+    pub(super) selftest: bool,
+
+    /// Print the self-test as JSON
+    #[arg(long, requires = "selftest")]
+    pub(super) json: bool,
+
+    /// Use seven recorded servers instead of a config; their calls are echoed, not run
+    #[arg(long, conflicts_with_all = ["config", "env_file"])]
+    pub(super) demo: bool,
+
+    #[command(subcommand)]
+    pub(super) command: Option<Subcommand>,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Save a server's tool catalogue as JSON
+    Record(Record),
+
+    /// The stub server behind the demo and the tests. Not a stable interface.
+    #[command(name = stub::SUBCOMMAND, hide = true)]
+    Stub { script: String },
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tool-guardian record time --out time.json -- uvx mcp-server-time")]
+pub(super) struct Record {
+    /// A server of the config, or the name to give to COMMAND
+    pub(super) server: String,
+
+    /// Where to write [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    pub(super) out: Option<PathBuf>,
+
+    /// The package that the server comes from
+    #[arg(long, value_name = "NAME")]
+    pub(super) package: Option<String>,
+
+    /// That package's version
+    #[arg(long, value_name = "VERSION")]
+    pub(super) package_version: Option<String>,
+
+    /// That package's licence
+    #[arg(long, alias = "licence", value_name = "LICENCE")]
+    pub(super) license: Option<String>,
+
+    /// The server's command line, instead of its entry in the config
+    #[arg(last = true)]
+    pub(super) command: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn flags(&self) -> Flags {
+        Flags { config: self.config.clone().map(PathBuf::from), env_file: self.env_file.clone(), budget: self.budget }
+    }
+}

@@ -1,0 +1,114 @@
+//! From flags to a configuration to one of the commands.
+
+mod args;
+mod record;
+mod selftest;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Parser;
+use tool_guardian_fixtures::{SEVEN, stub};
+
+use crate::backend::{Fleet, Host};
+use crate::config::{Command, Config, Environment};
+use crate::store::files;
+use crate::{diagnostics, front};
+use args::{Args, Subcommand};
+
+/// A server or a check failed.
+const FAILED: u8 = 1;
+/// The command could not run as asked.
+const UNUSABLE: u8 = 2;
+
+pub(crate) fn main() -> ExitCode {
+    run(Args::parse()).unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        diagnostics::note(format_args!("error: {error:#}"));
+        ExitCode::from(UNUSABLE)
+    })
+}
+
+fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    match args.command.take() {
+        Some(Subcommand::Stub { script }) => {
+            stub::serve(&script).map(|()| ExitCode::SUCCESS).context("the stub server failed")
+        }
+        Some(Subcommand::Record(record)) => record::run(&args, record),
+        None if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
+        None => {
+            let config = load(&args)?;
+            if let Some(error) = &config.error {
+                diagnostics::note(format_args!("error: {error}"));
+            }
+            block_on(front::serve(config)).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Loads the configuration, and says on standard error what it is made of.
+fn load(args: &Args) -> anyhow::Result<Config> {
+    let environment = Environment::of_process();
+    let config = if args.demo { demo(args, &environment)? } else { Config::load(&args.flags(), environment) };
+    if let Some(path) = &config.settings.log {
+        match files::open_for_append(path) {
+            Ok(file) => diagnostics::copy_to(file),
+            Err(error) => diagnostics::warn(format_args!("cannot write the log {}: {error}", path.display())),
+        }
+    }
+    config.notes.iter().for_each(diagnostics::note);
+    Ok(config)
+}
+
+/// The seven recorded catalogues, each served by this binary's stub.
+fn demo(args: &Args, environment: &Environment) -> anyhow::Result<Config> {
+    let program =
+        environment.executable.as_ref().context("cannot find this program's own file, which the demo starts")?;
+    let command = |name: &str| Command {
+        program: program.clone(),
+        args: vec![stub::SUBCOMMAND.to_owned(), name.to_owned()],
+        ..Command::default()
+    };
+    let mut config =
+        Config::of_commands(&args.flags(), environment, SEVEN.map(|name| (name.to_owned(), command(name))).into());
+    config.settings.call_log = None;
+    Ok(config)
+}
+
+fn usable(mut config: Config) -> anyhow::Result<Config> {
+    config.error.take().map_or(Ok(config), |error| Err(error.into()))
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
+    let output = runtime.block_on(work);
+    // A thread may be reading a terminal, and would never end.
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    Ok(output)
+}
+
+/// Starts every server, lazy ones too, lets `inspect` see them once each has started or failed, and stops them.
+fn with_started<T>(config: Config, inspect: impl FnOnce(&Fleet) -> T) -> anyhow::Result<T> {
+    block_on(async {
+        let terminated = front::termination();
+        let servers = config.servers.into_iter().map(|server| crate::config::ServerConfig { lazy: false, ..server });
+        let fleet = Fleet::start(servers.collect(), &config.settings, Arc::new(Host::absent()));
+        let seen = tokio::select! {
+            () = fleet.all_started() => Ok(inspect(&fleet)),
+            () = terminated => Err(anyhow::anyhow!("interrupted")),
+        };
+        fleet.stop().await;
+        seen
+    })?
+}
+
+/// `println!` would panic on a closed pipe.
+fn print(text: &str) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{text}")
+}

@@ -1,0 +1,63 @@
+//! Chooses the config and the `.env`. A cloned repository must not get its commands run by being the current folder.
+
+use std::path::{Path, PathBuf};
+
+use super::document::Document;
+use super::environment::{Environment, switch};
+use super::{Flags, server};
+
+const PROJECT_FILES: [&str; 2] = ["mcp.json", ".mcp.json"];
+const DOTENV_PARENTS: usize = 5;
+
+pub(super) struct Choice {
+    pub(super) path: PathBuf,
+    pub(super) was_named: bool,
+}
+
+pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<String>) -> Choice {
+    let flag = flags.config.as_deref().filter(|path| !path.as_os_str().is_empty());
+    if let Some(named) = flag.or_else(|| environment.filled("TOOL_GUARDIAN_CONFIG").map(Path::new)) {
+        return Choice { path: environment.absolute(named), was_named: true };
+    }
+    let default = environment.data_dir().join("mcp.json");
+    let in_project = PROJECT_FILES.map(|name| environment.absolute(name)).into_iter();
+    let in_project: Vec<_> = in_project.filter(|path| path.is_file() && *path != default).collect();
+
+    if environment.get("TOOL_GUARDIAN_PROJECT_CONFIG").and_then(switch) == Some(true) {
+        if let Some(path) = in_project.into_iter().find(|path| !only_registers_router(path, environment)) {
+            return Choice { path, was_named: true };
+        }
+    } else if !in_project.is_empty() {
+        let skipped: Vec<_> = in_project.iter().map(|path| path.display().to_string()).collect();
+        notes.push(format!(
+            "skipped {}: to load a config from the current folder, name it with --config or set TOOL_GUARDIAN_PROJECT_CONFIG=1",
+            skipped.join(" and ")
+        ));
+    }
+    Choice { path: default, was_named: false }
+}
+
+/// Such a file is the client's config, not ours.
+fn only_registers_router(path: &Path, environment: &Environment) -> bool {
+    Document::read(path).is_ok_and(|document| {
+        document.settings.is_empty() && document.servers.values().all(|entry| server::is_router(entry, environment))
+    })
+}
+
+pub(super) fn named_dotenv(flags: &Flags, environment: &Environment, notes: &mut Vec<String>) -> Option<PathBuf> {
+    if let Some(path) = &flags.env_file {
+        return Some(environment.absolute(path));
+    }
+    let path = environment.absolute(environment.filled("TOOL_GUARDIAN_ENV")?);
+    // The Python tool-guardian starts without it, and its users' setups must keep starting.
+    if !path.exists() {
+        notes.push(format!("warning: TOOL_GUARDIAN_ENV names {}, which does not exist", path.display()));
+        return None;
+    }
+    Some(path)
+}
+
+pub(super) fn dotenv_near(config: &Path) -> Option<PathBuf> {
+    // `is_file`, because `.env` is also a common name for a Python virtual environment.
+    config.ancestors().skip(1).take(1 + DOTENV_PARENTS).map(|folder| folder.join(".env")).find(|path| path.is_file())
+}

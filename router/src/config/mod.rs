@@ -1,0 +1,115 @@
+//! Everything that the user set: flags, variables, `.env` and the config file. The environment is read here only.
+
+mod document;
+mod dotenv;
+mod environment;
+mod expand;
+mod locate;
+mod secrets;
+mod server;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use environment::Environment;
+pub(crate) use secrets::Secrets;
+pub(crate) use server::{Command, Launch, ServerConfig};
+pub(crate) use settings::{Detail, Settings};
+
+use document::Document;
+
+/// The flags that bear on the configuration.
+#[derive(Default)]
+pub(crate) struct Flags {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) env_file: Option<PathBuf>,
+    pub(crate) budget: Option<usize>,
+}
+
+pub(crate) struct Config {
+    pub(crate) servers: Vec<ServerConfig>,
+    pub(crate) settings: Settings,
+    /// Why there are no servers. A serving router tells the model; a command exits with it.
+    pub(crate) error: Option<ConfigError>,
+    /// For standard error: the files in use, and what was skipped or ignored.
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error("cannot read {}: {cause}. Check the path, or create the file.", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}, line {line}: {cause}", .path.display())]
+    Broken { path: PathBuf, line: usize, cause: String },
+    #[error("no servers are configured. List them under \"mcpServers\" in {}, or name a file with --config.", .0.display())]
+    NoServers(PathBuf),
+    #[error("this server is Tool Guardian itself, started from {}, which it would load again. Remove its entry.", .0.display())]
+    Recursive(PathBuf),
+}
+
+impl Config {
+    pub(crate) fn load(flags: &Flags, mut environment: Environment) -> Self {
+        let mut notes = Vec::new();
+        let document = read_files(flags, &mut environment, &mut notes);
+        let settings = Settings::resolve(flags, document.as_ref().ok(), &environment, &mut notes);
+        let servers = document.and_then(|document| {
+            let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
+            if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
+        });
+        match servers {
+            Ok(servers) => Self { servers, settings, error: None, notes },
+            Err(error) => Self { servers: Vec::new(), settings, error: Some(error), notes },
+        }
+    }
+
+    /// Servers given by the caller. No config or `.env` is read, and the catalogue cache and state are left alone.
+    pub(crate) fn of_commands(flags: &Flags, environment: &Environment, commands: Vec<(String, Command)>) -> Self {
+        let mut notes = Vec::new();
+        let settings =
+            Settings { cache_dir: None, state: None, ..Settings::resolve(flags, None, environment, &mut notes) };
+        let servers =
+            commands.into_iter().map(|(name, command)| ServerConfig::plain(name, Launch::Stdio(command), &settings));
+        Self { servers: servers.collect(), settings, error: None, notes }
+    }
+}
+
+/// Only a `.env` that the user named is read before the config is chosen, so only that one can choose it.
+fn read_files(flags: &Flags, environment: &mut Environment, notes: &mut Vec<String>) -> Result<Document, ConfigError> {
+    let named_dotenv = locate::named_dotenv(flags, environment, notes);
+    if let Some(path) = &named_dotenv {
+        load_dotenv(path, environment, notes)?;
+    }
+    let choice = locate::config(flags, environment, notes);
+    if named_dotenv.is_none() {
+        match locate::dotenv_near(&choice.path) {
+            Some(path) => {
+                load_dotenv(&path, environment, notes).unwrap_or_else(|error| notes.push(format!("warning: {error}")))
+            }
+            None => notes.push(".env: none found".to_owned()),
+        }
+    }
+    if environment.was_started_from(&choice.path) {
+        return Err(ConfigError::Recursive(choice.path));
+    }
+    if !choice.was_named && !choice.path.exists() {
+        return Err(ConfigError::NoServers(choice.path));
+    }
+    notes.push(format!("config: {}", choice.path.display()));
+    Document::read(&choice.path)
+}
+
+fn load_dotenv(path: &Path, environment: &mut Environment, notes: &mut Vec<String>) -> Result<(), ConfigError> {
+    let (pairs, skipped) = dotenv::parse(&read_text(path)?);
+    notes.push(format!(".env: {}", path.display()));
+    for (line, cause) in skipped {
+        notes.push(format!("warning: {}, line {line} was skipped: {cause}", path.display()));
+    }
+    environment.add_defaults(pairs);
+    Ok(())
+}
+
+/// UTF-8, or UTF-16 with its byte order mark. Bytes that are neither become U+FFFD, which the parsers refuse.
+fn read_text(path: &Path) -> Result<String, ConfigError> {
+    let bytes = std::fs::read(path).map_err(|cause| ConfigError::Unreadable { path: path.to_owned(), cause })?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,90 @@
+//! The pure parts, opened to this workspace's benchmarks. Not stable, and absent from an installed binary.
+
+use crate::arguments::envelope::Envelope;
+use crate::catalogue::{Catalogue, Listing, Server, names};
+use crate::config::{Config, Environment, Flags};
+use crate::search::Index;
+use crate::surface::definitions;
+use crate::wire::message::Incoming;
+use crate::{arguments, schema, tokens};
+
+/// Servers with known tools.
+#[derive(Default)]
+pub struct Servers(Catalogue);
+
+pub struct Search<'a>(&'a Catalogue, Index);
+
+/// What the router shows in front of some servers.
+pub struct Shown {
+    pub tokens: usize,
+    pub descriptions: String,
+}
+
+impl Servers {
+    pub fn add(&mut self, name: &str, instructions: Option<String>, definitions: &[&str]) {
+        let mut listing = Listing::new(instructions);
+        listing.extend(definitions);
+        self.0.servers.push(Server { listing: Some(listing.into()), ..Server::of_definitions(name, &[]) });
+    }
+
+    pub fn tool_names(&self) -> Vec<&str> {
+        self.0.servers.iter().flat_map(Server::tool_names).collect()
+    }
+
+    pub fn direct_tokens(&self) -> usize {
+        self.0
+            .servers
+            .iter()
+            .filter_map(|server| server.listing.as_ref())
+            .map(|listing| listing.cost(tokens::exact))
+            .sum()
+    }
+
+    /// With these `TOOL_GUARDIAN_*` variables set.
+    pub fn shown(&self, variables: &[(&str, &str)]) -> Shown {
+        let tools = self.fit(variables);
+        Shown {
+            tokens: definitions::cost(&tools, &definitions::instructions(&self.0, None), tokens::exact),
+            descriptions: tools.iter().filter_map(|tool| tool["description"].as_str()).collect::<Vec<_>>().join("\n"),
+        }
+    }
+
+    pub fn fit(&self, variables: &[(&str, &str)]) -> Vec<serde_json::Value> {
+        let config = Config::of_commands(&Flags::default(), &Environment::of_variables(variables), Vec::new());
+        definitions::fitted(&self.0, &config.settings, None)
+    }
+
+    pub fn index(&self) -> Search<'_> {
+        Search(&self.0, Index::build(&self.0))
+    }
+
+    pub fn signatures(&self) -> Vec<String> {
+        self.0.tools().map(|located| schema::signature::render(located.tool.schema(), 900)).collect()
+    }
+
+    /// From `call_tool`'s raw arguments to those that would be sent.
+    pub fn prepare_call(&self, call: &str) -> Option<String> {
+        let envelope = Envelope::open(call, &self.0);
+        let tool = names::find_tool(&self.0, None, envelope.tool.as_deref()?).ok()?.tool;
+        arguments::check(&tool, &envelope.arguments_for(&tool).ok()?).ok().map(String::from)
+    }
+}
+
+impl Search<'_> {
+    /// `server.tool` names, best first.
+    pub fn best(&self, query: &str, limit: usize) -> Vec<String> {
+        self.1.search(query, None, limit).best.iter().map(|located| self.0.full_name(located)).collect()
+    }
+}
+
+pub fn parse_message(line: Vec<u8>) -> impl Sized {
+    Incoming::parse(line)
+}
+
+pub fn count_tokens(text: &str) -> usize {
+    tokens::exact(text)
+}
+
+pub fn thousands(number: usize) -> String {
+    crate::text::thousands(number)
+}

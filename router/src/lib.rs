@@ -1,0 +1,30 @@
+//! Tool Guardian, an MCP router. The product is the `tool-guardian` command; `docs/architecture.md` maps the modules.
+
+mod arguments;
+mod backend;
+mod call;
+mod catalogue;
+mod cli;
+mod config;
+mod diagnostics;
+mod front;
+#[cfg(feature = "unstable-internals")]
+#[doc(hidden)]
+pub mod internals;
+mod json;
+mod limits;
+mod schema;
+mod search;
+mod store;
+mod surface;
+mod tasks;
+#[cfg(test)]
+mod testing;
+mod text;
+mod tokens;
+mod wire;
+
+/// Runs the command line of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    tool_guardian::main()
+}
