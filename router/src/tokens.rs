@@ -24,7 +24,7 @@ pub(crate) fn estimate_hundredths(text: &str) -> usize {
                 (length, word_cost(&rest.as_bytes()[..length]) + capitals.saturating_sub(1) * 25)
             }
             '0'..='9' => (run(u8::is_ascii_digit), run(u8::is_ascii_digit).div_ceil(3) * 100),
-            _ if !first.is_ascii() => (first.len_utf8(), [0, 0, 80, 150, 300][first.len_utf8()]),
+            _ if !first.is_ascii() => (first.len_utf8(), [0, 0, 100, 230, 300][first.len_utf8()]),
             _ => {
                 let length = run(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
                 let before_word = rest.as_bytes().get(length).is_some_and(u8::is_ascii_alphabetic);

@@ -164,14 +164,17 @@ fn weigh(counts: Vec<Vec<(u32, [u8; FIELDS])>>, lengths: &[[f32; FIELDS]]) -> Ve
     counts.into_iter().map(weigh_term).collect()
 }
 
-/// The whole query as a name; then, for less, each word of it that is written like an identifier.
+/// The whole query as a name; then, for less, the query without its stop words, and each word of it that is written like an identifier.
 fn exact_names(query: &str) -> impl Iterator<Item = (String, f32)> {
     let words = query.split(|c: char| c.is_whitespace() || ",;()?!".contains(c));
     let identifiers = words.filter(|word| {
         word.trim_end_matches(['.', ':']).chars().skip(1).any(|c| "_-./:".contains(c) || c.is_uppercase())
             && word.contains(char::is_lowercase)
     });
-    std::iter::once((normalise(query), 4.0 * EXACT_NAME_BONUS))
+    let mut telling_words = Vec::new();
+    words::for_each(query, |word| telling_words.push(word.to_owned()));
+    [(normalise(query), 4.0 * EXACT_NAME_BONUS), (telling_words.join("_"), 2.0 * EXACT_NAME_BONUS)]
+        .into_iter()
         .chain(identifiers.map(|word| (normalise(word), EXACT_NAME_BONUS)))
 }
 

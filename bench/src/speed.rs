@@ -1,0 +1,138 @@
+//! Time, CPU and memory beside the Python tool-guardian, in one run.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tool_guardian_clients::{Client, usage};
+use tool_guardian_fixtures::SEVEN;
+
+use crate::contenders::Contender;
+use crate::report::{Report, rounded};
+use crate::row;
+
+const ROUNDS: usize = 5;
+const SMALL_CALLS: usize = 3_000;
+
+const METHOD: &str = "\
+Written by `cargo bench --bench peers` (Linux), which installs the Python tool-guardian 0.8.1 from PyPI. Both routers run
+as processes in front of the stub server, with argument validation and the call log on. They take turns for five rounds
+after one to warm up, and each figure is the median. CPU and memory are the router's own, without its servers'. Times
+move from run to run and from machine to machine: read the ratios.";
+
+struct Measure {
+    label: &'static str,
+    /// Ours is meant to be at most this fraction of the peer's.
+    target: Option<(u32, u32)>,
+    take: fn(&Contender) -> Result<f64>,
+}
+
+const MEASURES: [Measure; 5] = [
+    Measure { label: "CPU per small call, µs", target: Some((1, 6)), take: cpu_per_small_call },
+    Measure { label: "Spawn to tools/list, the seven, warm cache, ms", target: Some((1, 10)), take: start_up },
+    Measure { label: "Idle RSS, the seven, MB", target: Some((2, 5)), take: idle_memory },
+    Measure { label: "A search in 30,000 tools, ms", target: Some((1, 100)), take: search_in_many },
+    Measure { label: "32 concurrent calls of 100 ms, in times one call", target: None, take: concurrency },
+];
+
+pub fn report([ours, python]: &[Contender; 2]) -> Result<Report> {
+    let cores = std::thread::available_parallelism()?;
+    let method = format!("{METHOD}\n\nThis run: {}, {cores} cores.", std::env::consts::ARCH);
+    let mut report = Report::new("speed", "Speed beside the Python tool-guardian", &method);
+    let mut rows = Vec::new();
+    for Measure { label, target, take } in MEASURES {
+        eprintln!("measuring: {label}");
+        let rounds = (0..=ROUNDS).map(|_| Ok((take(ours)?, take(python)?))).collect::<Result<Vec<_>>>()?;
+        let (own, peers): (Vec<_>, Vec<_>) = rounds.into_iter().skip(1).unzip();
+        let (own, peers) = (median(own), median(peers));
+        let ratio = format!("1/{:.1}", peers / own);
+        let verdict = target.map(|(part, whole)| {
+            let is_met = own * f64::from(whole) <= peers * f64::from(part);
+            format!("{part}/{whole}, {}", if is_met { "met" } else { "missed" })
+        });
+        if let Some((what, _unit)) = label.rsplit_once(", ").filter(|_| target.is_some()) {
+            report.headline(what, format!("{ratio} of the Python tool-guardian's"));
+        }
+        rows.push(row![label, rounded(own, 2), rounded(peers, 2), ratio, verdict]);
+    }
+    report.table("Medians", &["Measure", "Ours", "Python 0.8.1", "Ratio", "Target"], rows);
+    Ok(report)
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+fn the_seven() -> Vec<(&'static str, Value)> {
+    SEVEN.map(|name| (name, json!(name))).into()
+}
+
+/// Fails on a reply that lacks `expected`, so that a quick refusal is never timed as a quick call.
+fn call(client: &mut Client, tool: &str, arguments: Value, expected: &str) -> Result<()> {
+    let answer = client.call(tool, arguments)?;
+    ensure!(answer.line.contains(expected), "expected {expected}, and got {}", answer.line);
+    Ok(())
+}
+
+fn cpu_per_small_call(router: &Contender) -> Result<f64> {
+    let mut client = router.start(&the_seven())?;
+    let pid = client.pid();
+    let mut calls = |count: usize| {
+        (0..count).try_for_each(|number| {
+            let sum = json!({"server": "everything", "tool": "get-sum", "args": {"a": number, "b": 2}});
+            call(&mut client, "call_tool", sum, "get-sum received")
+        })
+    };
+    calls(200)?;
+    std::thread::sleep(Duration::from_millis(300));
+    let before = usage::cpu_time(pid)?;
+    calls(SMALL_CALLS)?;
+    Ok(milliseconds(usage::cpu_time(pid)?.saturating_sub(before)) * 1e3 / SMALL_CALLS as f64)
+}
+
+fn start_up(router: &Contender) -> Result<f64> {
+    let started = Instant::now();
+    let mut client = router.start(&the_seven())?;
+    let elapsed = started.elapsed();
+    call(&mut client, "list_capabilities", json!({}), "playwright")?;
+    Ok(milliseconds(elapsed))
+}
+
+fn idle_memory(router: &Contender) -> Result<f64> {
+    let mut client = router.start(&the_seven())?;
+    call(&mut client, "list_capabilities", json!({}), "playwright")?;
+    std::thread::sleep(Duration::from_millis(500));
+    Ok(usage::resident_bytes(client.pid())? as f64 / 1e6)
+}
+
+fn search_in_many(router: &Contender) -> Result<f64> {
+    let mut client = router.start(&[("many", json!({"generated_tools": 30_000}))])?;
+    let mut search = |query: &str| {
+        let started = Instant::now();
+        call(&mut client, "search_capabilities", json!({"query": query}), "many.")?;
+        Ok(milliseconds(started.elapsed()))
+    };
+    search("the first search may build an index")?;
+    let queries = ["create a pull request", "read a text file", "take a screenshot", "post a message", "current time"];
+    Ok(median(queries.into_iter().map(search).collect::<Result<_>>()?))
+}
+
+fn concurrency(router: &Contender) -> Result<f64> {
+    let mut client = router.start(&[("probe", json!({"probes": true}))])?;
+    let mut time_for = |count: usize| {
+        let started = Instant::now();
+        let sleep = |number| json!({"server": "probe", "tool": "sleep", "args": {"ms": 100, "of": [number, count]}});
+        let ids = (0..count).map(|number| client.send_call("call_tool", sleep(number))).collect::<Result<Vec<_>>>()?;
+        for id in ids {
+            ensure!(client.response(id)?.line.contains("slept"), "a concurrent call failed");
+        }
+        Ok(started.elapsed().as_secs_f64())
+    };
+    time_for(2)?;
+    Ok(time_for(32)? / time_for(1)?)
+}

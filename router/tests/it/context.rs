@@ -1,0 +1,230 @@
+//! Starts the binary, and gives tests short ways to talk to it.
+
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value, json};
+use tool_guardian_clients::{Client, Received, Sandbox, stub_entry};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tool-guardian");
+pub const CONFIG: &str = ".tool-guardian/mcp.json";
+pub const CALL_LOG: &str = ".tool-guardian/calls.jsonl";
+
+#[derive(Clone)]
+pub struct Home {
+    sandbox: Rc<Sandbox>,
+    variables: Vec<(String, String)>,
+}
+
+pub struct Router {
+    client: Client,
+    pub home: Home,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn stub(script: Value) -> Value {
+    stub_entry(Path::new(BINARY), &script)
+}
+
+/// A stub with the probe tools, which keeps what it receives in `journal`.
+pub fn probe(script: Value) -> Value {
+    stub(merged(json!({"probes": true, "journal": "journal"}), script))
+}
+
+pub fn recorded(names: impl IntoIterator<Item = &'static str>) -> Value {
+    names.into_iter().map(|name| (name.to_owned(), stub(json!(name)))).collect::<Map<_, _>>().into()
+}
+
+pub fn merged(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in:\n{text:.4000}");
+    }
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "did not expect {part:?} in:\n{text:.4000}");
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "it never came true that {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl Home {
+    pub fn empty() -> Self {
+        Self { sandbox: Rc::new(Sandbox::new().unwrap()), variables: Vec::new() }
+    }
+
+    pub fn with_config(config: impl Display) -> Self {
+        let home = Self::empty();
+        home.write(CONFIG, config.to_string());
+        home
+    }
+
+    pub fn with_servers(servers: Value) -> Self {
+        Self::with_config(json!({"mcpServers": servers}))
+    }
+
+    /// One server, `p`.
+    pub fn with_probe() -> Self {
+        Self::with_servers(json!({"p": probe(json!({}))}))
+    }
+
+    pub fn env(&self, name: &str, value: impl Display) -> Self {
+        let mut home = self.clone();
+        home.variables.push((name.to_owned(), value.to_string()));
+        home
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.sandbox.path(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        self.sandbox.write(relative, content).unwrap()
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, relative: &str) -> String {
+        std::fs::read_to_string(self.path(relative)).unwrap_or_default()
+    }
+
+    pub fn rows(&self, relative: &str) -> Vec<Value> {
+        self.read(relative).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The lines with this method that a probe has received.
+    pub fn journal(&self, method: &str) -> Vec<String> {
+        let wanted = format!(r#""method":"{method}""#);
+        self.read("journal").lines().filter(|line| line.contains(&wanted)).map(str::to_owned).collect()
+    }
+
+    /// Every file in the data folder, with its content.
+    pub fn stored_files(&self) -> Vec<(PathBuf, String)> {
+        let (mut folders, mut files) = (vec![self.path(".tool-guardian")], Vec::new());
+        while let Some(folder) = folders.pop() {
+            for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                match std::fs::read_to_string(&path) {
+                    Ok(content) if path != self.path(CONFIG) => files.push((path, content)),
+                    _ => folders.extend(path.is_dir().then_some(path)),
+                }
+            }
+        }
+        files
+    }
+
+    /// `text` with the home's path, which differs from run to run, written as `~`.
+    pub fn anonymous(&self, text: &str) -> String {
+        text.replace(self.sandbox.home().to_str().unwrap(), "~")
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.sandbox.command(BINARY);
+        command.args(args).envs(self.variables.clone());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        let output = self.command(args).output().unwrap();
+        let text = |bytes: Vec<u8>| self.anonymous(&String::from_utf8(bytes).unwrap());
+        Output { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Before any handshake.
+    pub fn spawn(&self, args: &[&str]) -> Router {
+        Router { client: Client::spawn(&mut self.command(args)).unwrap(), home: self.clone() }
+    }
+
+    pub fn serve(&self) -> Router {
+        self.serve_with(&[], json!({}))
+    }
+
+    pub fn serve_with(&self, args: &[&str], capabilities: Value) -> Router {
+        let mut router = self.spawn(args);
+        router.initialize("2025-11-25", &capabilities).unwrap();
+        router
+    }
+}
+
+impl Router {
+    pub fn tools(&mut self) -> Vec<Value> {
+        self.request("tools/list", "{}").unwrap().result()["tools"].as_array().unwrap().clone()
+    }
+
+    pub fn descriptions(&mut self) -> String {
+        self.tools().iter().filter_map(|tool| tool["description"].as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// One of the router's own tools, which must succeed.
+    #[track_caller]
+    pub fn ok(&mut self, tool: &str, arguments: impl Display) -> String {
+        let answer = self.call(tool, arguments).unwrap();
+        assert!(!answer.is_error(), "{:.4000}", answer.line);
+        answer.text()
+    }
+
+    /// One of the router's own tools, which must give a failed result.
+    #[track_caller]
+    pub fn refused(&mut self, tool: &str, arguments: impl Display) -> String {
+        let answer = self.call(tool, arguments).unwrap();
+        assert_eq!(answer.result()["isError"], true, "{:.4000}", answer.line);
+        answer.text()
+    }
+
+    /// A server's tool, through `call_tool`.
+    pub fn run(&mut self, tool: &str, args: impl Display) -> Received {
+        let id = self.begin(tool, args);
+        self.response(id).unwrap()
+    }
+
+    pub fn begin(&mut self, tool: &str, args: impl Display) -> u64 {
+        self.send_call("call_tool", format_args!(r#"{{"tool":"{tool}","args":{args}}}"#)).unwrap()
+    }
+
+    /// Makes the probe `p` answer with exactly this JSON text.
+    pub fn relay(&mut self, result: impl Display) -> Received {
+        self.run("p.raw", json!({"result": result.to_string()}))
+    }
+
+    /// The process id, the folder and one variable of a probe.
+    pub fn identity(&mut self, server: &str, variable: &str) -> Value {
+        let answer = self.run(&format!("{server}.whoami"), json!({"variable": variable}));
+        serde_json::from_str(answer.first_text()).unwrap_or_else(|_| panic!("{}", answer.line))
+    }
+}
+
+impl Deref for Router {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl DerefMut for Router {
+    fn deref_mut(&mut self) -> &mut Client {
+        &mut self.client
+    }
+}

@@ -1,0 +1,15 @@
+//! The real binary in a throw-away home, in front of the stub server.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking, in its helpers too")]
+
+mod arguments;
+mod call_log;
+mod commands;
+mod config;
+mod context;
+mod lifecycle;
+mod limits;
+mod lookups;
+mod protocol;
+mod relay;
+mod results;
+mod surface;
