@@ -18,7 +18,10 @@ const METHOD: &str = "\
 Written by `cargo bench --bench peers` (Linux), which installs the Python tool-guardian 0.8.1 from PyPI. Both routers run
 as processes in front of the stub server, with argument validation and the call log on. They take turns for five rounds
 after one to warm up, and each figure is the median. CPU and memory are the router's own, without its servers'. Times
-move from run to run and from machine to machine: read the ratios.";
+move from run to run and from machine to machine: read the ratios.
+
+A call wakes another process twice. Waking one on another core is charged to the router, and in a virtual machine it can
+cost more than all the router's own work, so CPU is also measured with client, router and servers held to one core.";
 
 struct Measure {
     label: &'static str,
@@ -27,8 +30,9 @@ struct Measure {
     take: fn(&Contender) -> Result<f64>,
 }
 
-const MEASURES: [Measure; 5] = [
-    Measure { label: "CPU per small call, µs", target: Some((1, 6)), take: cpu_per_small_call },
+const MEASURES: [Measure; 6] = [
+    Measure { label: "CPU per small call, all on one core, µs", target: Some((1, 6)), take: cpu_on_one_core },
+    Measure { label: "CPU per small call, on any core, µs", target: Some((1, 6)), take: cpu_per_small_call },
     Measure { label: "Spawn to tools/list, the seven, warm cache, ms", target: Some((1, 10)), take: start_up },
     Measure { label: "Idle RSS, the seven, MB", target: Some((2, 5)), take: idle_memory },
     Measure { label: "A search in 30,000 tools, ms", target: Some((1, 100)), take: search_in_many },
@@ -93,6 +97,23 @@ fn cpu_per_small_call(router: &Contender) -> Result<f64> {
     let before = usage::cpu_time(pid)?;
     calls(SMALL_CALLS)?;
     Ok(milliseconds(usage::cpu_time(pid)?.saturating_sub(before)) * 1e3 / SMALL_CALLS as f64)
+}
+
+#[cfg(target_os = "linux")]
+fn cpu_on_one_core(router: &Contender) -> Result<f64> {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+    let (all, mut one) = (sched_getaffinity(None)?, CpuSet::new());
+    one.set(sched_getcpu());
+    sched_setaffinity(None, &one)?;
+    let measured = cpu_per_small_call(router);
+    sched_setaffinity(None, &all)?;
+    measured
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_on_one_core(_: &Contender) -> Result<f64> {
+    anyhow::bail!("CPU time is measured on Linux only")
 }
 
 fn start_up(router: &Contender) -> Result<f64> {

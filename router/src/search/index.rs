@@ -15,8 +15,6 @@ const FIELD_WEIGHTS: [f32; FIELDS] = [3.0, 1.5, 1.0, 0.5, 1.5];
 const FIELDS: usize = 5;
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
-/// What a corrected word counts for.
-const TYPO_WEIGHT: f32 = 0.5;
 /// Above any BM25F score.
 const EXACT_NAME_BONUS: f32 = 10_000.0;
 const QUERY_CHARS: usize = 2_000;
@@ -106,7 +104,7 @@ impl Index {
         let mut terms = Vec::new();
         words::for_each(query, |word| {
             let known = self.vocabulary.stems.get(&stem(word)).map(|term| (*term, 1.0));
-            terms.extend(known.or_else(|| self.correct(word).map(|term| (term, TYPO_WEIGHT))));
+            terms.extend(known.or_else(|| self.correct(word).map(|term| (term, typo_weight(word)))));
         });
         terms.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         terms.dedup_by_key(|(term, _)| *term);
@@ -130,6 +128,11 @@ impl Vocabulary {
         self.words.insert(word.to_owned(), term);
         term
     }
+}
+
+/// What a corrected word counts for. One edit from a short word there is often another real word.
+fn typo_weight(word: &str) -> f32 {
+    if word.len() < 7 { 0.25 } else { 0.9 }
 }
 
 fn stem(word: &str) -> String {

@@ -205,8 +205,11 @@ pub(super) fn first_text(given: &Object, keys: &[&str]) -> Option<String> {
 }
 
 fn tool_line(catalogue: &Catalogue, located: &Located, words: usize) -> String {
-    let first_line = located.tool.description.trim().split("\n\n").next().unwrap_or_default();
-    format!("{}: {}", catalogue.full_name(located), text::first_words(first_line, words)).trim_end().to_owned()
+    let description = located.tool.description.trim();
+    // A line that starts in lower case goes on with a wrapped sentence.
+    let ends_purpose = |at: &usize| !description[at + 1..].trim_start_matches(' ').starts_with(char::is_lowercase);
+    let end = description.match_indices('\n').map(|(at, _)| at).find(ends_purpose).unwrap_or(description.len());
+    format!("{}: {}", catalogue.full_name(located), text::first_words(&description[..end], words)).trim_end().to_owned()
 }
 
 /// Adds a server's tools to `text`, up to `room` characters in all.

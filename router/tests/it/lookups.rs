@@ -40,6 +40,7 @@ fn an_exact_name_comes_first_and_server_and_limit_narrow_the_hits() {
     assert_eq!(hits(&mut router, json!({"query": "create a pull request"}))[0], "github.create_pull_request");
     assert_eq!(hits(&mut router, json!({"query": "search_nodes", "server": "n8n-mcp"}))[0], "n8n-mcp.search_nodes");
     assert!(hits(&mut router, json!({"query": "list", "server": "git"})).iter().all(|hit| hit.starts_with("git.")));
+    assert_eq!(hits(&mut router, json!({"query": "take a screnshot"}))[0], "chrome-devtools.take_screenshot");
     assert_eq!(hits(&mut router, json!({"query": "get"})).len(), 5);
     assert_eq!(hits(&mut router, json!({"query": "get", "limit": "2", "unknown": true})).len(), 2);
     assert_eq!(hits(&mut router, json!({"query": "get", "limit": 999})).len(), 25);
