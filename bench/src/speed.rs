@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tool_guardian_clients::{Client, usage};
 use tool_guardian_fixtures::SEVEN;
+use tool_guardian_fixtures::generated::logs::{self, FAILURES, Style};
 
 use crate::contenders::Contender;
 use crate::report::{Report, rounded};
@@ -30,13 +31,33 @@ struct Measure {
     take: fn(&Contender) -> Result<f64>,
 }
 
-const MEASURES: [Measure; 6] = [
+const MEASURES: [Measure; 10] = [
     Measure { label: "CPU per small call, all on one core, µs", target: Some((1, 6)), take: cpu_on_one_core },
     Measure { label: "CPU per small call, on any core, µs", target: Some((1, 6)), take: cpu_per_small_call },
     Measure { label: "Spawn to tools/list, the seven, warm cache, ms", target: Some((1, 10)), take: start_up },
     Measure { label: "Idle RSS, the seven, MB", target: Some((2, 5)), take: idle_memory },
     Measure { label: "A search in 30,000 tools, ms", target: Some((1, 100)), take: search_in_many },
     Measure { label: "32 concurrent calls of 100 ms, in times one call", target: None, take: concurrency },
+    Measure {
+        label: "A 50 MB log, shortened and archived, s",
+        target: Some((1, 3)),
+        take: |router| Ok(big_log(router, 50)?.seconds),
+    },
+    Measure {
+        label: "The same, peak RSS in times its size",
+        target: None,
+        take: |router| Ok(big_log(router, 50)?.peak_bytes / 50e6),
+    },
+    Measure {
+        label: "The same, the slowest small call meanwhile, ms",
+        target: None,
+        take: slowest_call_beside_big_log,
+    },
+    Measure {
+        label: "The same, in times a 5 MB log",
+        target: None,
+        take: |router| Ok(big_log(router, 50)?.seconds / big_log(router, 5)?.seconds),
+    },
 ];
 
 pub fn report([ours, python]: &[Contender; 2]) -> Result<Report> {
@@ -156,4 +177,48 @@ fn concurrency(router: &Contender) -> Result<f64> {
     };
     time_for(2)?;
     Ok(time_for(32)? / time_for(1)?)
+}
+
+struct BigLog {
+    seconds: f64,
+    peak_bytes: f64,
+}
+
+/// A router with two servers, and the call for which the first returns a log of so many megabytes.
+fn before_big_log(router: &Contender, megabytes: usize) -> Result<(Client, Value)> {
+    let name = format!("{megabytes}.log");
+    if !router.sandbox.path(&name).exists() {
+        let log = logs::log(Style::Service, megabytes * 12_500, Some(FAILURES[0]), 1).text;
+        router.sandbox.write(&name, &log[..log.floor_char_boundary(megabytes * 1_000_000)])?;
+    }
+    // An original that is in the archive already need not be written.
+    let _ = std::fs::remove_dir_all(router.sandbox.path(".tool-guardian/spill"));
+    let mut client = router.start(&[("probe", json!({"probes": true})), ("other", json!({"probes": true}))])?;
+    call(&mut client, "list_capabilities", json!({}), "other")?;
+    Ok((client, json!({"server": "probe", "tool": "file", "args": {"path": router.sandbox.path(&name)}})))
+}
+
+fn big_log(router: &Contender, megabytes: usize) -> Result<BigLog> {
+    let (mut client, read_log) = before_big_log(router, megabytes)?;
+    let started = Instant::now();
+    call(&mut client, "call_tool", read_log, "sp_")?;
+    Ok(BigLog {
+        seconds: started.elapsed().as_secs_f64(),
+        peak_bytes: usage::peak_resident_bytes(client.pid())? as f64,
+    })
+}
+
+fn slowest_call_beside_big_log(router: &Contender) -> Result<f64> {
+    let (mut client, read_log) = before_big_log(router, 50)?;
+    let (big, mut slowest) = (client.send_call("call_tool", read_log)?, Duration::ZERO);
+    for number in 0.. {
+        if client.unclaimed().any(|message| message.id == big) {
+            break;
+        }
+        let started = Instant::now();
+        call(&mut client, "call_tool", json!({"server": "other", "tool": "echo", "args": {"ping": number}}), "ping")?;
+        slowest = slowest.max(started.elapsed());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(milliseconds(slowest))
 }

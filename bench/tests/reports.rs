@@ -1,7 +1,7 @@
 //! No figure is published that the code does not give.
 
 use tool_guardian_bench::report::Report;
-use tool_guardian_bench::{readme, tokens, workspace};
+use tool_guardian_bench::{ladder, readme, tokens, workspace};
 
 #[test]
 fn the_readme_repeats_the_reports_figures() {
@@ -20,4 +20,20 @@ fn each_report_reads_the_same_in_markdown_and_json() {
 #[test]
 fn the_token_report_is_current() {
     assert_eq!(Report::read("tokens").unwrap(), tokens::report(), "run `cargo bench`");
+}
+
+#[test]
+fn the_ladder_report_is_current_and_98_percent_of_its_answers_are_visible() {
+    let [published, fresh] = [Report::read("ladder").unwrap(), ladder::report()].map(|mut report| {
+        for table in &mut report.tables {
+            assert_eq!(table.columns.last().unwrap(), ladder::TIME_COLUMN);
+            table.rows.iter_mut().for_each(|row| drop(row.pop()));
+        }
+        report
+    });
+    assert_eq!(published, fresh, "run `cargo bench`");
+    let sum = |column: usize| {
+        fresh.tables.iter().flat_map(|table| &table.rows).map(|row| row[column].as_u64().unwrap()).sum::<u64>()
+    };
+    assert!(sum(4) >= 200 && sum(5) * 100 >= sum(4) * 98);
 }

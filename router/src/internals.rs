@@ -3,6 +3,7 @@
 use crate::arguments::envelope::Envelope;
 use crate::catalogue::{Catalogue, Listing, Server, names};
 use crate::config::{Config, Environment, Flags};
+use crate::ladder::{self, Circumstances, Rules};
 use crate::search::Index;
 use crate::surface::definitions;
 use crate::wire::message::Incoming;
@@ -79,6 +80,15 @@ impl Search<'_> {
 
 pub fn parse_message(line: Vec<u8>) -> impl Sized {
     Incoming::parse(line)
+}
+
+/// No less than the notice above a shortened text takes.
+pub const NOTICE_CHARS: usize = 100;
+
+/// With the default rules: the rung's name, and the text without its notice. `None` if it passes whole.
+pub fn shorten(text: &str, is_error: bool) -> Option<(&'static str, String)> {
+    let circumstances = Circumstances { is_error, notice_chars: NOTICE_CHARS };
+    ladder::shorten(text, &Rules::default(), circumstances).map(|shortened| (shortened.rule, shortened.text))
 }
 
 pub fn count_tokens(text: &str) -> usize {

@@ -12,7 +12,9 @@ mod front;
 #[doc(hidden)]
 pub mod internals;
 mod json;
+mod ladder;
 mod limits;
+mod recovery;
 mod schema;
 mod search;
 mod store;

@@ -4,6 +4,11 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+/// Invalid bytes become U+FFFD. Valid text is not copied.
+pub(crate) fn of_bytes(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned())
+}
+
 /// The first `chars` characters.
 pub(crate) fn prefix(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
@@ -40,7 +45,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// `1 tool`, `2 tools`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
 }
 
 /// `13,647`.

@@ -21,7 +21,9 @@ pub(crate) fn estimate_hundredths(text: &str) -> usize {
             'a'..='z' | 'A'..='Z' => {
                 let capitals = run(u8::is_ascii_uppercase);
                 let length = capitals + rest[capitals..].bytes().take_while(u8::is_ascii_lowercase).count();
-                (length, word_cost(&rest.as_bytes()[..length]) + capitals.saturating_sub(1) * 25)
+                // Letters among digits are seldom a word.
+                let in_id = usize::from(length > 2 && rest.as_bytes().get(length).is_some_and(u8::is_ascii_digit));
+                (length, word_cost(&rest.as_bytes()[..length]) + capitals.saturating_sub(1) * 25 + in_id * 100)
             }
             '0'..='9' => (run(u8::is_ascii_digit), run(u8::is_ascii_digit).div_ceil(3) * 100),
             _ if !first.is_ascii() => (first.len_utf8(), [0, 0, 100, 230, 300][first.len_utf8()]),
@@ -39,11 +41,14 @@ pub(crate) fn estimate_hundredths(text: &str) -> usize {
 
 /// Common words are one token. Long ones, and those that do not read like English, break into more.
 fn word_cost(word: &[u8]) -> usize {
+    if let b"description" | b"properties" | b"required" | b"object" | b"integer" | b"boolean" | b"query" = word {
+        return 100;
+    }
     let (mut cost, mut consonants, mut vowels) = (100 + word.len().saturating_sub(6) * 14, 0, 0);
     for letter in word.iter().map(u8::to_ascii_lowercase) {
         (consonants, vowels) = if b"aeiouy".contains(&letter) { (0, vowels + 1) } else { (consonants + 1, 0) };
         if consonants > 3 || vowels > 2 || b"jqxz".contains(&letter) {
-            cost += 90;
+            cost += 100;
         }
     }
     cost

@@ -158,7 +158,10 @@ fn take_args(spare: &mut Object, schema: &View) -> Result<String, Unreadable> {
         match lenient::parse_object(raw) {
             // A flattened call to a tool with an argument of this name, such as a command's `args`.
             _ if schema.declares(key) && (key != "args" || raw.starts_with('[')) => {}
-            Err(_) if !ARGS_KEYS[..2].contains(&key) => {}
+            // Text that opens like an object is a cut-off one, whatever its key.
+            Err(_)
+                if !ARGS_KEYS[..2].contains(&key)
+                    && !json::string(raw).is_some_and(|text| text.trim_start().starts_with('{')) => {}
             parsed => {
                 spare.remove(key);
                 // `args: {}` beside `arguments: {…}` must not hide the latter.
@@ -178,6 +181,7 @@ fn lift(args: String, spare: &Object, schema: &View) -> Result<String, Unreadabl
     }
     let mut members = Object::parse(&args).unwrap_or_default();
     let takes_any = members.is_empty() && !schema.is_closed();
+    let is_flattened = members.is_empty();
     let given: std::collections::HashSet<String> = members.keys().map(str::to_owned).collect();
     let before = members.0.len();
     for (key, raw) in &spare.0 {
@@ -186,6 +190,10 @@ fn lift(args: String, spare: &Object, schema: &View) -> Result<String, Unreadabl
             Some(inner) => members.0.push((inner.into(), raw)),
             None if given.contains(key.as_ref()) => {}
             None if declares_start_of(key, schema) || takes_any && !HOST_KEYS.contains(&key.as_ref()) => {
+                members.0.push((key.clone(), raw))
+            }
+            // Dropped, a misspelt argument would let the call run without it. Validation names the right one.
+            None if is_flattened && names::nearest(key, schema.names().map(|name| (name, ()))).pop().is_some() => {
                 members.0.push((key.clone(), raw))
             }
             None => {}

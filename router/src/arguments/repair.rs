@@ -75,7 +75,7 @@ impl Repairer<'_> {
         let value = self.tree.pointer(pointer)?;
         let is_member =
             pointer.rsplit_once('/').and_then(|(parent, _)| self.tree.pointer(parent)).is_some_and(Value::is_object);
-        if value.is_null() || value == "" {
+        if value.is_null() || matches!(value.as_str(), Some("" | "null" | "None")) {
             return is_member.then(|| vec![Edit { path, raw: None }]);
         }
         // A tree would turn `1.10` into `1.1`.

@@ -1,6 +1,6 @@
 //! One run of one server: the calls sent to it, and whatever it sends back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -38,18 +38,26 @@ pub(super) struct Chores {
 
 #[derive(Default)]
 struct Activity {
-    /// By our request id, which is also the token that the server is given.
-    progress: HashMap<u64, ProgressRoute>,
+    /// The calls in flight, by our request id, which is also the progress token that the server is given.
+    calls: BTreeMap<u64, Progress>,
     /// The server's requests that the client has yet to answer, by the server's raw id.
-    questions: HashMap<String, AbortHandle>,
+    questions: HashMap<String, Question>,
     last_answer: Option<Instant>,
     messages: u64,
     has_warned_of_noise: bool,
 }
 
-struct ProgressRoute {
-    client_token: String,
-    last_seen: Instant,
+struct Progress {
+    /// `None` if the client wants none. It is asked for all the same, since it keeps the call from timing out.
+    client_token: Option<String>,
+    last_seen: Option<Instant>,
+}
+
+struct Question {
+    relay: AbortHandle,
+    /// The protocol does not say which call a question belongs to, only that it is this one or an older one.
+    newest_call: Option<u64>,
+    is_for_the_user: bool,
 }
 
 #[derive(Debug)]
@@ -83,10 +91,10 @@ impl Connection {
     /// Sends the call once. `arguments` and `meta` are raw. Dropping the future cancels the call.
     pub(crate) async fn call(&self, tool: &str, arguments: &str, meta: Option<&str>) -> Result<Outcome, CallError> {
         let mut request = self.peer.request("tools/call", |id| {
-            let meta = meta.map(|meta| [r#","_meta":"#, &self.route_progress(id, meta)].concat()).unwrap_or_default();
-            [r#"{"name":"#, &json::quote(tool), r#","arguments":"#, arguments, &meta, "}"].concat()
+            let meta = self.register_call(id, meta);
+            [r#"{"name":"#, &json::quote(tool), r#","arguments":"#, arguments, r#","_meta":"#, &meta, "}"].concat()
         });
-        let _route = RouteGuard { connection: self, id: request.id() };
+        let _call = CallGuard { connection: self, id: request.id() };
         let mut deadline = Instant::now() + self.call_timeout;
         loop {
             match timeout_at(deadline, request.reply()).await {
@@ -107,11 +115,11 @@ impl Connection {
         Err(CallError::TimedOut { may_have_run, after: self.call_timeout })
     }
 
-    /// `meta` with the client's progress token swapped for one of ours.
-    fn route_progress(&self, id: u64, meta: &str) -> String {
-        let mut members = Object::parse(meta).unwrap_or_default();
-        let Some(client_token) = members.get("progressToken").map(str::to_owned) else { return meta.to_owned() };
-        lock(&self.activity).progress.insert(id, ProgressRoute { client_token, last_seen: Instant::now() });
+    /// Gives `meta` with a progress token of ours.
+    fn register_call(&self, id: u64, meta: Option<&str>) -> String {
+        let mut members = meta.and_then(Object::parse).unwrap_or_default();
+        let client_token = members.get("progressToken").map(str::to_owned);
+        lock(&self.activity).calls.insert(id, Progress { client_token, last_seen: None });
         let token = id.to_string();
         members.set("progressToken", &token);
         members.to_raw()
@@ -120,8 +128,8 @@ impl Connection {
     /// The clock starts again at the call's last progress, and stands still while the user is being asked.
     fn extended_deadline(&self, id: u64) -> Option<Instant> {
         let (activity, now) = (lock(&self.activity), Instant::now());
-        let asking = (!activity.questions.is_empty()).then_some(now);
-        let last_progress = activity.progress.get(&id).map(|route| route.last_seen);
+        let asking = activity.questions.values().any(|question| question.newest_call.is_some()).then_some(now);
+        let last_progress = activity.calls.get(&id).and_then(|progress| progress.last_seen);
         Some(asking.max(activity.last_answer).max(last_progress)? + self.call_timeout)
             .filter(|deadline| *deadline > now)
     }
@@ -156,20 +164,21 @@ impl Connection {
                 Err(message::error(message::INTERNAL_ERROR, "Too many requests are waiting for the client.")),
             );
         } else {
-            let (connection, key) = (Arc::clone(self), id.clone());
+            let (connection, key, is_for_the_user) = (Arc::clone(self), id.clone(), method != "roots/list");
             let relay = tokio::spawn(async move {
                 let answer = connection.host.peer.ask(&method, &params).await;
                 let no_answer = |_| Err(message::error(message::INTERNAL_ERROR, "The client gave no usable answer."));
                 connection.peer.respond(&id, answer.unwrap_or_else(no_answer));
                 connection.close_question(&id);
             });
-            activity.questions.insert(key, relay.abort_handle());
+            let newest_call = activity.calls.keys().next_back().copied();
+            activity.questions.insert(key, Question { relay: relay.abort_handle(), newest_call, is_for_the_user });
         }
     }
 
     fn close_question(&self, id: &str) -> Option<AbortHandle> {
         let mut activity = lock(&self.activity);
-        let relay = activity.questions.remove(id)?;
+        let relay = activity.questions.remove(id)?.relay;
         activity.last_answer = Some(Instant::now());
         Some(relay)
     }
@@ -180,11 +189,13 @@ impl Connection {
             "notifications/progress" => {
                 let mut activity = lock(&self.activity);
                 if let Some(route) =
-                    members.get("progressToken").and_then(own_id).and_then(|id| activity.progress.get_mut(&id))
+                    members.get("progressToken").and_then(own_id).and_then(|id| activity.calls.get_mut(&id))
                 {
-                    route.last_seen = Instant::now();
-                    members.set("progressToken", &route.client_token);
-                    self.host.peer.notify(method, &members.to_raw());
+                    route.last_seen = Some(Instant::now());
+                    if let Some(token) = &route.client_token {
+                        members.set("progressToken", token);
+                        self.host.peer.notify(method, &members.to_raw());
+                    }
                 }
             }
             "notifications/cancelled" => {
@@ -224,18 +235,30 @@ impl Connection {
     pub(super) fn end(&self, cause: String) {
         let _ = self.ended_by.set(cause);
         self.peer.hang_up();
-        lock(&self.activity).questions.drain().for_each(|(_, relay)| relay.abort());
+        lock(&self.activity).questions.drain().for_each(|(_, question)| question.relay.abort());
         self.chores.send_replace(Chores { listings_wanted: 0, listings_done: u64::MAX, is_suspect: false });
     }
 }
 
-struct RouteGuard<'a> {
+struct CallGuard<'a> {
     connection: &'a Connection,
     id: u64,
 }
 
-impl Drop for RouteGuard<'_> {
+impl Drop for CallGuard<'_> {
+    /// Withdraws the questions that no call is left to wait for, so that they stop no later call's clock.
     fn drop(&mut self) {
-        lock(&self.connection.activity).progress.remove(&self.id);
+        let mut activity = lock(&self.connection.activity);
+        activity.calls.remove(&self.id);
+        let oldest = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
+        activity.questions.retain(|id, question| {
+            let is_orphan =
+                question.newest_call.take_if(|newest| *newest < oldest).is_some() && question.is_for_the_user;
+            if is_orphan {
+                question.relay.abort();
+                self.connection.peer.respond(id, Ok(r#"{"action":"cancel"}"#.to_owned()));
+            }
+            !is_orphan
+        });
     }
 }

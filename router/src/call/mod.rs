@@ -1,7 +1,8 @@
-//! The one path to a server: resolve, repair, validate, send. It returns facts; the surface words them.
+//! The one path to a server: resolve, repair, validate, send, shorten. It returns facts; the surface words them.
 
 mod loop_guard;
 mod result;
+mod shortening;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use loop_guard::WARN_FROM;
 pub(crate) use result::ToolResult;
+pub(crate) use shortening::Notice;
 
 use crate::arguments::envelope::Envelope;
 use crate::arguments::{self, Problems, Unreadable};
@@ -18,11 +20,14 @@ use crate::catalogue::{Located, Tool};
 use crate::config::Settings;
 use crate::tasks::{self, lock};
 use loop_guard::LoopGuard;
+use shortening::Shortener;
 
 /// The pipeline as one client uses it.
 pub(crate) struct Caller {
     fleet: Arc<Fleet>,
     settings: Arc<Settings>,
+    /// Words the line above a shortened text.
+    notice: fn(&Notice) -> String,
     loop_guard: Mutex<LoopGuard>,
     /// For each server, how many of its restarts this client has been told of.
     restarts_told: Mutex<HashMap<usize, u64>>,
@@ -52,8 +57,8 @@ pub(crate) enum Failure {
 }
 
 impl Caller {
-    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>) -> Self {
-        Self { fleet, settings, loop_guard: Mutex::default(), restarts_told: Mutex::default() }
+    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>, notice: fn(&Notice) -> String) -> Self {
+        Self { fleet, settings, notice, loop_guard: Mutex::default(), restarts_told: Mutex::default() }
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
@@ -108,13 +113,30 @@ impl Caller {
         })?;
 
         let size = outcome.as_ref().map_or_else(String::len, String::len);
-        let result = tasks::sized(size, move || ToolResult::of_outcome(outcome)).await;
+        let result = match self.shortener(target, size) {
+            Some(shortener) => tasks::blocking(move || ToolResult::of_outcome(outcome, Some(&shortener))).await,
+            None => tasks::sized(size, move || ToolResult::of_outcome(outcome, None)).await,
+        };
         let repeats = ticket.map_or(1, |ticket| lock(&self.loop_guard).record(ticket, result.fingerprint));
         let mut restarts_told = lock(&self.restarts_told);
         let told = restarts_told.entry(target.server).or_default();
         let follows_restart = connection.restarts > *told;
         *told = connection.restarts.max(*told);
         Ok(Answer { result, follows_restart, repeats })
+    }
+
+    /// `None` if a reply of so many bytes passes whole in any case.
+    fn shortener(&self, target: &Located, bytes: usize) -> Option<Shortener> {
+        let (catalogue, ladder) = (self.fleet.catalogue(), &self.settings.ladder);
+        let (server, tool) = (&catalogue.servers[target.server].name, &target.tool.name);
+        let rules = ladder.rules_for(server, tool).filter(|rules| bytes >= rules.compact_above_chars)?;
+        Some(Shortener {
+            rules: rules.clone(),
+            reads_files: ladder.reads_files(server, tool),
+            archive: self.settings.archive.clone(),
+            tool: catalogue.full_name(target),
+            wording: self.notice,
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::loop_guard;
+use super::shortening::{Fate, Record, Shortener};
 use crate::json::{self, Object};
 use crate::wire::message::{Outcome, describe_error};
 
@@ -22,6 +23,7 @@ pub(crate) struct ToolResult {
     /// Characters of text as the server gave it, and as it stands now.
     pub(crate) original_chars: usize,
     pub(crate) chars: usize,
+    pub(crate) shortened: Option<Record>,
     /// Equal for equal results, whatever their `_meta`.
     pub(super) fingerprint: u64,
 }
@@ -36,21 +38,21 @@ struct Parts<'a> {
 impl ToolResult {
     pub(crate) fn of_text(text: &str, is_error: bool) -> Self {
         let flag = if is_error { r#","isError":true"# } else { "" };
-        Self::of_raw(format!(r#"{{"content":[{}]{flag}}}"#, text_block(text)))
+        Self::of_raw(format!(r#"{{"content":[{}]{flag}}}"#, text_block(text)), None)
     }
 
     /// A JSON-RPC error becomes a failed result, which is the kind that a model gets to see.
-    pub(super) fn of_outcome(outcome: Outcome) -> Self {
-        outcome.map_or_else(
-            |error| Self::of_text(&format!("The server answered with an error: {}", describe_error(&error)), true),
-            Self::of_raw,
-        )
+    pub(super) fn of_outcome(outcome: Outcome, shortener: Option<&Shortener>) -> Self {
+        let failed = |error: String| {
+            Self::of_text(&format!("The server answered with an error: {}", describe_error(&error)), true).raw
+        };
+        Self::of_raw(outcome.unwrap_or_else(failed), shortener)
     }
 
-    fn of_raw(raw: String) -> Self {
-        let Some(members) = Object::parse(&raw) else { return Self::of_text(&raw, false) };
+    fn of_raw(raw: String, shortener: Option<&Shortener>) -> Self {
+        let Some(members) = Object::parse(&raw) else { return Self::of_raw(Self::of_text(&raw, false).raw, shortener) };
         let Some((parts, content)) = Parts::of(members.clone()) else {
-            return Self::of_raw(with_content_array(members));
+            return Self::of_raw(with_content_array(members), shortener);
         };
         let structured = parts.structured();
         let chars = parts.texts().map(|text| text.chars().count()).sum();
@@ -62,11 +64,23 @@ impl ToolResult {
                 && structured.is_none_or(says_nothing_in_json),
             original_chars: chars,
             chars,
+            shortened: None,
             fingerprint: loop_guard::hash((content, structured)),
         };
         // Several clients show only `content`. A copy of the text is never this much longer than the text.
-        let hidden =
-            structured.filter(|data| parts.blocks.is_empty() || data.len() > 2 * content.len() + 64).map(str::to_owned);
+        let hidden = structured.filter(|data| parts.blocks.is_empty() || data.len() > 2 * content.len() + 64);
+        if let Some((short, record)) =
+            shortener.and_then(|shortener| parts.shortened(hidden, shortener, result.is_error))
+        {
+            let original_chars = chars + hidden.map_or(0, |data| data.chars().count());
+            return Self {
+                original_chars,
+                shortened: Some(record),
+                fingerprint: result.fingerprint,
+                ..Self::of_raw(short, None)
+            };
+        }
+        let hidden = hidden.map(str::to_owned);
         result.raw = raw;
         if let Some(data) = hidden {
             result.push_text(&data);
@@ -89,7 +103,7 @@ impl ToolResult {
             && let Some(data) = parts.members.remove(STRUCTURED).filter(|data| *data != "null")
         {
             let missing = (!parts.texts().any(|text| is_copy_of(data, text))).then(|| data.to_owned());
-            *self = Self { original_chars: self.original_chars, ..Self::of_raw(parts.members.to_raw()) };
+            *self = Self { original_chars: self.original_chars, ..Self::of_raw(parts.members.to_raw(), None) };
             missing.iter().for_each(|data| self.push_text(data));
             self.is_empty &= missing.is_none_or(|data| says_nothing_in_json(&data));
         }
@@ -109,6 +123,35 @@ impl<'a> Parts<'a> {
             |block| Object::parse(block).filter(|block| block.get("type") == Some("\"text\""))?.string("text");
         let blocks = json::items(content)?.into_iter().map(|block| (block, text_of(block))).collect();
         Some((Self { members, blocks }, content))
+    }
+
+    /// The raw result with its long texts shortened, and without `structuredContent`, which some clients would show
+    /// in their place. `hidden` is that data where the text lacks it.
+    fn shortened(&self, hidden: Option<&str>, shortener: &Shortener, is_error: bool) -> Option<(String, Record)> {
+        let texts: Vec<_> = self.texts().chain(hidden).collect();
+        let shortening = shortener.apply(&texts, self.structured(), is_error)?;
+        let mut fates = shortening.fates.into_iter();
+        let mut blocks = Vec::new();
+        for (raw, text) in &self.blocks {
+            match text.as_ref().and_then(|_| fates.next()) {
+                None | Some(Fate::Kept) => blocks.push((*raw).to_owned()),
+                Some(Fate::Joined) => {}
+                Some(Fate::Replaced(text)) => {
+                    let (mut block, text) = (Object::parse(raw)?, json::quote(&text));
+                    block.set("text", &text);
+                    blocks.push(block.to_raw());
+                }
+            }
+        }
+        match fates.next() {
+            Some(Fate::Replaced(text)) => blocks.push(text_block(&text)),
+            Some(Fate::Kept) => blocks.extend(hidden.map(text_block)),
+            Some(Fate::Joined) | None => {}
+        }
+        let (mut members, content) = (self.members.clone(), format!("[{}]", blocks.join(",")));
+        members.remove(STRUCTURED);
+        members.set("content", &content);
+        Some((members.to_raw(), shortening.record))
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
@@ -163,8 +206,13 @@ fn says_nothing_in_json(raw: &str) -> bool {
             Value::String(text) => text.is_empty() || text.starts_with(['N', 'n']) && says_nothing(text),
             Value::Array(items) => items.is_empty(),
             Value::Object(members) => {
-                let has_list = members.values().any(Value::is_array);
-                members.values().all(|member| is_empty(member) || has_list && (member == 0 || member.is_boolean()))
+                // `{"ok": true, "errors": []}` reports a deed, and must not invite its repetition.
+                let is_report = |key: &String| ["errors", "warnings", "error", "failures"].contains(&key.as_str());
+                let has_list = members.iter().any(|(key, member)| member.is_array() && !is_report(key));
+                (has_list || !members.keys().any(is_report))
+                    && members
+                        .values()
+                        .all(|member| is_empty(member) || has_list && (member == 0 || member.is_boolean()))
             }
             Value::Bool(_) | Value::Number(_) => false,
         }
@@ -179,7 +227,7 @@ mod tests {
     use super::*;
 
     fn warned(raw: &str) -> String {
-        let mut result = ToolResult::of_raw(raw.to_owned());
+        let mut result = ToolResult::of_raw(raw.to_owned(), None);
         result.push_warning("!");
         result.into_raw().replace(r#""type":"text","text":"#, "")
     }

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use globset::Glob;
-
-use super::{Catalogue, Located};
+use super::{Catalogue, Located, Selector, Server};
 
 pub(crate) struct Group {
     pub(crate) name: String,
@@ -41,26 +39,12 @@ fn group(catalogue: &Catalogue, name: &str, selectors: &[String]) -> Group {
     let mut group = Group { name: name.to_owned(), tools: Vec::new(), unmatched: Vec::new() };
     let mut seen = HashSet::new();
     for selector in selectors {
-        let selected = select(catalogue, selector);
-        if selected.is_empty() {
+        let selected = catalogue.selected(&Selector::new(selector));
+        let is_unheard = |server: &Server| server.listing.is_none() && selector.split('.').next() == Some(&server.name);
+        if selected.is_empty() && !catalogue.servers.iter().any(is_unheard) {
             group.unmatched.push(selector.clone());
         }
         group.tools.extend(selected.into_iter().filter(|located| seen.insert(Arc::as_ptr(&located.tool))));
     }
     group
-}
-
-pub(crate) fn select(catalogue: &Catalogue, selector: &str) -> Vec<Located> {
-    let mut selected = Vec::new();
-    for (position, server) in catalogue.servers.iter().enumerate() {
-        let rest = selector.strip_prefix(&server.name);
-        let Some(pattern) = rest.and_then(|rest| if rest.is_empty() { Some("*") } else { rest.strip_prefix('.') })
-        else {
-            continue;
-        };
-        let glob = Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
-        let matches = |name: &str| name == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(name));
-        selected.extend(catalogue.tools_of(position).filter(|located| matches(&located.tool.name)));
-    }
-    selected
 }

@@ -2,11 +2,13 @@
 
 pub(crate) mod groups;
 pub(crate) mod names;
+mod selector;
 mod tool;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use selector::Selector;
 pub(crate) use tool::Tool;
 
 /// Servers in the order of the config. A server's position identifies it everywhere.
@@ -52,6 +54,12 @@ impl Catalogue {
 
     pub(crate) fn tools_of(&self, server: usize) -> impl Iterator<Item = Located> + '_ {
         self.servers[server].tools().iter().map(move |tool| Located { server, tool: tool.clone() })
+    }
+
+    pub(crate) fn selected(&self, selector: &Selector) -> Vec<Located> {
+        self.tools()
+            .filter(|located| selector.matches(&self.servers[located.server].name, &located.tool.name))
+            .collect()
     }
 
     /// `server.tool`.

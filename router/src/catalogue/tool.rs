@@ -40,7 +40,12 @@ impl Tool {
 
     /// `Null` if there is none that can be read.
     pub(crate) fn schema(&self) -> &Value {
-        self.schema.get_or_init(|| self.raw_schema().and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default())
+        self.schema.get_or_init(|| {
+            let mut schema: Box<Value> =
+                self.raw_schema().and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default();
+            spell_out_nullable(&mut schema);
+            schema
+        })
     }
 
     /// `None` if the schema does not compile; its calls then go through unchecked.
@@ -60,5 +65,17 @@ impl Tool {
         // Through a tree, so that a server's `\u2014` counts as the one character that the model gets.
         let raw = sent.to_raw();
         serde_json::from_str::<Value>(&raw).map_or_else(|_| json::compact(&raw), |tree| tree.to_string())
+    }
+}
+
+/// Servers made from an OpenAPI 3.0 file say `nullable`, which JSON Schema does not know.
+fn spell_out_nullable(schema: &mut Value) {
+    if schema["nullable"] == true && schema["type"].is_string() {
+        schema["type"] = serde_json::json!([schema["type"], "null"]);
+    }
+    match schema {
+        Value::Object(members) => members.values_mut().for_each(spell_out_nullable),
+        Value::Array(items) => items.iter_mut().for_each(spell_out_nullable),
+        _ => {}
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use tool_guardian_fixtures::stub;
 
 use crate::config::Flags;
+use crate::recovery::select;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,9 +52,32 @@ pub(super) enum Subcommand {
     /// Save a server's tool catalogue as JSON
     Record(Record),
 
+    /// Look at the archive of shortened results
+    #[command(subcommand)]
+    Spill(Spill),
+    /// Runs a jq filter for `retrieve_spill`. Not a stable interface.
+    #[command(name = select::SUBCOMMAND, hide = true)]
+    Select { filter: String },
     /// The stub server behind the demo and the tests. Not a stable interface.
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub { script: String },
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Spill {
+    /// List the archived results, newest first
+    List,
+    /// Print one, byte for byte
+    Show { id: String },
+    /// Remove the oldest
+    Prune {
+        /// How many to keep [default: spillKeep, which is 500]
+        #[arg(long, value_name = "COUNT")]
+        keep: Option<usize>,
+        /// Keep none
+        #[arg(long, conflicts_with = "keep")]
+        all: bool,
+    },
 }
 
 #[derive(clap::Args)]

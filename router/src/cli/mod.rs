@@ -3,6 +3,7 @@
 mod args;
 mod record;
 mod selftest;
+mod spill;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -14,7 +15,8 @@ use clap::Parser;
 use tool_guardian_fixtures::{SEVEN, stub};
 
 use crate::backend::{Fleet, Host};
-use crate::config::{Command, Config, Environment};
+use crate::config::{Command, Config, ConfigError, Environment, Settings};
+use crate::recovery::select;
 use crate::store::files;
 use crate::{diagnostics, front};
 use args::{Args, Subcommand};
@@ -39,6 +41,8 @@ fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Stub { script }) => {
             stub::serve(&script).map(|()| ExitCode::SUCCESS).context("the stub server failed")
         }
+        Some(Subcommand::Select { filter }) => Ok(select::serve(&filter)?),
+        Some(Subcommand::Spill(command)) => spill::run(&settings(&args)?.archive, command),
         Some(Subcommand::Record(record)) => record::run(&args, record),
         None if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
         None => {
@@ -78,6 +82,13 @@ fn demo(args: &Args, environment: &Environment) -> anyhow::Result<Config> {
         Config::of_commands(&args.flags(), environment, SEVEN.map(|name| (name.to_owned(), command(name))).into());
     config.settings.call_log = None;
     Ok(config)
+}
+
+/// For a command that needs no server, and whose output may be piped.
+fn settings(args: &Args) -> anyhow::Result<Settings> {
+    let mut config = Config::load(&args.flags(), Environment::of_process());
+    config.error.take_if(|error| matches!(error, ConfigError::NoServers(_)));
+    Ok(usable(config)?.settings)
 }
 
 fn usable(mut config: Config) -> anyhow::Result<Config> {

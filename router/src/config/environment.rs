@@ -28,7 +28,7 @@ impl Environment {
         }
     }
 
-    #[cfg(any(test, feature = "unstable-internals"))]
+    #[cfg(feature = "unstable-internals")]
     pub(crate) fn of_variables(variables: &[(&str, &str)]) -> Self {
         Self {
             real: variables.iter().map(|(name, value)| (fold_case(name), (*value).to_owned())).collect(),

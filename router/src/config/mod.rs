@@ -4,10 +4,12 @@ mod document;
 mod dotenv;
 mod environment;
 mod expand;
+mod ladder;
 mod locate;
 mod secrets;
 mod server;
 mod settings;
+mod sources;
 
 use std::path::{Path, PathBuf};
 

@@ -9,7 +9,8 @@ use super::document::Document;
 use super::environment::{Environment, switch};
 use super::expand::Expansion;
 use super::secrets::Secrets;
-use super::settings::{Settings, scalar, seconds};
+use super::settings::Settings;
+use super::sources::{scalar, seconds};
 
 pub(crate) struct ServerConfig {
     pub(crate) name: String,
@@ -70,6 +71,7 @@ pub(super) fn resolve_all(
         } else if is_router(entry, environment) {
             notes.push(format!("server {name} was skipped: it is Tool Guardian itself"));
         } else {
+            notes.extend(slips(entry).map(|slip| format!("warning: server {name}: {slip}")));
             let server = resolve(&name, entry, document, settings, environment).unwrap_or_else(|cause| {
                 let cause = format!("Its entry in {} is wrong: {cause}.", document.path.display());
                 ServerConfig::plain(name.clone(), Launch::Invalid(cause), settings)
@@ -83,6 +85,22 @@ pub(super) fn resolve_all(
         }
     }
     servers
+}
+
+/// Clients keep keys of their own in an entry, so only one that is nearly ours is taken for a slip.
+fn slips(entry: &Value) -> impl Iterator<Item = String> {
+    const SWITCHES: [&str; 3] = ["disabled", "enabled", "lazy"];
+    const OTHERS: [&str; 8] = ["command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout"];
+    entry.as_object().into_iter().flatten().filter_map(move |(key, value)| {
+        if SWITCHES.contains(&key.as_str()) {
+            return (flag(entry, key).is_none() && !value.is_null())
+                .then(|| format!("{key} is ignored: it must be true or false"));
+        }
+        let is_near =
+            |known: &&&str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()) <= 1 && !key.contains('_');
+        let near = SWITCHES.iter().chain(&OTHERS).find(is_near).filter(|near| *near != key)?;
+        Some(format!("{key} is ignored; did you mean {near}?"))
+    })
 }
 
 fn resolve(

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
-
 use super::Flags;
 use super::document::Document;
-use super::environment::{Environment, switch};
+use super::environment::Environment;
+use super::ladder::LadderSettings;
+use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, texts};
+use crate::ladder::Rules;
+use crate::store::archive::Archive;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -26,6 +28,8 @@ pub(crate) struct Settings {
     pub(crate) loop_guard: bool,
     /// Each group's name and selectors.
     pub(crate) groups: Vec<(String, Vec<String>)>,
+    pub(crate) ladder: LadderSettings,
+    pub(crate) archive: Archive,
     pub(crate) log: Option<PathBuf>,
     pub(crate) call_log: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
@@ -63,12 +67,6 @@ impl Timeout {
     }
 }
 
-/// How to read one kind of value, and what to ask for when that fails.
-struct Kind<T>(fn(&str) -> Option<T>, &'static str);
-
-const SWITCH: Kind<bool> = Kind(switch, "true or false (1 or 0)");
-const COUNT: Kind<usize> = Kind(count, "a whole number");
-const SECONDS: Kind<Duration> = Kind(seconds, "a number of seconds above 0");
 const DETAIL: Kind<Detail> = Kind(Detail::parse, "compact or full");
 const IS_SMALL: Kind<bool> = Kind(is_small_preset, "default or small");
 
@@ -79,14 +77,14 @@ impl Settings {
         environment: &Environment,
         notes: &mut Vec<String>,
     ) -> Self {
-        let block = document.map(|document| document.settings.clone()).unwrap_or_default();
-        let mut from = Sources { block, document, environment, notes };
+        let mut from = Sources::new(document, environment, notes);
         let small = from.get("TOOL_GUARDIAN_PRESET", "preset", IS_SMALL).unwrap_or(false);
         let by_preset = |usual: usize, for_small: usize| if small { for_small } else { usual };
         let raw_results = from.variable("TOOL_GUARDIAN_RAW_RESULTS", &SWITCH).unwrap_or(false);
         let budget = from.get("TOOL_GUARDIAN_BUDGET", "budget", COUNT);
         let catalogue_chars =
             from.get("TOOL_GUARDIAN_CATALOGUE_CHARS", "catalogueChars", COUNT).unwrap_or(by_preset(0, 1500));
+        let shortens = from.variable("TOOL_GUARDIAN_LADDER", &SWITCH).or(raw_results.then_some(false));
         let settings = Self {
             budget: flags.budget.or(budget).unwrap_or(by_preset(680, 400)),
             names_tools: !small,
@@ -103,110 +101,44 @@ impl Settings {
             discovery_limit: from.key("discoveryLimit", &COUNT).filter(|limit| *limit > 0).unwrap_or(8),
             validate_arguments: from.get("TG_VALIDATE_ARGS", "validateArgs", SWITCH).unwrap_or(true),
             loop_guard: from.get("TG_LOOP_GUARD", "loopGuard", SWITCH).unwrap_or(true),
-            groups: from.groups(),
+            groups: groups(&mut from),
+            ladder: LadderSettings::resolve(&mut from, if small { Rules::small() } else { Rules::default() }, shortens),
+            archive: archive(&mut from, environment),
             log: from.path("TOOL_GUARDIAN_LOG", "log", None),
             call_log: from.path("TOOL_GUARDIAN_CALL_LOG", "callLog", Some("calls.jsonl")),
             state: from.path("TOOL_GUARDIAN_STATE", "state", Some("state.json")),
             cache_dir: from.path("TOOL_GUARDIAN_CACHE_DIR", "cacheDir", Some("cache")),
-            start_timeout: from.timeout("TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
-            call_timeout: from.timeout("TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),
+            start_timeout: timeout(&mut from, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
+            call_timeout: timeout(&mut from, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),
         };
-        for key in from.block.keys() {
-            from.notes.push(format!("warning: toolGuardian.{key} is not a setting and is ignored; check its spelling"));
-        }
+        from.warn_of_the_rest();
         settings
     }
 }
 
-struct Sources<'a> {
-    /// Keys are taken out as they are read, which leaves the unknown ones.
-    block: Map<String, Value>,
-    document: Option<&'a Document>,
-    environment: &'a Environment,
-    notes: &'a mut Vec<String>,
+fn timeout(from: &mut Sources, variable: &str, key: &str, default_seconds: u64) -> Timeout {
+    let from_file = from.key(key, &SECONDS);
+    let from_variable = from.variable(variable, &SECONDS);
+    let value = from_variable.or(from_file).unwrap_or(Duration::from_secs(default_seconds));
+    Timeout { value, is_from_variable: from_variable.is_some() }
 }
 
-impl Sources<'_> {
-    fn get<T>(&mut self, variable: &str, key: &str, kind: Kind<T>) -> Option<T> {
-        let from_file = self.key(key, &kind);
-        self.variable(variable, &kind).or(from_file)
-    }
-
-    fn variable<T>(&mut self, name: &str, kind: &Kind<T>) -> Option<T> {
-        let value = kind.0(self.environment.filled(name)?);
-        self.or_warn(value, name, kind.1)
-    }
-
-    fn key<T>(&mut self, key: &str, kind: &Kind<T>) -> Option<T> {
-        let value = scalar(&self.take(key)?).and_then(|text| kind.0(&text));
-        self.or_warn(value, &format!("toolGuardian.{key}"), kind.1)
-    }
-
-    fn take(&mut self, key: &str) -> Option<Value> {
-        self.block.shift_remove(key).filter(|value| !value.is_null())
-    }
-
-    fn or_warn<T>(&mut self, value: Option<T>, name: &str, expected: &str) -> Option<T> {
-        if value.is_none() {
-            self.notes.push(format!("warning: {name} is ignored: it must be {expected}"));
-        }
-        value
-    }
-
-    fn timeout(&mut self, variable: &str, key: &str, default_seconds: u64) -> Timeout {
-        let from_file = self.key(key, &SECONDS);
-        let from_variable = self.variable(variable, &SECONDS);
-        let value = from_variable.or(from_file).unwrap_or(Duration::from_secs(default_seconds));
-        Timeout { value, is_from_variable: from_variable.is_some() }
-    }
-
-    /// `None` where the user switched the file off with an empty value.
-    fn path(&mut self, variable: &str, key: &str, default_name: Option<&str>) -> Option<PathBuf> {
-        let from_file = self.key(key, &Kind(|text| Some(text.to_owned()), "a path"));
-        match (self.environment.get(variable), from_file.as_deref(), self.document) {
-            (Some(""), ..) | (None, Some("" | "false"), _) => None,
-            (Some(path), ..) => Some(self.environment.absolute(path)),
-            (None, Some(path), Some(document)) => Some(document.folder().join(self.environment.expand_home(path))),
-            _ => Some(self.environment.data_dir().join(default_name?)),
-        }
-    }
-
-    fn groups(&mut self) -> Vec<(String, Vec<String>)> {
-        let Some(groups) = self.take("groups") else { return Vec::new() };
-        let selectors = |value: &Value| match value {
-            Value::Array(items) => items.iter().map(scalar).collect(),
-            one => scalar(one).map(|selector| vec![selector]),
-        };
-        let groups = groups
-            .as_object()
-            .and_then(|groups| groups.iter().map(|(name, value)| Some((name.clone(), selectors(value)?))).collect());
-        self.or_warn(groups, "toolGuardian.groups", r#"an object such as {"web": ["playwright", "github.search_*"]}"#)
-            .unwrap_or_default()
-    }
+fn groups(from: &mut Sources) -> Vec<(String, Vec<String>)> {
+    let Some(groups) = from.take("groups") else { return Vec::new() };
+    let groups = groups
+        .as_object()
+        .and_then(|groups| groups.iter().map(|(name, value)| Some((name.clone(), texts(value)?))).collect());
+    from.or_warn(groups, "toolGuardian.groups", r#"an object such as {"web": ["playwright", "github.search_*"]}"#)
+        .unwrap_or_default()
 }
 
-/// People write `8080` for `"8080"`, and the reverse.
-pub(super) fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
+fn archive(from: &mut Sources, environment: &Environment) -> Archive {
+    let folder = from.path("TOOL_GUARDIAN_SPILL_DIR", "spillDir", None);
+    Archive {
+        folder: folder.unwrap_or_else(|| environment.data_dir().join("spill")),
+        keep: from.key("spillKeep", &COUNT).filter(|keep| *keep > 0).unwrap_or(500),
+        max_bytes: from.key("spillMaxBytes", &COUNT).map_or(1 << 30, |bytes| bytes as u64),
     }
-}
-
-pub(super) fn seconds(text: &str) -> Option<Duration> {
-    // Ten years stands for "no limit", and still fits in an `Instant`.
-    const LONGEST: f64 = 10.0 * 365.0 * 86_400.0;
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds > 0.0)?;
-    Some(Duration::from_secs_f64(seconds.min(LONGEST)))
-}
-
-fn count(text: &str) -> Option<usize> {
-    text.trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|number| *number >= 0.0 && number.fract() == 0.0)
-        .map(|number| number as usize)
 }
 
 fn is_small_preset(text: &str) -> Option<bool> {

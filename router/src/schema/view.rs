@@ -92,6 +92,10 @@ impl<'s> View<'s> {
             .collect()
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'s str> {
+        self.properties().into_iter().map(|(name, _)| name)
+    }
+
     fn required(&self) -> impl Iterator<Item = &'s str> {
         self.every("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str)
     }

@@ -5,12 +5,26 @@ use std::io::{self, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const DRAFT_PREFIX: &str = ".tool-guardian-draft-";
 
 /// A reader sees the old content or the new, never a part.
 pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
+    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, create_parent(path)?)?;
     draft.write_all(content)?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Those that a killed router left behind.
+pub(super) fn remove_drafts(folder: &Path, older_than: Duration) {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    for draft in files.filter(|file| file.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)) {
+        let age = draft.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age > Some(older_than) {
+            let _ = std::fs::remove_file(draft.path());
+        }
+    }
 }
 
 pub(crate) fn open_for_append(path: &Path) -> io::Result<File> {
@@ -36,9 +50,12 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 fn create_parent(path: &Path) -> io::Result<&Path> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    create_folder(parent).map(|()| parent)
+}
+
+pub(super) fn create_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o700);
-    builder.recursive(true).create(parent)?;
-    Ok(parent)
+    builder.recursive(true).create(path)
 }

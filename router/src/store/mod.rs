@@ -1,5 +1,6 @@
 //! The data folder. Every file is owner-only, and several routers may use the folder at once.
 
+pub(crate) mod archive;
 pub(crate) mod cache;
 pub(crate) mod call_log;
 pub(crate) mod files;

@@ -50,7 +50,7 @@ impl Surface {
         let has_name = |tool: &RouterTool| {
             name.strip_suffix(tool.name()).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
         };
-        let own = RouterTool::ALL.into_iter().find(has_name)?;
+        let own = RouterTool::offered(&self.settings).find(has_name)?;
         let catalogue = self.fleet.catalogue();
         let named = envelope.server.as_deref().and_then(|server| names::find_server(&catalogue, server).ok());
         let implied = named.or_else(|| names::qualifying_server(&catalogue, name).map(|(server, _)| server));
@@ -77,6 +77,9 @@ impl Surface {
             result.push_text(&reply::hint(match (result.is_error, is_empty) {
                 (true, _) => "the tool failed; correct the call, or tell the user.",
                 (false, true) => "if you expected data, try other args or another tool before you answer.",
+                (false, false) if result.shortened.is_some() => {
+                    "answer from this if it is enough; else use retrieve_spill with grep or select."
+                }
                 (false, false) => "answer the user from this result, or make the next call.",
             }));
         }

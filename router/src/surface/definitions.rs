@@ -22,17 +22,17 @@ pub(super) enum RouterTool {
     Describe,
     Call,
     Groups,
+    Retrieve,
 }
 
-use RouterTool::{Call, Describe, Groups, List, Search};
+use RouterTool::{Call, Describe, Groups, List, Retrieve, Search};
 
 impl RouterTool {
-    pub(super) const ALL: [Self; 5] = [List, Search, Describe, Call, Groups];
     /// The overview of the servers begins in the first of these descriptions, and runs on into the others.
     const CARRIERS: [Self; 4] = [Call, List, Search, Describe];
 
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|tool| tool.name() == name)
+    pub(super) fn offered(settings: &Settings) -> impl Iterator<Item = Self> {
+        [List, Search, Describe, Call, Groups].into_iter().chain(settings.ladder.is_used().then_some(Retrieve))
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -42,11 +42,12 @@ impl RouterTool {
             Describe => "describe_tool",
             Call => "call_tool",
             Groups => "list_groups_with_costs",
+            Retrieve => "retrieve_spill",
         }
     }
 
     fn definition(self, overview: &str) -> Value {
-        let string = || json!({"type": "string"});
+        let (string, integer) = (|| json!({"type": "string"}), || json!({"type": "integer"}));
         let (title, purpose, properties, required): (_, _, _, &[&str]) = match self {
             List => {
                 ("List servers and tools", "List servers, or one server's tools.", json!({"server": string()}), &[])
@@ -54,7 +55,7 @@ impl RouterTool {
             Search => (
                 "Search tools",
                 "Find tools and their args by keywords.",
-                json!({"query": string(), "server": string(), "limit": {"type": "integer"}}),
+                json!({"query": string(), "server": string(), "limit": integer()}),
                 &["query"],
             ),
             Describe => (
@@ -70,6 +71,12 @@ impl RouterTool {
                 &["tool"],
             ),
             Groups => ("List tool groups and costs", "Token cost of tool groups.", json!({"group": string()}), &[]),
+            Retrieve => (
+                "Read a shortened result",
+                "Read more of a shortened result. select is a jq filter.",
+                json!({"id": string(), "grep": string(), "select": string(), "start_line": integer(), "max_lines": integer()}),
+                &["id"],
+            ),
         };
         let mut schema = json!({"type": "object", "properties": properties});
         if !required.is_empty() {
@@ -107,7 +114,9 @@ pub(crate) fn fitted(catalogue: &Catalogue, settings: &Settings, config_error: O
     let define = |pages: &[String]| {
         let page_of =
             |tool| RouterTool::CARRIERS.iter().position(|carrier| *carrier == tool).and_then(|at| pages.get(at));
-        RouterTool::ALL.map(|tool| tool.definition(page_of(tool).map_or("", String::as_str))).to_vec()
+        RouterTool::offered(settings)
+            .map(|tool| tool.definition(page_of(tool).map_or("", String::as_str)))
+            .collect::<Vec<_>>()
     };
     let instructions = instructions(catalogue, config_error);
     if config_error.is_some() {

@@ -63,9 +63,7 @@ impl Surface {
                 "use search_capabilities with a few words for what you want to do.",
             )
         })?;
-        let limit =
-            first_text(&given, &["limit"]).and_then(|limit| limit.parse::<f64>().ok()).filter(|limit| *limit >= 1.0);
-        let limit = limit.map_or(DEFAULT_HITS, |limit| (limit as usize).min(MOST_HITS));
+        let limit = first_count(&given, "limit").unwrap_or(DEFAULT_HITS).min(MOST_HITS);
 
         let server = self.settled(server, row).await?;
         let (catalogue, index) = self.index().await;
@@ -202,6 +200,16 @@ pub(super) fn first_text(given: &Object, keys: &[&str]) -> Option<String> {
         None => json::string(raw).map(|text| text.trim().to_owned()),
     };
     keys.iter().find_map(|key| as_text(given.get(key)?).filter(|text| !text.is_empty()))
+}
+
+/// A number from 1, however it is written.
+pub(super) fn first_count(given: &Object, key: &str) -> Option<usize> {
+    first_text(given, &[key])?
+        .replace(',', "")
+        .parse::<f64>()
+        .ok()
+        .filter(|count| *count >= 1.0)
+        .map(|count| count as usize)
 }
 
 fn tool_line(catalogue: &Catalogue, located: &Located, words: usize) -> String {

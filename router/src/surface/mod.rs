@@ -6,6 +6,7 @@ mod failures;
 mod lookups;
 mod overview;
 mod reply;
+mod retrieval;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -44,7 +45,7 @@ impl Surface {
         let settings = Arc::new(settings);
         Self {
             log: CallLog::new(settings.call_log.clone()),
-            caller: Caller::new(fleet.clone(), settings.clone()),
+            caller: Caller::new(fleet.clone(), settings.clone(), retrieval::notice),
             fleet,
             settings,
             config_error,
@@ -69,7 +70,7 @@ impl Surface {
 
     /// Runs one `tools/call` and gives its raw result. `arguments` and `meta` are raw.
     pub(crate) async fn call(&self, name: &str, arguments: &str, meta: Option<&str>) -> String {
-        let tool = RouterTool::named(name);
+        let tool = RouterTool::offered(&self.settings).find(|tool| tool.name() == name);
         let mut entry = Entry { log: &self.log, started: Instant::now(), row: CallRow::default() };
         let row = &mut entry.row;
         row.tool = tool.unwrap_or(RouterTool::Call).name();
@@ -91,6 +92,9 @@ impl Surface {
             }
         };
         (row.ok, row.original_chars, row.final_chars) = (!result.is_error, result.original_chars, result.chars);
+        if let Some(record) = &result.shortened {
+            (row.rule, row.spill_id) = (record.rule, record.id.as_str().to_owned());
+        }
         result.into_raw()
     }
 
@@ -109,6 +113,7 @@ impl Surface {
 
     async fn look_up(&self, tool: RouterTool, arguments: &str, row: &mut CallRow) -> ToolResult {
         let (Ok(mut reply) | Err(mut reply)) = match tool {
+            RouterTool::Retrieve => return self.retrieve(arguments, row).await,
             RouterTool::Search => self.search(arguments, row).await,
             RouterTool::Describe => self.describe(arguments, row).await,
             RouterTool::Groups => self.groups(arguments).await,

@@ -39,7 +39,7 @@ pub(crate) enum Fault {
 
 impl Incoming {
     pub(crate) fn parse(bytes: Vec<u8>) -> Self {
-        let line = String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
+        let line = crate::text::of_bytes(bytes);
         match line.trim_start().starts_with('[').then(|| json::items(&line)).flatten() {
             Some(items) if !items.is_empty() => {
                 Self::Batch(items.into_iter().map(|item| Message::parse(item.to_owned())).collect())

@@ -110,3 +110,28 @@ fn a_loop_is_warned_of_then_refused_once_and_never_starved() {
     assert_has(&replies[4].text(), &["Not sent", "ask again and it will run"]);
     assert_eq!(router.home.journal("tools/call").len(), 5);
 }
+
+#[test]
+fn a_flattened_call_never_runs_without_an_argument_that_it_meant() {
+    let mut router = Home::with_servers(recorded(["playwright"])).serve();
+    assert_has(
+        &router.refused("call_tool", json!({"tool": "browser_file_upload", "path": "/a"})),
+        &["did you mean paths?"],
+    );
+    assert_has(
+        &router.refused("call_tool", json!({"tool": "browser_file_upload", "parameters": r#"{"paths":["/a"#})),
+        &["not a JSON object"],
+    );
+    assert_has(
+        &router.ok("call_tool", json!({"tool": "browser_file_upload", "paths": "null", "reason": "x"})),
+        &["received {}"],
+    );
+}
+
+#[test]
+fn openapis_nullable_allows_null() {
+    let schema = json!({"properties": {"due": {"type": "string", "nullable": true}}, "required": ["due"]});
+    let mut router =
+        Home::with_servers(json!({"p": probe(json!({"tools": [{"name": "set", "inputSchema": schema}]}))})).serve();
+    assert_eq!(router.run("set", r#"{"due":null}"#).first_text(), r#"{"due":null}"#);
+}

@@ -50,11 +50,8 @@ fn no_value_or_secret_reaches_a_file_or_standard_error() {
     router.run("die", json!({"code": 1, "printed": "hunter-last-words"}));
     assert_has(&home.read(".tool-guardian/router.log"), &["server p is EXITED"]);
     assert_lacks(&router.stderr(), &["hunter"]);
-    for (path, content) in home.stored_files() {
-        assert_lacks(&content, &["hunter"]);
-        #[cfg(unix)]
-        assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o077, 0, "{path:?}");
-    }
+    home.stored_files().iter().for_each(|(_, content)| assert_lacks(content, &["hunter"]));
+    home.assert_files_are_private();
 }
 
 #[test]

@@ -117,3 +117,11 @@ fn the_python_routers_state_file_keeps_what_it_held() {
     assert_eq!(state["sessions"], sessions);
     assert_eq!(state["catalogue"]["servers"], json!({"time": ["get_current_time", "convert_time"]}));
 }
+
+#[test]
+fn a_slip_in_an_entry_is_named() {
+    let entry = merged(stub(json!("time")), json!({"hint": "clock", "disabled": "maybe", "alwaysAllow": []}));
+    let stderr = Home::with_servers(json!({"time": entry})).run(&["--selftest"]).stderr;
+    assert_has(&stderr, &["hint is ignored; did you mean hints?", "disabled is ignored: it must be true or false"]);
+    assert_lacks(&stderr, &["alwaysAllow"]);
+}

@@ -135,6 +135,13 @@ impl Home {
         files
     }
 
+    pub fn assert_files_are_private(&self) {
+        #[cfg(unix)]
+        for (path, _) in self.stored_files() {
+            assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o077, 0, "{path:?}");
+        }
+    }
+
     /// `text` with the home's path, which differs from run to run, written as `~`.
     pub fn anonymous(&self, text: &str) -> String {
         text.replace(self.sandbox.home().to_str().unwrap(), "~")

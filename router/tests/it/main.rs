@@ -12,4 +12,6 @@ mod lookups;
 mod protocol;
 mod relay;
 mod results;
+mod retrieval;
+mod shortening;
 mod surface;

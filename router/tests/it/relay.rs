@@ -26,7 +26,7 @@ fn meta_is_relayed_as_meta_and_never_as_an_argument() {
     let mut router = Home::with_probe().serve();
     let answer = router.request("tools/call", with_meta("echo", json!({"a": 1}), json!({"trace": "x"}))).unwrap();
     assert_eq!(answer.first_text(), r#"{"a":1}"#);
-    assert_has(&router.home.journal("tools/call")[0], &[r#""_meta":{"trace":"x"}"#]);
+    assert_has(&router.home.journal("tools/call")[0], &[r#""_meta":{"trace":"x","#]);
 }
 
 #[test]
@@ -106,4 +106,22 @@ fn requests_that_the_client_does_not_serve_are_refused() {
         assert_has(router.run("ask", json!({"method": method, "params": {}})).first_text(), &["-32601"]);
     }
     assert_has(router.run("ask", json!({"method": "ping", "params": {}})).first_text(), &[r#""result":{}"#]);
+}
+
+#[test]
+fn progress_that_the_client_did_not_ask_for_still_resets_the_timeout() {
+    let mut router = Home::with_probe().env("TOOL_GUARDIAN_CALL_TIMEOUT", 1.5).serve();
+    assert_eq!(router.run("sleep", json!({"ms": 2500, "steps": 24})).first_text(), "slept 2500");
+    assert_eq!(router.unclaimed().count(), 0);
+}
+
+#[test]
+fn the_question_of_a_cancelled_call_is_withdrawn_and_stops_no_other_clock() {
+    let mut router =
+        Home::with_probe().env("TOOL_GUARDIAN_CALL_TIMEOUT", 1).serve_with(&[], json!({"elicitation": {}}));
+    let id = router.begin("ask", json!({"method": "elicitation/create", "params": {}}));
+    let question = router.incoming("elicitation/create").unwrap();
+    router.notify("notifications/cancelled", json!({"requestId": id})).unwrap();
+    assert_eq!(router.incoming("notifications/cancelled").unwrap().json()["params"]["requestId"], question.id);
+    assert_has(&router.run("sleep", json!({"ms": 600_000})).text(), &["timed out"]);
 }

@@ -35,9 +35,14 @@ fn failures_keep_their_flag_and_their_detail() {
 #[test]
 fn an_empty_result_is_said_to_prove_nothing() {
     let mut router = Home::with_probe().serve();
-    for (text, is_empty) in
-        [("", true), ("[]", true), (r#"{"total":0,"items":[]}"#, true), ("0", false), ("[1]", false)]
-    {
+    for (text, is_empty) in [
+        ("", true),
+        ("[]", true),
+        (r#"{"total":0,"items":[]}"#, true),
+        ("0", false),
+        ("[1]", false),
+        (r#"{"ok":true,"errors":[]}"#, false),
+    ] {
         let answer = router.relay(json!({"content": [{"type": "text", "text": text}]}));
         assert_eq!((answer.first_text(), answer.text().contains("does not prove")), (text, is_empty));
     }
