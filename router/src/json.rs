@@ -20,6 +20,15 @@ impl<'a> Object<'a> {
         serde_json::from_str(text).ok()
     }
 
+    /// For text that has been validated: strings are skipped by their quotes, many times faster than checking them.
+    pub(crate) fn of_raw(raw: &'a str) -> Option<Self> {
+        let (mut parts, mut members) = (parts_of(raw, '{')?, Vec::new());
+        while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
+            members.push((string(key)?, value));
+        }
+        Some(Self(members))
+    }
+
     /// Of repeated keys the last counts, as in JavaScript and Python.
     pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, raw)| *raw)
@@ -92,6 +101,39 @@ pub(crate) fn items(text: &str) -> Option<Vec<&str>> {
     Some(items.into_iter().map(RawValue::get).collect())
 }
 
+/// As [`items`], for text that has been validated.
+pub(crate) fn items_of_raw(raw: &str) -> Option<impl Iterator<Item = &str>> {
+    parts_of(raw, '[')
+}
+
+/// An array's items, or an object's keys and values in turn.
+fn parts_of(raw: &str, opening: char) -> Option<impl Iterator<Item = &str>> {
+    let mut rest = raw.trim_ascii_start().strip_prefix(opening)?;
+    Some(std::iter::from_fn(move || {
+        let (bytes, mut at, mut depth) = (rest.as_bytes(), 0, 0usize);
+        loop {
+            match bytes.get(at)? {
+                b'"' => at += string_length(&rest[at..])? - 1,
+                b'{' | b'[' => depth += 1,
+                b',' | b':' | b'}' | b']' if depth == 0 => break,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            at += 1;
+        }
+        let part = rest[..at].trim_ascii();
+        rest = &rest[at + 1..];
+        Some(part).filter(|part| !part.is_empty())
+    }))
+}
+
+/// In bytes and with its quotes, of the string that `raw` starts with.
+pub(crate) fn string_length(raw: &str) -> Option<usize> {
+    let is_closing =
+        |at: &usize| raw.as_bytes()[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+    memchr::memchr_iter(b'"', raw.as_bytes()).skip(1).find(is_closing).map(|at| at + 1)
+}
+
 /// `text` without the white space around it, if it is one JSON value.
 pub(crate) fn validated(text: &str) -> Option<&str> {
     serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get)
@@ -137,6 +179,9 @@ pub(crate) fn string(raw: &str) -> Option<Cow<'_, str>> {
 }
 
 pub(crate) fn quote(text: &str) -> String {
+    if text.len() <= 64 && !text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        return ["\"", text, "\""].concat();
+    }
     serde_json::to_string(text).expect("a string always serialises")
 }
 
@@ -225,6 +270,20 @@ mod tests {
             let text = format!("{text}{}\\", char::from(control));
             let quoted = quote(&text);
             prop_assert_eq!(string(&quoted).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn validated_text_splits_as_the_parser_splits_it() {
+        for raw in [
+            r#"{}"#,
+            r#" { "a\\" : [1, {"b": "]\","}] , "\u00e9": "\\\"}" ,"":null}"#,
+            "[]",
+            r#"[ "a:b" , [[]], -1.10 ]"#,
+            "7",
+        ] {
+            assert_eq!(Object::of_raw(raw).map(|object| object.0), Object::parse(raw).map(|object| object.0));
+            assert_eq!(items_of_raw(raw).map(Iterator::collect), items(raw));
         }
     }
 }

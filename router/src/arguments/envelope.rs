@@ -59,7 +59,7 @@ impl Envelope {
     }
 
     fn take_target(&mut self, catalogue: &Catalogue) {
-        let mut members = Object::parse(&self.rest).unwrap_or_default();
+        let mut members = Object::of_raw(&self.rest).unwrap_or_default();
         self.server = self.server.take().or_else(|| take_name(&mut members, &SERVER_KEYS));
         self.tool = take_name(&mut members, &TOOL_KEYS[..4]);
         for key in LOOSE_SERVER_KEYS {
@@ -79,7 +79,7 @@ impl Envelope {
         let members = self.members();
         let inner = ARGS_KEYS.iter().find_map(|key| lenient::parse_object(members.get(key)?).ok());
         let names_target = |inner: &String| {
-            Object::parse(inner).is_some_and(|inner| inner.keys().any(|key| TOOL_KEYS.contains(&key) || key == "args"))
+            Object::of_raw(inner).is_some_and(|inner| inner.keys().any(|key| TOOL_KEYS.contains(&key) || key == "args"))
         };
         inner.filter(names_target).map(|inner| self.rest = inner).is_some()
     }
@@ -90,7 +90,7 @@ impl Envelope {
 
     /// What is left beside the server and the tool.
     pub(crate) fn members(&self) -> Object<'_> {
-        Object::parse(&self.rest).unwrap_or_default()
+        Object::of_raw(&self.rest).unwrap_or_default()
     }
 
     /// The raw arguments for `tool`, not yet validated. Plain `args` keep their text.
@@ -117,7 +117,7 @@ impl Envelope {
 
     /// `args` without a wrapper or a repeated target, if it has either.
     fn unwrapped(&self, args: &str, schema: &View, tool: &Tool) -> Option<Result<String, Unreadable>> {
-        let mut members = Object::parse(args)?;
+        let mut members = Object::of_raw(args)?;
         let repeats_target = |key: &str, raw: &str| {
             let is = |name: &str| json::string(raw).is_some_and(|given| given == name);
             let is_tool = || TOOL_KEYS.contains(&key) && (is(&tool.name) || self.tool.as_deref().is_some_and(is));
@@ -132,7 +132,7 @@ impl Envelope {
                 let inner = lenient::parse_object(inner);
                 // A tool that declares nothing may really take `params` or `input`.
                 let fits = |inner: &String| {
-                    Object::parse(inner).is_some_and(|inner| inner.keys().any(|key| schema.declares(key)))
+                    Object::of_raw(inner).is_some_and(|inner| inner.keys().any(|key| schema.declares(key)))
                 };
                 let is_wrapper = names_tool
                     || inner.as_ref().is_ok_and(|inner| ARGS_KEYS[..2].contains(&key.as_ref()) || fits(inner));
@@ -179,7 +179,7 @@ fn lift(args: String, spare: &Object, schema: &View) -> Result<String, Unreadabl
     if spare.is_empty() {
         return Ok(args);
     }
-    let mut members = Object::parse(&args).unwrap_or_default();
+    let mut members = Object::of_raw(&args).unwrap_or_default();
     let takes_any = members.is_empty() && !schema.is_closed();
     let is_flattened = members.is_empty();
     let given: std::collections::HashSet<String> = members.keys().map(str::to_owned).collect();
@@ -210,7 +210,7 @@ fn declares_start_of(key: &str, schema: &View) -> bool {
 fn rebuild_dotted(args: String, schema: &View) -> Result<String, Unreadable> {
     let is_dotted = |key: &str| key.contains('.') && !schema.declares(key) && declares_start_of(key, schema);
     let (dotted, plain): (Vec<_>, Vec<_>) =
-        Object::parse(&args).unwrap_or_default().0.into_iter().partition(|(key, _)| is_dotted(key));
+        Object::of_raw(&args).unwrap_or_default().0.into_iter().partition(|(key, _)| is_dotted(key));
     if dotted.is_empty() || dotted.len() > MOST_DOTTED_KEYS {
         return Ok(args);
     }

@@ -117,7 +117,7 @@ impl Connection {
 
     /// Gives `meta` with a progress token of ours.
     fn register_call(&self, id: u64, meta: Option<&str>) -> String {
-        let mut members = meta.and_then(Object::parse).unwrap_or_default();
+        let mut members = meta.and_then(Object::of_raw).unwrap_or_default();
         let client_token = members.get("progressToken").map(str::to_owned);
         lock(&self.activity).calls.insert(id, Progress { client_token, last_seen: None });
         let token = id.to_string();
@@ -184,7 +184,7 @@ impl Connection {
     }
 
     fn notice(&self, method: &str, params: &str) {
-        let mut members = Object::parse(params).unwrap_or_default();
+        let mut members = Object::of_raw(params).unwrap_or_default();
         match method {
             "notifications/progress" => {
                 let mut activity = lock(&self.activity);

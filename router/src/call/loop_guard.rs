@@ -1,6 +1,6 @@
 //! Notices a model that repeats one call and gets one result. It never refuses twice in a row.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use crate::json::{self, Object};
 
@@ -54,11 +54,11 @@ fn unordered_hash(arguments: &str) -> u64 {
     let member = |key: &str, raw: &str| {
         if raw.starts_with(['{', '[']) { hash((key, json::compact(raw).as_str())) } else { hash((key, raw)) }
     };
-    Object::parse(arguments).unwrap_or_default().0.iter().fold(0, |sum, (key, raw)| sum.wrapping_add(member(key, raw)))
+    Object::of_raw(arguments).unwrap_or_default().0.iter().fold(0, |sum, (key, raw)| sum.wrapping_add(member(key, raw)))
 }
 
 pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = rustc_hash::FxHasher::default();
     value.hash(&mut hasher);
     hasher.finish()
 }

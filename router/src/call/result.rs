@@ -50,7 +50,9 @@ impl ToolResult {
     }
 
     fn of_raw(raw: String, shortener: Option<&Shortener>) -> Self {
-        let Some(members) = Object::parse(&raw) else { return Self::of_raw(Self::of_text(&raw, false).raw, shortener) };
+        let Some(members) = Object::of_raw(&raw) else {
+            return Self::of_raw(Self::of_text(&raw, false).raw, shortener);
+        };
         let Some((parts, content)) = Parts::of(members.clone()) else {
             return Self::of_raw(with_content_array(members), shortener);
         };
@@ -99,7 +101,7 @@ impl ToolResult {
 
     /// Claude Code and Codex show only `structuredContent` when it is there, so its data becomes text instead.
     pub(crate) fn push_warning(&mut self, warning: &str) {
-        if let Some((mut parts, _)) = Object::parse(&self.raw).and_then(Parts::of)
+        if let Some((mut parts, _)) = Object::of_raw(&self.raw).and_then(Parts::of)
             && let Some(data) = parts.members.remove(STRUCTURED).filter(|data| *data != "null")
         {
             let missing = (!parts.texts().any(|text| is_copy_of(data, text))).then(|| data.to_owned());
@@ -120,8 +122,8 @@ impl<'a> Parts<'a> {
     fn of(members: Object<'a>) -> Option<(Self, &'a str)> {
         let content = members.get("content")?;
         let text_of =
-            |block| Object::parse(block).filter(|block| block.get("type") == Some("\"text\""))?.string("text");
-        let blocks = json::items(content)?.into_iter().map(|block| (block, text_of(block))).collect();
+            |block| Object::of_raw(block).filter(|block| block.get("type") == Some("\"text\""))?.string("text");
+        let blocks = json::items_of_raw(content)?.map(|block| (block, text_of(block))).collect();
         Some((Self { members, blocks }, content))
     }
 
@@ -137,7 +139,7 @@ impl<'a> Parts<'a> {
                 None | Some(Fate::Kept) => blocks.push((*raw).to_owned()),
                 Some(Fate::Joined) => {}
                 Some(Fate::Replaced(text)) => {
-                    let (mut block, text) = (Object::parse(raw)?, json::quote(&text));
+                    let (mut block, text) = (Object::of_raw(raw)?, json::quote(&text));
                     block.set("text", &text);
                     blocks.push(block.to_raw());
                 }
@@ -179,7 +181,7 @@ fn text_block(text: &str) -> String {
 
 /// Whether `text` is the structured data, or the one value that it wraps, as in `{"result": …}`.
 fn is_copy_of(data: &str, text: &str) -> bool {
-    let wrapped = Object::parse(data).filter(|members| members.0.len() == 1).map(|members| members.0[0].1);
+    let wrapped = Object::of_raw(data).filter(|members| members.0.len() == 1).map(|members| members.0[0].1);
     let is_same = |raw: &str| match json::string(raw) {
         Some(string) => string == text,
         None => json::validated(text).is_some_and(|text| json::compact(text) == json::compact(raw)),

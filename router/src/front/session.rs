@@ -100,7 +100,7 @@ impl Session {
     fn answer(self: &Arc<Self>, method: &str, params: String, responder: Responder) {
         let session = self.clone();
         match method {
-            "initialize" => responder.respond(Ok(self.initialize(&Object::parse(&params).unwrap_or_default()))),
+            "initialize" => responder.respond(Ok(self.initialize(&Object::of_raw(&params).unwrap_or_default()))),
             "ping" => responder.respond(Ok("{}".to_owned())),
             "tools/list" => {
                 let work = async move { Ok(session.list_tools().await) };
@@ -119,7 +119,7 @@ impl Session {
         match method {
             "notifications/initialized" => self.begin_operation(),
             "notifications/cancelled" => {
-                let id = Object::parse(params).and_then(|params| params.get("requestId"));
+                let id = Object::of_raw(params).and_then(|params| params.get("requestId"));
                 let request = id.and_then(|id| lock(&self.in_flight).remove(id));
                 request.iter().for_each(AbortHandle::abort);
             }
@@ -175,7 +175,7 @@ impl Session {
     }
 
     async fn call_tool(&self, params: &str) -> Outcome {
-        let params = Object::parse(params).unwrap_or_default();
+        let params = Object::of_raw(params).unwrap_or_default();
         let name =
             params.string("name").ok_or_else(|| message::error(message::INVALID_PARAMS, "tools/call needs a name."))?;
         let meta = params.get("_meta").filter(|meta| meta.starts_with('{'));

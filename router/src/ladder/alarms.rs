@@ -6,7 +6,9 @@ use super::words::{self, Word};
 pub(super) fn among<'a>(line: &'a str, words: &'a [Word<'a>]) -> impl Iterator<Item = &'a Word<'a>> {
     let is_alarm =
         |(at, word): &(usize, &Word)| !word.is_value && is_failure(word.text) && !is_denied(line, words, *at);
-    words.iter().enumerate().filter(is_alarm).map(|(_, word)| word)
+    // A test that passed may have anything in its name.
+    let is_pass = words.first().is_some_and(|first| ["✓", "✔", "√", "ok", "PASS", "PASSED"].contains(&first.text));
+    words.iter().enumerate().filter(move |_| !is_pass).filter(is_alarm).map(|(_, word)| word)
 }
 
 /// Whether `line` announces a failure, as in `ERROR` or `error:`, and does not just have the word in a sentence.

@@ -10,8 +10,10 @@ pub(super) fn of_line(line: &str, room: usize) -> String {
     if line.chars().count() <= room {
         return line;
     }
-    let mut kept = vec![0..text::prefix(&line, room / 2).len()];
-    let tail = line.char_indices().nth_back(room / 4).map_or(0, |(at, _)| at)..line.len();
+    let mut kept = vec![
+        0..text::prefix(&line, room / 2).len(),
+        line.char_indices().nth_back(room / 4).map_or(0, |(at, _)| at)..line.len(),
+    ];
     let (all_words, mut causes) = (words::of(&line), Vec::new());
     for alarm in alarms::among(&line, &all_words) {
         let end = line.floor_char_boundary(alarm.start + AROUND.1);
@@ -21,7 +23,6 @@ pub(super) fn of_line(line: &str, room: usize) -> String {
             kept.push(line.floor_char_boundary(alarm.start.saturating_sub(AROUND.0))..end);
         }
     }
-    kept.push(tail);
     kept.sort_by_key(|range| range.start);
 
     let (mut excerpt, mut shown) = (String::new(), 0);

@@ -60,7 +60,15 @@ pub(crate) fn shorten(text: &str, rules: &Rules, circumstances: Circumstances) -
 
     let structure = Structure::of(text);
     let is_long_error = circumstances.is_error && chars > rules.error_summary_chars;
-    let as_error = || log::summarise(text, rules, room, log::Purpose::Error);
+    let as_error = || match &structure {
+        // Its message may stand between two long fields.
+        Some(Structure::Json { before, value, after })
+            if value.starts_with('{') && !value.contains('\n') && value.len() < 40_000 =>
+        {
+            [before, tree::outline(value, 500, room / 2).as_str(), after].concat()
+        }
+        _ => log::summarise(text, rules, room, log::Purpose::Error),
+    };
     let mut shortened = (is_long_error.then(|| Shortened { rule: "error", text: as_error() }).filter(fits))
         .or_else(|| summarise(text, structure.as_ref(), rules, room, 0).filter(fits))
         .or_else(|| {

@@ -1,7 +1,7 @@
 //! For a text that cannot be summarised: an outline where it has one, and an exact first page.
 
 use super::structure::Structure;
-use super::{excerpt, genre, lines, tree};
+use super::{alarms, excerpt, genre, lines, tree, words};
 use crate::text::{self, thousands};
 
 const CLOSING_CHARS: usize = 100;
@@ -16,8 +16,8 @@ const MODIFIERS: [&str; 9] =
 
 pub(super) fn first(whole: &str, structure: Option<&Structure>, room: usize) -> String {
     let outline = match structure {
-        Some(Structure::Json { value, .. }) => format!("Outline: {}", tree::outline(value, room / 4)),
-        _ => outline(whole, room / 4),
+        Some(Structure::Json { value, .. }) => format!("Outline: {}", tree::outline(value, 160, room / 4)),
+        _ => [outline(whole, room / 4), failures(whole, room / 8)].join("\n").trim().to_owned(),
     };
     after(outline, whole, room)
 }
@@ -30,6 +30,29 @@ pub(super) fn after(preface: String, whole: &str, room: usize) -> String {
     let (chars, total) = (thousands(whole[page.len()..].chars().count()), thousands(lines::of(whole).count()));
     let line_end = if page.ends_with('\n') { "" } else { "\n" };
     format!("{preface}{page}{line_end}[… {chars} more chars, from line {next} of {total}]")
+}
+
+/// In case the text is output after all: the lines that open by announcing a failure, if they are few.
+fn failures(whole: &str, room: usize) -> String {
+    const MOST: usize = 8;
+    let announces = |line: &lines::Line| {
+        let start = text::prefix(line.text, 60);
+        let is_loud = |word: &words::Word| {
+            !word.text.contains(char::is_lowercase)
+                || word.start == 0 && start[word.text.len()..].starts_with([':', '['])
+        };
+        alarms::among(start, &words::of(start)).any(is_loud)
+    };
+    let found: Vec<_> = lines::of(whole).filter(announces).take(MOST + 1).collect();
+    let listed: String = found
+        .iter()
+        .map(|line| format!("\n{}: {}", line.number, excerpt::start(line.text.trim(), room / 2 / found.len())))
+        .collect();
+    if (1..=MOST).contains(&found.len()) && listed.chars().count() < room {
+        format!("Lines that report a failure:{listed}")
+    } else {
+        String::new()
+    }
 }
 
 /// Headings, or definitions. The shallowest have the first claim on the room.

@@ -245,6 +245,67 @@ fn cleaning_drops_only_colour_blank_runs_and_counted_repeats() {
     assert_eq!(by_rule("clean", &text), "name\tsize\n\nwaiting for the lock\n[the line above, 70 times in all]\nend");
 }
 
+#[test]
+fn output_that_looks_a_little_like_code_is_still_a_log() {
+    let lines = [
+        r#"request completed {"id":N,"ms":5}"#,
+        "{'loss': 0.N, 'epoch': 1.2}",
+        "  - Downloading acme/packageN (1.0)",
+        "    default: step N",
+        "@acme/x:build: file N",
+        "# Subtest: case N",
+    ];
+    for line in lines {
+        let log = repeated(3_000, |number| {
+            if number == 2_000 { "Platte voll".to_owned() } else { line.replace('N', &number.to_string()) }
+        });
+        assert_shows(&by_rule("log", &log), &["2001: Platte voll"]);
+    }
+}
+
+#[test]
+fn a_markdown_table_chinese_prose_and_a_listing_under_the_ceiling_stay_whole() {
+    let table =
+        format!("| name | size |\n|---|---|\n{}", repeated(400, |number| format!("| item {number} | {number} kB |")));
+    let chinese = repeated(400, |number| format!("第{number}年，议会再次开会，讨论了旧地图的问题。"));
+    for text in [table, chinese, repeated(450, |number| format!("src/module_{number}/lib.rs"))] {
+        assert!(shorten(&text, &Rules::default(), NOTICE).is_none(), "{text:.200}");
+    }
+}
+
+#[test]
+fn a_first_page_is_preceded_by_the_few_lines_that_announce_a_failure() {
+    assert_shows(&by_rule("page", &format!("{}ERROR: out of ink\n", prose(400))), &["801: ERROR: out of ink"]);
+}
+
+#[test]
+fn a_value_of_another_form_or_year_or_wording_stands_out() {
+    let name = |id: usize| id.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>();
+    let row = |id: usize| json!({"mail": format!("{}@example.test", name(id)), "day": format!("2025-03-{:02}", 1 + id % 28), "msg": format!("served {}", name(id))});
+    for (key, value) in [("mail", "nobody"), ("day", "1970-01-01"), ("day", "03/04/2025"), ("msg", "Platte voll")] {
+        let mut rows: Vec<_> = (0..400).map(row).collect();
+        rows[200][key] = json!(value);
+        assert_shows(&by_rule("rows", &json!(rows).to_string()), &[value]);
+    }
+}
+
+#[test]
+fn an_error_in_json_keeps_its_short_fields() {
+    let error = json!({"error": {"request": "r ".repeat(1_000), "message": "Column foo is unknown", "trace": "t ".repeat(1_000)}});
+    let shortened = shorten(&error.to_string(), &Rules::default(), Circumstances { is_error: true, ..NOTICE }).unwrap();
+    assert_shows(&shortened.text, &["Column foo is unknown"]);
+}
+
+#[test]
+fn a_log_of_several_batches_is_surveyed_whole() {
+    let log =
+        repeated(
+            90_000,
+            |number| if number % 25_000 == 24_000 { format!("stuck at {number}") } else { "tick".to_owned() },
+        );
+    assert_shows(&by_rule("log", &log), &["89,997× like line 1", "stuck at 24000", "stuck at 74000"]);
+}
+
 fn fragment() -> impl Strategy<Value = String> {
     let pieces = prop::sample::select(vec![
         "\n",

@@ -33,11 +33,20 @@ pub(super) fn summarise(structure: &Structure, rules: &Rules, room: usize, depth
     Some(Shortened { text: [before, &shortened.text, after.trim_end()].concat(), ..shortened })
 }
 
-/// The value with its large parts cut to their starts.
-pub(super) fn outline(value: &str, room: usize) -> String {
+/// The value with each large part cut to about `width`.
+pub(super) fn outline(value: &str, width: usize, room: usize) -> String {
     let mut parts = Vec::new();
     let frame = frame(value, String::new(), 0, &mut parts);
-    excerpt::start(&fill(&frame, &parts, |part| excerpt::start(part.raw, 120)), room)
+    excerpt::start(
+        &fill(&frame, &parts, |part| {
+            if part.raw.len() < 100 * width {
+                excerpt::of_line(&json::compact(part.raw), width)
+            } else {
+                excerpt::start(part.raw, width)
+            }
+        }),
+        room,
+    )
 }
 
 /// A large value that is not looked into further.
@@ -80,7 +89,7 @@ fn of_part(part: &Part, rules: &Rules, room: usize, depth: usize) -> Option<Shor
             return Some(Shortened { text: format!("the text in this string:\n{}", summary.text), ..summary });
         }
         None => {
-            json::items(part.raw).map(Table::of_values).or_else(|| Object::parse(part.raw).map(Table::of_members))?
+            json::items(part.raw).map(Table::of_values).or_else(|| Object::of_raw(part.raw).map(Table::of_members))?
         }
     };
     (table.len() >= FEWEST_ROWS).then(|| Shortened { rule: "rows", text: rows::summarise(&table, rules, room) })
@@ -93,7 +102,7 @@ fn frame<'a>(raw: &'a str, path: String, depth: usize, parts: &mut Vec<Part<'a>>
     }
     let join = |framed: Vec<String>| framed.join(",");
     if let Some(Object(members)) =
-        Object::parse(raw).filter(|members| members.0.len() <= MOST_FIELDS && depth < DEEPEST)
+        Object::of_raw(raw).filter(|members| members.0.len() <= MOST_FIELDS && depth < DEEPEST)
     {
         let member = |(key, value): (std::borrow::Cow<str>, &'a str)| {
             format!("{}:{}", json::quote(&key), frame(value, member_path(&path, &key), depth + 1, parts))

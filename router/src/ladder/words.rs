@@ -51,6 +51,9 @@ pub(super) fn split<'a>(line: &'a str, words: &mut Vec<Word<'a>>) {
         }
         let (start, mut seen) = (at, 0);
         loop {
+            while seen & WIDE == 0 && class(at) & !WIDE != 0 {
+                (seen, at) = (seen | class(at), at + 1);
+            }
             match class(at) {
                 0 if bytes.get(at) != Some(&b':') => break,
                 0 if class(at - 1) & class(at + 1) == DIGIT => at += 1,
@@ -62,7 +65,13 @@ pub(super) fn split<'a>(line: &'a str, words: &mut Vec<Word<'a>>) {
             }
         }
         let text = &line[start..at];
-        let text = if seen == JOINER { &text[..1] } else { text.trim_end_matches('.') };
+        let text = if seen == JOINER {
+            &text[..1]
+        } else if bytes[at - 1] == b'.' {
+            text.trim_end_matches('.')
+        } else {
+            text
+        };
         let is_hex = || text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         words.push(Word { text, start, is_value: seen & DIGIT != 0 || is_hex() });
     }

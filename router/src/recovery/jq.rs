@@ -27,7 +27,7 @@ pub(crate) fn evaluate(filter: &str, text: &str, most_bytes: usize) -> Result<St
     let filter = Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
         let names = errors.iter().flat_map(|(_, undefined)| undefined).map(|(name, _)| *name);
         format!(
-            "these names are not available: {}. A field is written with a dot before it.",
+            "these functions or variables are not available: {}. (A field has a dot before it.)",
             text::list_within(names, 200)
         )
     })?;

@@ -78,7 +78,7 @@ impl Surface {
             (Some(error), _) => self.deliver(failures::config(error)),
             (None, Err(unreadable)) => self.deliver(failures::unreadable_envelope(&unreadable)),
             (None, Ok(arguments)) => {
-                let keys = Object::parse(&arguments).unwrap_or_default();
+                let keys = Object::of_raw(&arguments).unwrap_or_default();
                 row.arg_keys = keys.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
                 row.arg_keys.sort();
                 match tool {

@@ -106,8 +106,8 @@ fn a_file_that_was_read_stays_exact_up_to_its_own_limit() {
     let reader = json!({"name": "read_text_file"});
     let home = Home::with_servers(json!({"p": probe(json!({"tools": [reader]}))}));
     let is_exact = |home: &Home, chars: usize| {
-        let arguments = json!({"text": "x".repeat(chars - 11)});
-        home.serve().run("read_text_file", &arguments).first_text() == arguments.to_string()
+        let arguments = json!({"text": "x".repeat(chars - 11)}).to_string();
+        home.serve().run("read_text_file", &arguments).first_text() == arguments
     };
     assert!(is_exact(&home, 32_000) && !is_exact(&home, 32_001));
     let small = home.env("TOOL_GUARDIAN_PRESET", "small");

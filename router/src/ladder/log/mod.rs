@@ -131,7 +131,7 @@ impl Chooser<'_> {
                 _ if is_frame(line.text) => true,
                 // A Python frame has its source on the next line.
                 _ if is_indented && previous.trim_start().starts_with("File \"") => true,
-                (was_blank, false) => (finding.is_alarm || is_indented) && (is_indented || !was_blank) && is_unusual(),
+                (was_blank, false) => (is_indented || finding.is_alarm && !was_blank) && is_unusual(),
             };
             if !belongs {
                 break;

@@ -33,8 +33,8 @@ pub(super) fn ranked<'a>(survey: &'a Survey) -> Vec<(&'a Finding<'a>, bool)> {
                 && !alarms::is_emphatic(finding.first.text);
             let is_sample = earlier < 3;
             let stands_out = is_sample && rarity(finding, finding.rarity) <= rarity::threshold(lines);
-            // The further down the list, the likelier a guess is noise, so the rarer it has to be.
-            let is_sure = guesses < 6 || rarity(finding, finding.joint_rarity) * (lines as f64) < 0.1;
+            // The further down the list, the likelier a guess is noise.
+            let is_sure = guesses < 6;
             let is_strong = if finding.is_alarm {
                 stands_out || !is_routine && (is_sample || of_kind <= MOST_CAUSES)
             } else {

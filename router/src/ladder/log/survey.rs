@@ -11,6 +11,7 @@ use crate::ladder::{alarms, rarity};
 
 /// A kind with no more lines than this is rare.
 pub(super) const RARE_KIND: usize = 3;
+const BATCH_LINES: usize = 40_000;
 const MOST_KINDS: usize = 30_000;
 const MOST_FINDINGS: usize = 20_000;
 /// Once the findings are that many, a kind that has this many already gets no more.
@@ -60,17 +61,26 @@ impl<'a> Survey<'a> {
             last_lines: VecDeque::new(),
         };
         let (mut words, mut reading, mut by_shape) = (Vec::new(), Reading::default(), FxHashMap::default());
-        for line in lines::of(text) {
-            survey.last_lines.push_front(line);
-            survey.last_lines.truncate(tail_lines);
-            words::split(line.text, &mut words);
-            if !words.is_empty() {
-                survey.model.read(&words, &mut reading);
-                survey.note(line, &words, &reading, &mut by_shape);
+        let (mut lines, threshold) = (lines::of(text).peekable(), rarity::threshold(survey.model.lines));
+        while lines.peek().is_some() {
+            let batch: Vec<_> = lines.by_ref().take(BATCH_LINES).collect();
+            for (line, plain_kind) in batch.iter().copied().zip(plain_kinds(&survey.model, &batch)) {
+                survey.last_lines.push_front(line);
+                survey.last_lines.truncate(tail_lines);
+                match plain_kind.and_then(|key| survey.kinds.get_mut(&key)) {
+                    Some(kind) if kind.count >= RARE_KIND && kind.rarity > threshold => {
+                        (kind.count, kind.bytes) = (kind.count + 1, kind.bytes + line.text.len());
+                    }
+                    _ => {
+                        words::split(line.text, &mut words);
+                        survey.model.read(&words, &mut reading);
+                        survey.note(line, &words, &reading, &mut by_shape);
+                    }
+                }
             }
         }
         // The first lines of every kind were noted, in case it stayed rare.
-        let (kinds, threshold) = (&survey.kinds, rarity::threshold(survey.model.lines));
+        let kinds = &survey.kinds;
         survey.findings.retain(|finding| {
             let is_rare = kinds.get(&finding.kind).is_none_or(|kind| kind.count <= RARE_KIND)
                 && !super::is_frame(finding.first.text);
@@ -81,7 +91,10 @@ impl<'a> Survey<'a> {
 
     /// Whether few lines are like this one.
     pub(super) fn is_unusual(&self, line: &str) -> bool {
-        self.kind_of(line).is_none_or(|kind| kind.count <= (self.model.lines / 200).max(RARE_KIND))
+        let few = (self.model.lines / 200).max(RARE_KIND);
+        let of_family = |family| self.kinds.values().filter(|kind| kind.family == family).take(10 * few + 1).count();
+        self.kind_of(line)
+            .is_none_or(|kind| kind.count <= few && (kind.family[1] == BLANK || of_family(kind.family) <= 10 * few))
     }
 
     /// Whether it is one of many equal errors, which are shown once.
@@ -96,6 +109,9 @@ impl<'a> Survey<'a> {
     }
 
     fn note(&mut self, line: Line<'a>, words: &[Word], reading: &Reading, by_shape: &mut FxHashMap<u64, usize>) {
+        if words.is_empty() {
+            return;
+        }
         let is_alarm = is_alarm(line.text, words);
         let key = hash((&reading.template, is_alarm));
         let new_kind = || Kind {
@@ -157,6 +173,30 @@ impl<'a> Survey<'a> {
             });
         }
     }
+}
+
+/// For each line with nothing remarkable in its own words and values, its kind. This is most of the work, and
+/// depends on no other line, so a full batch is shared with a second thread.
+fn plain_kinds(model: &Model, batch: &[Line]) -> Vec<Option<u64>> {
+    let threshold = rarity::threshold(model.lines);
+    let of_part = |part: &[Line]| {
+        let (mut words, mut reading, mut kinds) = (Vec::new(), Reading::default(), Vec::new());
+        for line in part {
+            words::split(line.text, &mut words);
+            model.read(&words, &mut reading);
+            let rarity = model.rarity_of_words(&reading).min(model.rarity_of_values(&words, &reading).0);
+            kinds.push((rarity > threshold && !is_alarm(line.text, &words)).then(|| hash((&reading.template, false))));
+        }
+        kinds
+    };
+    if batch.len() < BATCH_LINES {
+        return of_part(batch);
+    }
+    let (first, second) = batch.split_at(BATCH_LINES / 2);
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(|| of_part(second));
+        [of_part(first), helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))].concat()
+    })
 }
 
 fn is_alarm(line: &str, words: &[Word]) -> bool {

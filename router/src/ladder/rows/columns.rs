@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::table::{Cell, Table};
 use crate::ladder::alarms;
-use crate::ladder::rarity::{Bulk, ORDINARY, Rarity, Tally};
+use crate::ladder::rarity::{Bulk, MANY_VALUES, ORDINARY, Rarity, Tally};
 use crate::ladder::words::{self, hash};
 use crate::text::{self, thousands};
 
@@ -26,8 +26,8 @@ pub(super) struct Columns {
 #[derive(Default)]
 pub(super) struct Column {
     pub(super) name: String,
-    /// By the value, by its words with their numbers masked, and by its type.
-    tallies: [Tally; 3],
+    /// By the value, its words with their numbers masked, its type, its first and last word, and its punctuation.
+    tallies: [Tally; 6],
     rarities: Vec<Rarity>,
     first_values: Vec<(u64, String)>,
     alarms: usize,
@@ -50,7 +50,7 @@ pub(super) struct Oddity {
 
 /// What is looked at in one value.
 struct Traits {
-    keys: [u64; 3],
+    keys: [u64; 6],
     number: Option<f64>,
     is_alarm: bool,
 }
@@ -145,12 +145,12 @@ impl Column {
 
     fn rarity_of(&self, traits: &Traits) -> (f64, u64) {
         let is_quantity = self.number_count * 2 > self.present() && self.distinct() > FEW_VALUES;
-        let by_key = self
-            .rarities
-            .iter()
-            .zip(traits.keys)
-            .skip(usize::from(is_quantity))
-            .map(|(rarity, key)| (rarity.of(key), key));
+        // Among many names, a rare first or last word is chance.
+        let is_telling =
+            |at: &usize| if *at == 0 { !is_quantity } else { *at < 3 || self.tallies[*at].distinct() <= MANY_VALUES };
+        let by_key = (0..traits.keys.len())
+            .filter(is_telling)
+            .map(|at| (self.rarities[at].of(traits.keys[at]), traits.keys[at]));
         let distance = self.bulk.zip(traits.number).map_or(0.0, |(bulk, number)| bulk.distance(number));
         let by_distance = (if distance > 1.0 { 0.02 / distance } else { ORDINARY }, 0);
         by_key.fold(by_distance, |rarest, next| if next.0 < rarest.0 { next } else { rarest })
@@ -191,10 +191,10 @@ impl Traits {
         let kind = match (bare.bytes().next(), number) {
             (None, _) => "empty",
             (_, Some(..0.0)) => "negative",
-            // A hex id is all digits now and then.
-            (_, Some(_)) if !is_quoted && bare.len() < 6 || !is_quoted && bare.contains('.') => "number",
+            (_, Some(_)) if !is_quoted => "number",
             _ if ["null", "NULL", "None", "NaN", "N/A", "n/a"].contains(&bare) => "nothing",
             (Some(b'[' | b'{'), _) if !is_quoted => "nested",
+            // A hex id is all digits now and then.
             _ if !is_quoted && bare.bytes().all(|byte| byte.is_ascii_hexdigit()) => "number",
             _ => "text",
         };
@@ -206,7 +206,19 @@ impl Traits {
             masked
         };
         let is_alarm = alarms::among(start, &words).next().is_some();
-        Self { keys: [hash(value), masked, hash((kind, is_quoted))], number, is_alarm }
+        // Of a date, the year.
+        let year = bare.get(..5).filter(|year| year.ends_with('-') && bare.get(7..8) == Some("-"));
+        let [first, last] = [words.first(), words.last()]
+            .map(|word| hash(word.filter(|word| !word.is_value).map_or("", |word| word.text)));
+        let marks = bare
+            .bytes()
+            .filter(|byte| number.is_none() && b"@/:-".contains(byte))
+            .fold(0u64, |marks, byte| marks | 1 << (byte % 64));
+        Self {
+            keys: [hash(value), masked, hash((kind, is_quoted)), year.map_or(first, hash), last, marks],
+            number,
+            is_alarm,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub(super) const MOST_ROWS: usize = 100;
 const ROLES: [&[&str]; 4] = [
     &["id", "uuid", "sha", "uid"],
     &["number", "key", "identifier", "iid"],
-    &["title", "subject", "summary", "name", "path", "filename", "login", "message", "text", "url"],
+    &["title", "subject", "summary", "name", "path", "filename", "login", "message", "text"],
     &["state", "status", "conclusion", "level", "type"],
 ];
 

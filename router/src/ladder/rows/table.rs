@@ -62,7 +62,7 @@ impl<'a> Table<'a> {
 
 fn flatten<'a>(raw: &'a str, name: Cow<'a, str>, depth: usize, cells: &mut Vec<Cell<'a>>) {
     let members = match raw.as_bytes().first() {
-        Some(b'{') if depth < DEEPEST => Object::parse(raw).unwrap_or_default().0,
+        Some(b'{') if depth < DEEPEST => Object::of_raw(raw).unwrap_or_default().0,
         Some(b'[') if depth == 0 => json::items(raw)
             .into_iter()
             .flatten()
