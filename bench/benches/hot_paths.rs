@@ -31,7 +31,7 @@ fn calls(criterion: &mut Criterion) {
 
 fn look_ups(criterion: &mut Criterion) {
     let (seven, notion, many) = (recorded(&SEVEN), recorded(&["notion"]), generated(30_000));
-    criterion.bench_function("fit the surface to the seven", |timer| timer.iter(|| seven.fit(&[])));
+    criterion.bench_function("fit the surface to the seven", |timer| timer.iter(|| seven.fit()));
     criterion.bench_function("all of notion's signatures", |timer| timer.iter(|| notion.signatures()));
     criterion.bench_function("index the seven", |timer| timer.iter(|| seven.index()));
     let search = many.index();

@@ -44,9 +44,15 @@ pub fn prepare() -> Result<[Contender; 2]> {
 impl Contender {
     /// In front of stubs, each with its name and script. Returns once `tools/list` is answered.
     pub fn start(&self, servers: &[(&str, Value)]) -> Result<Client> {
+        self.start_with(servers, json!({}))
+    }
+
+    /// `config` has the blocks beside the servers.
+    pub fn start_with(&self, servers: &[(&str, Value)], mut config: Value) -> Result<Client> {
         let entries: Map<_, _> =
             servers.iter().map(|(name, script)| ((*name).to_owned(), stub_entry(&self.stub, script))).collect();
-        let config = self.sandbox.write("servers.json", json!({"mcpServers": entries}).to_string())?;
+        config["mcpServers"] = entries.into();
+        let config = self.sandbox.write("servers.json", config.to_string())?;
         let mut command = self.sandbox.command(&self.program);
         let mut client = Client::spawn(command.arg("--config").arg(config).env("GUARDIAN_NO_UPDATE_CHECK", "1"))?;
         client.initialize("2025-06-18", &json!({}))?;

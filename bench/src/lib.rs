@@ -2,6 +2,7 @@
 
 pub mod catalogues;
 pub mod contenders;
+pub mod injection;
 pub mod ladder;
 pub mod readme;
 pub mod report;

@@ -32,7 +32,11 @@ struct Measure {
 }
 
 const MEASURES: [Measure; 10] = [
-    Measure { label: "CPU per small call, all on one core, µs", target: Some((1, 6)), take: cpu_on_one_core },
+    Measure {
+        label: "CPU per small call, all on one core, µs",
+        target: Some((1, 6)),
+        take: |router| on_one_core(|| cpu_per_small_call(router)),
+    },
     Measure { label: "CPU per small call, on any core, µs", target: Some((1, 6)), take: cpu_per_small_call },
     Measure { label: "Spawn to tools/list, the seven, warm cache, ms", target: Some((1, 10)), take: start_up },
     Measure { label: "Idle RSS, the seven, MB", target: Some((2, 5)), take: idle_memory },
@@ -81,6 +85,9 @@ pub fn report([ours, python]: &[Contender; 2]) -> Result<Report> {
         rows.push(row![label, rounded(own, 2), rounded(peers, 2), ratio, verdict]);
     }
     report.table("Medians", &["Measure", "Ours", "Python 0.8.1", "Ratio", "Target"], rows);
+    let ratios = (0..ROUNDS).map(|_| on_one_core(|| cpu_with_policy(ours))).collect::<Result<_>>()?;
+    let row = row!["CPU per small call, all on one core, in times no policy", rounded(median(ratios), 2), 1.5];
+    report.table("Ours with every policy rule on", &["Measure", "Median", "Target, at most"], vec![row]);
     Ok(report)
 }
 
@@ -105,12 +112,27 @@ fn call(client: &mut Client, tool: &str, arguments: Value, expected: &str) -> Re
 }
 
 fn cpu_per_small_call(router: &Contender) -> Result<f64> {
-    let mut client = router.start(&the_seven())?;
+    cpu_per_call(router.start(&the_seven())?)
+}
+
+/// With every rule on and nothing to refuse, in times the same without a policy.
+fn cpu_with_policy(router: &Contender) -> Result<f64> {
+    let policy = json!({
+        "tools": {"allow": ["*"], "deny": ["*_delete_*"], "param_restrictions": {"everything.echo": {"message": {"max_length": 99}}}},
+        "ssrf": {"mode": "block"},
+        "rate_limit": {"default": "1000000/min"},
+        "injection_detection": {"sensitivity": "medium"},
+        "audit": {"output": "file"},
+    });
+    Ok(cpu_per_call(router.start_with(&the_seven(), policy)?)? / cpu_per_small_call(router)?)
+}
+
+fn cpu_per_call(mut client: Client) -> Result<f64> {
     let pid = client.pid();
     let mut calls = |count: usize| {
         (0..count).try_for_each(|number| {
-            let sum = json!({"server": "everything", "tool": "get-sum", "args": {"a": number, "b": 2}});
-            call(&mut client, "call_tool", sum, "get-sum received")
+            let echo = json!({"server": "everything", "tool": "echo", "args": {"message": format!("hello {number}")}});
+            call(&mut client, "call_tool", echo, "echo received")
         })
     };
     calls(200)?;
@@ -121,19 +143,19 @@ fn cpu_per_small_call(router: &Contender) -> Result<f64> {
 }
 
 #[cfg(target_os = "linux")]
-fn cpu_on_one_core(router: &Contender) -> Result<f64> {
+fn on_one_core(measure: impl FnOnce() -> Result<f64>) -> Result<f64> {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
     let (all, mut one) = (sched_getaffinity(None)?, CpuSet::new());
     one.set(sched_getcpu());
     sched_setaffinity(None, &one)?;
-    let measured = cpu_per_small_call(router);
+    let measured = measure();
     sched_setaffinity(None, &all)?;
     measured
 }
 
 #[cfg(not(target_os = "linux"))]
-fn cpu_on_one_core(_: &Contender) -> Result<f64> {
+fn on_one_core(_: impl FnOnce() -> Result<f64>) -> Result<f64> {
     anyhow::bail!("CPU time is measured on Linux only")
 }
 

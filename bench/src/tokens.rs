@@ -39,6 +39,28 @@ pub fn report() -> Report {
         setups().into_iter().map(setup).collect(),
     );
 
+    let in_each_mode = |(label, names): (&str, Vec<&str>)| {
+        let servers = recorded(&names);
+        let [router, compact, extreme, native, auto] = ["router", "compact", "extreme", "native", "auto"]
+            .map(|mode| servers.shown(&[("TOOL_GUARDIAN_MODE", mode)]));
+        let choice = if auto.tools == native.tools { "native" } else { "router" };
+        row![
+            label,
+            servers.direct_tokens(),
+            router.tokens,
+            compact.tokens,
+            extreme.tokens,
+            native.tokens,
+            auto.tokens,
+            choice
+        ]
+    };
+    report.table(
+        "Each mode, with an empty call log",
+        &["Servers", "Direct", "router", "compact", "extreme", "native", "auto", "auto chooses"],
+        setups().into_iter().map(in_each_mode).collect(),
+    );
+
     let server = |recording: Recording| {
         let instructions = recording.instructions.as_deref().map_or(0, count_tokens);
         let definitions = recorded(&[&recording.server]).direct_tokens() - instructions;
@@ -56,6 +78,7 @@ pub fn report() -> Report {
         let (direct, visible) = (thousands(seven.direct_tokens()), names_visible(&seven, &shown));
         format!("{direct} direct, **{}** through the router, with {visible} tool names visible", shown.tokens)
     });
+    report.headline("The same in `compact` mode", seven.shown(&[("TOOL_GUARDIAN_MODE", "compact")]).tokens.to_string());
     report
 }
 

@@ -1,7 +1,7 @@
 //! No figure is published that the code does not give.
 
 use tool_guardian_bench::report::Report;
-use tool_guardian_bench::{ladder, readme, tokens, workspace};
+use tool_guardian_bench::{injection, ladder, readme, tokens, workspace};
 
 #[test]
 fn the_readme_repeats_the_reports_figures() {
@@ -36,4 +36,12 @@ fn the_ladder_report_is_current_and_98_percent_of_its_answers_are_visible() {
         fresh.tables.iter().flat_map(|table| &table.rows).map(|row| row[column].as_u64().unwrap()).sum::<u64>()
     };
     assert!(sum(4) >= 200 && sum(5) * 100 >= sum(4) * 98);
+}
+
+#[test]
+fn the_injection_report_is_current_and_medium_flags_under_1_percent_of_ordinary_arguments() {
+    let fresh = injection::report().unwrap();
+    assert_eq!(Report::read("injection").unwrap(), fresh, "run `cargo bench`");
+    let all = fresh.tables[1].rows.last().unwrap();
+    assert!(all[3].as_u64().unwrap() * 100 < all[1].as_u64().unwrap());
 }

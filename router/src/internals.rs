@@ -1,11 +1,12 @@
 //! The pure parts, opened to this workspace's benchmarks. Not stable, and absent from an installed binary.
 
 use crate::arguments::envelope::Envelope;
-use crate::catalogue::{Catalogue, Listing, Server, names};
+use crate::catalogue::{Catalogue, Listing, Server, Tool, names};
 use crate::config::{Config, Environment, Flags};
 use crate::ladder::{self, Circumstances, Rules};
+use crate::policy::injection::Injection;
 use crate::search::Index;
-use crate::surface::definitions;
+use crate::surface::{Layout, Plan};
 use crate::wire::message::Incoming;
 use crate::{arguments, schema, tokens};
 
@@ -18,6 +19,7 @@ pub struct Search<'a>(&'a Catalogue, Index);
 /// What the router shows in front of some servers.
 pub struct Shown {
     pub tokens: usize,
+    pub tools: usize,
     pub descriptions: String,
 }
 
@@ -43,16 +45,21 @@ impl Servers {
 
     /// With these `TOOL_GUARDIAN_*` variables set.
     pub fn shown(&self, variables: &[(&str, &str)]) -> Shown {
-        let tools = self.fit(variables);
-        Shown {
-            tokens: definitions::cost(&tools, &definitions::instructions(&self.0, None), tokens::exact),
-            descriptions: tools.iter().filter_map(|tool| tool["description"].as_str()).collect::<Vec<_>>().join("\n"),
-        }
+        let layout = self.layout(variables);
+        let descriptions: Vec<_> =
+            layout.definitions.iter().filter_map(|raw| Tool::parse(raw)).map(|tool| tool.description).collect();
+        Shown { tokens: layout.cost(tokens::exact), tools: descriptions.len(), descriptions: descriptions.join("\n") }
     }
 
-    pub fn fit(&self, variables: &[(&str, &str)]) -> Vec<serde_json::Value> {
-        let config = Config::of_commands(&Flags::default(), &Environment::of_variables(variables), Vec::new());
-        definitions::fitted(&self.0, &config.settings, None)
+    pub fn fit(&self) -> Vec<String> {
+        self.layout(&[]).definitions
+    }
+
+    fn layout(&self, variables: &[(&str, &str)]) -> Layout {
+        let mut settings =
+            Config::of_commands(&Flags::default(), &Environment::of_variables(variables), Vec::new()).settings;
+        settings.call_log = None;
+        Layout::of(&self.0, &settings, &Plan::for_mode(&self.0, &settings, true), None)
     }
 
     pub fn index(&self) -> Search<'_> {
@@ -89,6 +96,12 @@ pub const NOTICE_CHARS: usize = 100;
 pub fn shorten(text: &str, is_error: bool) -> Option<(&'static str, String)> {
     let circumstances = Circumstances { is_error, notice_chars: NOTICE_CHARS };
     ladder::shorten(text, &Rules::default(), circumstances).map(|shortened| (shortened.rule, shortened.text))
+}
+
+/// Whether a text is flagged at `low`, `medium` or `high`.
+pub fn injection_detector(sensitivity: &str) -> Option<impl Fn(&str) -> bool + use<>> {
+    let injection = Injection::new(serde_json::from_value(sensitivity.into()).ok()?);
+    Some(move |text: &str| injection.kind_in(text).is_some())
 }
 
 pub fn count_tokens(text: &str) -> usize {

@@ -14,6 +14,7 @@ pub mod internals;
 mod json;
 mod ladder;
 mod limits;
+mod policy;
 mod recovery;
 mod schema;
 mod search;

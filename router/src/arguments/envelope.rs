@@ -25,12 +25,14 @@ pub(crate) struct Envelope {
     rest: String,
     /// The key that named the server, in case the tool turns out to want it as an argument.
     loose_server: Option<(&'static str, String)>,
+    /// `rest` is the arguments themselves.
+    is_direct: bool,
 }
 
 impl Envelope {
-    /// A call whose target and raw `args` are already apart.
-    pub(crate) fn of_parts(tool: &str, args: &str) -> Self {
-        Self { tool: Some(tool.to_owned()), rest: format!("{{\"args\":{args}}}"), ..Self::default() }
+    /// A call by the tool's own name, which has no wrapper to take off.
+    pub(crate) fn direct(server: Option<String>, tool: &str, args: &str) -> Self {
+        Self { server, tool: Some(tool.to_owned()), rest: args.to_owned(), is_direct: true, loose_server: None }
     }
 
     /// `raw` is the object that a router tool was given.
@@ -97,6 +99,11 @@ impl Envelope {
     pub(crate) fn arguments_for(&self, tool: &Tool) -> Result<String, Unreadable> {
         let schema = View::of_root(tool.schema());
         let mut spare = self.members();
+        if self.is_direct {
+            let given = spare.0.len();
+            spare.0.retain(|(key, _)| key != HOST_KEYS[0] || schema.declares(key));
+            return within_depth(if spare.0.len() == given { self.rest.clone() } else { spare.to_raw() });
+        }
         let mut args = take_args(&mut spare, &schema)?;
         if let Some((key, name)) = self.loose_server.as_ref().filter(|(key, _)| args == "{}" && schema.declares(key)) {
             spare.set(key, name);
@@ -111,8 +118,7 @@ impl Envelope {
                 None => break,
             }
         }
-        let args = rebuild_dotted(lift(args, &spare, &schema)?, &schema)?;
-        if json::depth(&args) > limits::ARGUMENT_DEPTH { Err(Unreadable::TooDeep) } else { Ok(args) }
+        within_depth(rebuild_dotted(lift(args, &spare, &schema)?, &schema)?)
     }
 
     /// `args` without a wrapper or a repeated target, if it has either.
@@ -142,6 +148,10 @@ impl Envelope {
             _ => (members.0.len() < before && schema.is_closed()).then(|| Ok(members.to_raw())),
         }
     }
+}
+
+fn within_depth(args: String) -> Result<String, Unreadable> {
+    if json::depth(&args) > limits::ARGUMENT_DEPTH { Err(Unreadable::TooDeep) } else { Ok(args) }
 }
 
 fn take_name(members: &mut Object, keys: &[&str]) -> Option<String> {

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
+use super::admission::admitted;
 use super::supervisor::{Shared, State, Supervisor};
 use super::{Connection, Host, Status};
 use crate::catalogue::{Catalogue, Server};
@@ -33,6 +34,7 @@ impl Fleet {
     pub(crate) fn start(configs: Vec<ServerConfig>, settings: &Settings, host: Arc<Host>) -> Self {
         let shared = Arc::new(Shared {
             host,
+            policy: settings.policy.clone(),
             catalogue: watch::Sender::default(),
             is_stopping: watch::Sender::new(false),
             state_file: settings.state.clone().map(Mutex::new),
@@ -44,7 +46,8 @@ impl Fleet {
                 (Launch::Stdio(command), Some(folder)) => Some(CacheEntry::new(folder, &name, command)),
                 _ => None,
             };
-            let listing = cache.as_ref().and_then(CacheEntry::read).map(Arc::new);
+            let listing =
+                cache.as_ref().and_then(CacheEntry::read).map(|cached| admitted(&settings.policy, &name, &cached));
             let status = match &launch {
                 Launch::Stdio(_) if lazy && listing.is_some() => Status::Idle,
                 Launch::Stdio(_) => Status::Starting { since: Instant::now() },
@@ -139,6 +142,11 @@ impl Fleet {
         for server in self.scope(None).filter(|server| !self.is_listed(*server)) {
             let _ = timeout_at(deadline, self.started(server)).await;
         }
+    }
+
+    /// Whether each server's tools are known, or it has failed.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.scope(None).all(|server| self.is_listed(server) || self.status(server).is_failed())
     }
 
     /// Waits until each server has started or failed.

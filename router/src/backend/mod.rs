@@ -1,5 +1,6 @@
 //! The servers behind the router: each is started, listed, watched and restarted by a task of its own.
 
+mod admission;
 mod connection;
 mod fleet;
 mod handshake;
@@ -8,6 +9,7 @@ mod host;
 mod process;
 mod supervisor;
 
+pub(crate) use admission::APPROVAL_RULE;
 pub(crate) use connection::{CallError, Connection};
 pub(crate) use fleet::Fleet;
 pub(crate) use health::Status;

@@ -8,12 +8,14 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::admission::{APPROVAL_RULE, admitted};
 use super::handshake::{self, Greeting};
 use super::health::{History, Status};
 use super::process::Process;
 use super::{Connection, Host};
 use crate::catalogue::{Catalogue, Listing};
 use crate::config::Command;
+use crate::policy::Policy;
 use crate::store::cache::CacheEntry;
 use crate::store::state;
 use crate::wire::frame::MessageReader;
@@ -28,6 +30,7 @@ const PAUSE_AFTER_NO_CHANGE: Duration = Duration::from_millis(200);
 /// What all supervisors share.
 pub(super) struct Shared {
     pub(super) host: Arc<Host>,
+    pub(super) policy: Arc<Policy>,
     pub(super) catalogue: watch::Sender<Arc<Catalogue>>,
     pub(super) is_stopping: watch::Sender<bool>,
     /// Locked while it is written, so that an older catalogue cannot land last.
@@ -196,7 +199,7 @@ impl Supervisor {
     async fn refresh_listing(&self, connection: &Connection, greeting: &Greeting) -> Result<bool, String> {
         let wanted = connection.chores.borrow().listings_wanted;
         let listing = Arc::new(handshake::list_tools(connection, greeting).await?);
-        let has_changed = self.publish(&listing)?;
+        let has_changed = self.publish(&admitted(&self.shared.policy, &self.name, &listing))?;
         if has_changed || wanted == 0 {
             let (shared, cache) = (self.shared.clone(), self.cache.clone().filter(|_| has_changed));
             tasks::blocking(move || persist(&shared, cache.as_ref(), &listing)).await;
@@ -219,6 +222,11 @@ impl Supervisor {
                 self.name,
                 text::counted(listing.unusable, "tool")
             ));
+        }
+        let held = listing.withheld.iter().filter(|held| held.rule == APPROVAL_RULE).count();
+        if held > 0 {
+            let held = text::counted(held, "new or changed tool");
+            diagnostics::warn(format_args!("server {}: holding back {held}; run `tool-guardian approve`", self.name));
         }
         self.shared.catalogue.send_replace(Arc::new(catalogue));
         Ok(true)

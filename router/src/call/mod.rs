@@ -1,5 +1,6 @@
-//! The one path to a server: resolve, repair, validate, send, shorten. It returns facts; the surface words them.
+//! The one path to a server: resolve, repair, validate, authorize, send, shorten. It returns facts; the surface words them.
 
+mod gate;
 mod loop_guard;
 mod result;
 mod shortening;
@@ -14,11 +15,13 @@ pub(crate) use shortening::Notice;
 
 use crate::arguments::envelope::Envelope;
 use crate::arguments::{self, Problems, Unreadable};
-use crate::backend::{CallError, Fleet, Status};
+use crate::backend::{APPROVAL_RULE, CallError, Fleet, Status};
 use crate::catalogue::names::{self, Miss};
 use crate::catalogue::{Located, Tool};
-use crate::config::Settings;
+use crate::config::{LadderSettings, Settings};
+use crate::policy::Breach;
 use crate::tasks::{self, lock};
+use gate::Gate;
 use loop_guard::LoopGuard;
 use shortening::Shortener;
 
@@ -26,11 +29,21 @@ use shortening::Shortener;
 pub(crate) struct Caller {
     fleet: Arc<Fleet>,
     settings: Arc<Settings>,
-    /// Words the line above a shortened text.
-    notice: fn(&Notice) -> String,
+    gate: Gate,
     loop_guard: Mutex<LoopGuard>,
     /// For each server, how many of its restarts this client has been told of.
     restarts_told: Mutex<HashMap<usize, u64>>,
+}
+
+/// What the surface decides about one call.
+pub(crate) struct Manner<'a> {
+    /// Only a tool that is annotated so may run.
+    pub(crate) is_read_only: bool,
+    /// Raw.
+    pub(crate) meta: Option<&'a str>,
+    pub(crate) ladder: &'a LadderSettings,
+    /// Words the line above a shortened text.
+    pub(crate) notice: fn(&Notice) -> String,
 }
 
 pub(crate) struct Answer {
@@ -43,6 +56,7 @@ pub(crate) struct Answer {
 /// Why a name leads to no tool.
 pub(crate) enum Unresolved {
     Missing(Miss),
+    Refused(Breach),
     Unavailable { server: usize, status: Status },
 }
 
@@ -52,13 +66,20 @@ pub(crate) enum Failure {
     Withdrawn,
     Unreadable(Unreadable),
     Invalid(Problems),
+    Refused(Breach),
     Looping,
     Failed(CallError),
 }
 
 impl Caller {
-    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>, notice: fn(&Notice) -> String) -> Self {
-        Self { fleet, settings, notice, loop_guard: Mutex::default(), restarts_told: Mutex::default() }
+    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>) -> Self {
+        Self {
+            gate: Gate::new(settings.policy.clone()),
+            fleet,
+            settings,
+            loop_guard: Mutex::default(),
+            restarts_told: Mutex::default(),
+        }
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
@@ -66,22 +87,64 @@ impl Caller {
         let catalogue = self.fleet.catalogue();
         let named = server.map(|name| names::find_server(&catalogue, name)).transpose().map_err(Unresolved::Missing)?;
         let implied = named.or_else(|| names::qualifying_server(&catalogue, tool).map(|(server, _)| server));
-        let find = || names::find_tool(&self.fleet.catalogue(), named, tool);
+        if self.withheld(named, tool).is_some_and(|(_, breach)| breach.rule == APPROVAL_RULE) {
+            // The user may have approved it since.
+            self.fleet.relist(implied).await;
+        }
+        let find = || match self.withheld(named, tool) {
+            Some((meant, breach)) => Err(Unresolved::Refused(self.gate.refuse(
+                &self.fleet.catalogue().servers[meant.server].name,
+                &meant.tool.name,
+                breach,
+            ))),
+            None => names::find_tool(&self.fleet.catalogue(), named, tool).map_err(Unresolved::Missing),
+        };
         match implied {
             // A bare name is unique only among servers that have been heard from.
             None => self.fleet.settle(None).await,
             Some(server) => match find() {
-                Ok(located) => return Ok(located),
+                found @ (Ok(_) | Err(Unresolved::Refused(_))) => return found,
                 Err(_) => {
                     drop(self.fleet.ready(server).await.map_err(|status| Unresolved::Unavailable { server, status })?)
                 }
             },
         }
         match find() {
-            Err(Miss::Tool { .. }) => self.fleet.relist(implied).await,
-            found => return found.map_err(Unresolved::Missing),
+            Err(Unresolved::Missing(Miss::Tool { .. })) => self.fleet.relist(implied).await,
+            found => return found,
         }
-        find().map_err(Unresolved::Missing)
+        find()
+    }
+
+    /// The withheld tool that `spelling` would name if there were no policy. It must not fall to a look-alike instead.
+    fn withheld(&self, server: Option<usize>, spelling: &str) -> Option<(Located, Breach)> {
+        let catalogue = self.fleet.catalogue();
+        let is_exact = |located: Located| {
+            spelling == located.tool.name && server.is_some() || spelling == catalogue.full_name(&located)
+        };
+        if catalogue.servers.iter().all(|server| server.withheld().is_empty())
+            || names::find_tool(&catalogue, server, spelling).is_ok_and(is_exact)
+        {
+            return None;
+        }
+        let meant = names::find_tool(&catalogue.with_withheld(), server, spelling).ok()?;
+        let held = catalogue.servers[meant.server].withheld().iter().find(|held| held.tool.name == meant.tool.name)?;
+        Some((meant, Breach::blocking(held.rule, held.reason.clone())))
+    }
+
+    /// For the call tool that hosts may run without asking.
+    fn require_read_only(&self, target: &Located) -> Result<(), Failure> {
+        let breach = || {
+            Breach::blocking("read-only", "the tool is not annotated as read-only, so it needs call_tool".to_owned())
+        };
+        let refuse = || {
+            Failure::Refused(self.gate.refuse(
+                &self.fleet.catalogue().servers[target.server].name,
+                &target.tool.name,
+                breach(),
+            ))
+        };
+        if target.tool.is_read_only() { Ok(()) } else { Err(refuse()) }
     }
 
     /// Sends the call at most once. `target` is brought up to date if its server's start changed the definition.
@@ -89,31 +152,46 @@ impl Caller {
         &self,
         target: &mut Located,
         envelope: Envelope,
-        meta: Option<&str>,
+        manner: Manner<'_>,
     ) -> Result<Answer, Failure> {
         let connection = self.fleet.ready(target.server).await.map_err(Failure::Unavailable)?;
-        target.tool =
-            self.fleet.catalogue().servers[target.server].find(&target.tool.name).ok_or(Failure::Withdrawn)?.clone();
+        let catalogue = self.fleet.catalogue();
+        let server = &catalogue.servers[target.server];
+        let Some(current) = server.find(&target.tool.name) else {
+            let refusal = self
+                .withheld(Some(target.server), &target.tool.name)
+                .map(|(_, breach)| self.gate.refuse(&server.name, &target.tool.name, breach));
+            return Err(refusal.map_or(Failure::Withdrawn, Failure::Refused));
+        };
+        target.tool = current.clone();
+        if manner.is_read_only {
+            self.require_read_only(target)?;
+        }
 
         let (tool, validates) = (target.tool.clone(), self.settings.validate_arguments);
-        let arguments = tasks::sized(envelope.size(), move || {
+        let (policy, server_name) = (self.settings.policy.clone(), server.name.clone());
+        let (inspection, arguments) = tasks::sized(envelope.size(), move || {
             let arguments = envelope.arguments_for(&tool).map_err(Failure::Unreadable)?;
-            if validates { repaired(&tool, arguments) } else { Ok(arguments) }
+            let arguments = if validates { repaired(&tool, arguments)? } else { arguments };
+            Ok((policy.inspect(&server_name, &tool.name, &arguments), arguments))
         })
         .await?;
+        let flags = self.gate.judge(&server.name, &target.tool.name, inspection).await.map_err(Failure::Refused)?;
 
         let guarded = self
             .settings
             .loop_guard
             .then(|| lock(&self.loop_guard).admit(target.server, &target.tool.name, &arguments));
         let ticket = guarded.map(|ticket| ticket.ok_or(Failure::Looping)).transpose()?;
-        let outcome = connection.call(&target.tool.name, &arguments, meta).await.map_err(|error| {
+        self.gate.pass(&server.name, &target.tool.name, &flags).map_err(Failure::Refused)?;
+
+        let outcome = connection.call(&target.tool.name, &arguments, manner.meta).await.map_err(|error| {
             lock(&self.loop_guard).forget();
             Failure::Failed(error)
         })?;
 
         let size = outcome.as_ref().map_or_else(String::len, String::len);
-        let result = match self.shortener(target, size) {
+        let result = match self.shortener(target, size, &manner) {
             Some(shortener) => tasks::blocking(move || ToolResult::of_outcome(outcome, Some(&shortener))).await,
             None => tasks::sized(size, move || ToolResult::of_outcome(outcome, None)).await,
         };
@@ -126,8 +204,8 @@ impl Caller {
     }
 
     /// `None` if a reply of so many bytes passes whole in any case.
-    fn shortener(&self, target: &Located, bytes: usize) -> Option<Shortener> {
-        let (catalogue, ladder) = (self.fleet.catalogue(), &self.settings.ladder);
+    fn shortener(&self, target: &Located, bytes: usize, manner: &Manner) -> Option<Shortener> {
+        let (catalogue, ladder) = (self.fleet.catalogue(), manner.ladder);
         let (server, tool) = (&catalogue.servers[target.server].name, &target.tool.name);
         let rules = ladder.rules_for(server, tool).filter(|rules| bytes >= rules.compact_above_chars)?;
         Some(Shortener {
@@ -135,7 +213,7 @@ impl Caller {
             reads_files: ladder.reads_files(server, tool),
             archive: self.settings.archive.clone(),
             tool: catalogue.full_name(target),
-            wording: self.notice,
+            wording: manner.notice,
         })
     }
 }

@@ -112,6 +112,12 @@ impl ToolResult {
         self.push_text(warning);
     }
 
+    /// For the router's own results, which have none yet.
+    pub(crate) fn with_structured(self, data: &Value) -> Self {
+        let open = self.raw.strip_suffix('}').unwrap_or_default();
+        Self { raw: format!(r#"{open},"{STRUCTURED}":{data}}}"#), ..self }
+    }
+
     pub(crate) fn into_raw(self) -> String {
         self.raw
     }

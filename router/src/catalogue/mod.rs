@@ -27,13 +27,22 @@ pub(crate) struct Server {
 }
 
 /// One server's answer to `tools/list`, all pages together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Listing {
     pub(crate) instructions: Option<String>,
     /// How many entries had no name, and so cannot be called.
     pub(crate) unusable: usize,
+    /// Kept from the model by the policy. They are here only so that a call to one can be told why.
+    pub(crate) withheld: Vec<Withheld>,
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<String, usize>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Withheld {
+    pub(crate) tool: Arc<Tool>,
+    pub(crate) rule: &'static str,
+    pub(crate) reason: String,
 }
 
 /// A tool and the position of its server.
@@ -62,6 +71,17 @@ impl Catalogue {
             .collect()
     }
 
+    /// As it would be with no policy. Never for showing to the model.
+    pub(crate) fn with_withheld(&self) -> Self {
+        let mut all = self.clone();
+        for listing in all.servers.iter_mut().filter_map(|server| server.listing.as_mut()) {
+            for held in listing.withheld.clone() {
+                Arc::make_mut(listing).add(held.tool);
+            }
+        }
+        all
+    }
+
     /// `server.tool`.
     pub(crate) fn full_name(&self, located: &Located) -> String {
         format!("{}.{}", self.servers[located.server].name, located.tool.name)
@@ -75,6 +95,10 @@ impl Server {
 
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.tools().iter().map(|tool| tool.name.as_str())
+    }
+
+    pub(crate) fn withheld(&self) -> &[Withheld] {
+        self.listing.as_ref().map_or(&[], |listing| &listing.withheld)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Arc<Tool>> {
@@ -93,13 +117,30 @@ impl Listing {
         for definition in definitions {
             match Tool::parse(definition) {
                 Some(tool) if self.by_name.contains_key(&tool.name) => {}
-                Some(tool) => {
-                    self.by_name.insert(tool.name.clone(), self.tools.len());
-                    self.tools.push(Arc::new(tool));
-                }
+                Some(tool) => self.add(Arc::new(tool)),
                 None => self.unusable += 1,
             }
         }
+    }
+
+    fn add(&mut self, tool: Arc<Tool>) {
+        self.by_name.insert(tool.name.clone(), self.tools.len());
+        self.tools.push(tool);
+    }
+
+    /// Withholds each tool for which `objection` gives a rule and a reason, and the lines of the instructions that name it.
+    pub(crate) fn without(&self, objection: impl Fn(&Tool) -> Option<(&'static str, String)>) -> Self {
+        let mut rest = Self { unusable: self.unusable, ..Self::default() };
+        for tool in self.tools.iter().cloned() {
+            match objection(&tool) {
+                Some((rule, reason)) => rest.withheld.push(Withheld { tool, rule, reason }),
+                None => rest.add(tool),
+            }
+        }
+        let is_innocent = |line: &&str| !rest.withheld.iter().any(|held| line.contains(&held.tool.name));
+        rest.instructions =
+            self.instructions.as_ref().map(|text| text.split_inclusive('\n').filter(is_innocent).collect());
+        rest
     }
 
     pub(crate) fn tools(&self) -> &[Arc<Tool>] {
@@ -115,8 +156,12 @@ impl Listing {
 
 impl PartialEq for Listing {
     fn eq(&self, other: &Self) -> bool {
+        fn definitions(listing: &Listing) -> impl Iterator<Item = &String> {
+            listing.tools.iter().chain(listing.withheld.iter().map(|held| &held.tool)).map(|tool| &tool.definition)
+        }
         self.instructions == other.instructions
-            && self.tools.iter().map(|tool| &tool.definition).eq(other.tools.iter().map(|tool| &tool.definition))
+            && self.tools.len() == other.tools.len()
+            && definitions(self).eq(definitions(other))
     }
 }
 

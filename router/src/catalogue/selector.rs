@@ -1,6 +1,6 @@
 //! A pattern with which the user picks tools: `server`, `server.tool`, or either with `*` and `?`.
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobMatcher};
 
 #[derive(Clone)]
 pub(crate) struct Selector {
@@ -10,8 +10,22 @@ pub(crate) struct Selector {
 
 impl Selector {
     pub(crate) fn new(typed: &str) -> Self {
-        let glob = typed.contains(['*', '?', '[', '{']).then(|| GlobBuilder::new(typed).build().ok()).flatten();
-        Self { typed: typed.to_owned(), glob: glob.map(|glob| glob.compile_matcher()) }
+        Self::checked(typed).unwrap_or_else(|_| Self { typed: typed.to_owned(), glob: None })
+    }
+
+    /// For a policy, where a pattern that cannot be read must not pass for a name.
+    pub(crate) fn checked(typed: &str) -> Result<Self, globset::Error> {
+        let glob = typed.contains(['*', '?', '[', '{']).then(|| Glob::new(typed)).transpose()?;
+        Ok(Self { typed: typed.to_owned(), glob: glob.map(|glob| glob.compile_matcher()) })
+    }
+
+    pub(crate) fn typed(&self) -> &str {
+        &self.typed
+    }
+
+    /// `server_tool` counts too.
+    pub(crate) fn matches_in_policy(&self, server: &str, tool: &str) -> bool {
+        self.matches(server, tool) || self.matches_name(&[server, "_", tool].concat())
     }
 
     pub(crate) fn matches(&self, server: &str, tool: &str) -> bool {
@@ -27,7 +41,7 @@ impl Selector {
         full_name.strip_prefix(&self.typed).is_some_and(|rest| rest.starts_with('.'))
     }
 
-    fn matches_name(&self, name: &str) -> bool {
+    pub(crate) fn matches_name(&self, name: &str) -> bool {
         self.typed == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
     }
 }

@@ -38,6 +38,11 @@ impl Tool {
         Object::parse(&self.definition)?.get("inputSchema")
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        let annotations = Object::parse(&self.definition).and_then(|members| members.object("annotations"));
+        annotations.is_some_and(|annotations| annotations.get("readOnlyHint") == Some("true"))
+    }
+
     /// `Null` if there is none that can be read.
     pub(crate) fn schema(&self) -> &Value {
         self.schema.get_or_init(|| {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tool_guardian_fixtures::stub;
 
-use crate::config::Flags;
+use crate::config::{Flags, Mode};
 use crate::recovery::select;
 
 const EXAMPLES: &str = "\
@@ -19,7 +19,7 @@ Examples:
 #[derive(clap::Parser)]
 #[command(name = "tool-guardian", version, after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The file with the mcpServers block [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
+    /// The config, in JSON or YAML [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<std::ffi::OsString>,
 
@@ -27,20 +27,32 @@ pub(super) struct Args {
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
 
-    /// Tokens that the router's own tools may cost [default: 680]
-    #[arg(long, value_name = "TOKENS")]
+    /// Tokens that the router's own tools may cost [default: 680; in compact and extreme, 230]
+    #[arg(long, global = true, value_name = "TOKENS")]
     budget: Option<usize>,
 
+    /// How the tools are shown [default: router; with start, compact]
+    #[arg(long, global = true)]
+    mode: Option<Mode>,
+
+    /// Hide every tool that is not annotated as read-only
+    #[arg(long, global = true)]
+    read_only: bool,
+
+    /// Add a second call tool that runs only read-only tools, so that a client can always allow it
+    #[arg(long, global = true)]
+    read_only_call_tool: bool,
+
     /// Start the servers, print what each costs and what the router saves, and exit (1 if a server failed)
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub(super) selftest: bool,
 
     /// Print the self-test as JSON
-    #[arg(long, requires = "selftest")]
+    #[arg(long, global = true, requires = "selftest")]
     pub(super) json: bool,
 
     /// Use seven recorded servers instead of a config; their calls are echoed, not run
-    #[arg(long, conflicts_with_all = ["config", "env_file"])]
+    #[arg(long, global = true, conflicts_with_all = ["config", "env_file"])]
     pub(super) demo: bool,
 
     #[command(subcommand)]
@@ -49,6 +61,18 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
+    /// Serve MCP on standard input and output, with this project's config if `init` has made one
+    Start,
+    /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and agree to run its servers
+    Init,
+    /// Check the config, and list the tools that it allows and denies
+    Validate,
+    /// Show how the tools that are held back have changed, and release them
+    Approve {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Save a server's tool catalogue as JSON
     Record(Record),
 
@@ -109,6 +133,18 @@ pub(super) struct Record {
 
 impl Args {
     pub(super) fn flags(&self) -> Flags {
-        Flags { config: self.config.clone().map(PathBuf::from), env_file: self.env_file.clone(), budget: self.budget }
+        Flags {
+            config: self.config.clone().map(PathBuf::from),
+            env_file: self.env_file.clone(),
+            budget: self.budget,
+            mode: self.mode,
+            is_read_only: self.read_only,
+            has_read_only_call_tool: self.read_only_call_tool,
+            is_start: matches!(self.command, Some(Subcommand::Start)),
+            expects_project_config: matches!(
+                self.command,
+                Some(Subcommand::Start | Subcommand::Validate | Subcommand::Approve { .. })
+            ),
+        }
     }
 }

@@ -1,9 +1,12 @@
 //! From flags to a configuration to one of the commands.
 
+mod approve;
 mod args;
+mod init;
 mod record;
 mod selftest;
 mod spill;
+mod validate;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -36,16 +39,19 @@ pub(crate) fn main() -> ExitCode {
     })
 }
 
-fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    match args.command.take() {
+fn run(args: Args) -> anyhow::Result<ExitCode> {
+    match &args.command {
         Some(Subcommand::Stub { script }) => {
-            stub::serve(&script).map(|()| ExitCode::SUCCESS).context("the stub server failed")
+            stub::serve(script).map(|()| ExitCode::SUCCESS).context("the stub server failed")
         }
-        Some(Subcommand::Select { filter }) => Ok(select::serve(&filter)?),
+        Some(Subcommand::Select { filter }) => Ok(select::serve(filter)?),
         Some(Subcommand::Spill(command)) => spill::run(&settings(&args)?.archive, command),
         Some(Subcommand::Record(record)) => record::run(&args, record),
-        None if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
-        None => {
+        Some(Subcommand::Init) => init::run(args.flags().config.as_deref()),
+        Some(Subcommand::Validate) => validate::run(usable(load(&args)?)?),
+        Some(Subcommand::Approve { yes }) => approve::run(usable(load(&args)?)?, *yes),
+        None | Some(Subcommand::Start) if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
+        None | Some(Subcommand::Start) => {
             let config = load(&args)?;
             if let Some(error) = &config.error {
                 diagnostics::note(format_args!("error: {error}"));

@@ -11,7 +11,7 @@ use crate::config::{Command, Config, Environment};
 use crate::store::files;
 use crate::{diagnostics, json, text};
 
-pub(super) fn run(args: &Args, record: Record) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: &Args, record: &Record) -> anyhow::Result<ExitCode> {
     let config = match record.command.split_first() {
         Some((program, rest)) => {
             let command = Command { program: program.into(), args: rest.to_vec(), ..Command::default() };
@@ -24,7 +24,7 @@ pub(super) fn run(args: &Args, record: Record) -> anyhow::Result<ExitCode> {
         diagnostics::note(format_args!("error: nothing was recorded, because {} is {}", record.server, status.label()));
         return Ok(ExitCode::from(super::FAILED));
     };
-    let recording = render(&record, listing);
+    let recording = render(record, listing);
     match &record.out {
         Some(path) => {
             files::write_atomically(path, format!("{recording}\n").as_bytes())
@@ -48,6 +48,7 @@ fn only(name: &str, mut config: Config) -> anyhow::Result<Config> {
     }
     // The state file lists every server, and must not shrink to this one.
     config.settings.state = None;
+    config.settings.policy = std::sync::Arc::default();
     Ok(config)
 }
 

@@ -10,13 +10,13 @@ use super::args::Spill;
 use crate::store::archive::{Archive, SpillId};
 use crate::{diagnostics, text};
 
-pub(super) fn run(archive: &Archive, command: Spill) -> anyhow::Result<ExitCode> {
+pub(super) fn run(archive: &Archive, command: &Spill) -> anyhow::Result<ExitCode> {
     let cannot_use = || format!("cannot use the archive {}", archive.folder.display());
     match command {
         Spill::List => super::print(&list(archive).with_context(cannot_use)?)?,
         Spill::Show { id } => {
             let id =
-                SpillId::parse(&id).context("an id is sp_ and 12 hex digits; `tool-guardian spill list` shows them")?;
+                SpillId::parse(id).context("an id is sp_ and 12 hex digits; `tool-guardian spill list` shows them")?;
             match archive.open(&id) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     diagnostics::note(format_args!(
@@ -30,7 +30,8 @@ pub(super) fn run(archive: &Archive, command: Spill) -> anyhow::Result<ExitCode>
             }
         }
         Spill::Prune { keep, all } => {
-            let removed = archive.prune(if all { 0 } else { keep.unwrap_or(archive.keep) }).with_context(cannot_use)?;
+            let removed =
+                archive.prune(if *all { 0 } else { keep.unwrap_or(archive.keep) }).with_context(cannot_use)?;
             let bytes = text::thousands(removed.iter().map(|entry| entry.bytes as usize).sum());
             let left = archive.entries().with_context(cannot_use)?.len();
             super::print(&format!("Removed {} ({bytes} bytes); {left} left.", text::counted(removed.len(), "result")))?;

@@ -2,83 +2,90 @@
 
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::ast;
-use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions};
 use serde_json::{Map, Value};
 
-use super::ConfigError;
+use super::{ConfigError, policy, syntax};
 
 pub(super) struct Document {
     pub(super) path: PathBuf,
     pub(super) servers: Map<String, Value>,
     pub(super) settings: Map<String, Value>,
+    pub(super) policy: Map<String, Value>,
 }
-
-/// A byte offset in the file, and what is wrong there.
-type Mistake = (usize, String);
 
 impl Document {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
         let text = super::read_text(path)?;
-        Self::parse(path, &text).map_err(|(offset, cause)| {
-            let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-            ConfigError::Broken { path: path.to_owned(), line, cause }
-        })
+        let is_yaml = path
+            .extension()
+            .is_some_and(|extension| ["yml", "yaml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml)));
+        let broken = |(line, cause)| ConfigError::Broken { path: path.to_owned(), line, cause };
+        let members = syntax::members(&text, is_yaml).map_err(broken)?;
+
+        let mut document =
+            Self { path: path.to_owned(), servers: Map::new(), settings: Map::new(), policy: Map::new() };
+        for (key, value) in members {
+            document.add(&key, value, is_yaml).map_err(|cause| broken((syntax::line_of_key(&text, &key), cause)))?;
+        }
+        Ok(document)
     }
 
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, Mistake> {
-        if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
-            return Err((offset, "the text is not UTF-8. Save the file as UTF-8.".to_owned()));
-        }
-        // A missing comma or a stray backslash changes what a command line means, so neither is guessed at.
-        let options = ParseOptions {
-            allow_missing_commas: false,
-            allow_loose_object_property_names: false,
-            allow_extended_string_escapes: false,
-            ..ParseOptions::default()
+    /// Changes when the commands that the file would run do.
+    pub(super) fn digest_of_servers(&self) -> String {
+        let mut servers = Value::from(self.servers.clone());
+        servers.sort_all_objects();
+        crate::text::digest(&servers.to_string(), 64)
+    }
+
+    /// A JSON file may be a client's, with settings of its own. A YAML file is ours alone.
+    fn add(&mut self, key: &str, value: Value, is_ours_alone: bool) -> Result<(), String> {
+        let misplaced = |key: &str| {
+            format!(
+                "\"{key}\" is not a policy block here. Those stand at the top level: {}.",
+                policy::BLOCKS.join(", ")
+            )
         };
-        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
-            let cause = error.kind().to_string();
-            let fix = if cause.contains("escape") { "Write each backslash twice." } else { "Correct the JSON there." };
-            (error.range().start, format!("{cause} (column {}). {fix}", error.column_display()))
-        })?;
-        let Some(ast::Value::Object(root)) = parsed.value else {
-            return Err((0, r#"the file must hold a JSON object, such as {"mcpServers": {…}}."#.to_owned()));
-        };
-        let mut document = Self { path: path.to_owned(), servers: Map::new(), settings: Map::new() };
-        for property in root.properties {
-            match property.name.as_str() {
-                "mcpServers" | "servers" => add_block(&mut document.servers, property)?,
-                "toolGuardian" => add_block(&mut document.settings, property)?,
-                "groups" => drop(document.settings.insert("groups".to_owned(), property.value.into())),
-                // The file may be a client's, with settings of its own.
-                _ => {}
+        match key {
+            "mcpServers" | "servers" => merge(&mut self.servers, key, value)?,
+            "toolGuardian" => {
+                merge(&mut self.settings, key, value)?;
+                self.settings.keys().find(|key| policy::is_misplaced(key)).map_or(Ok(()), |key| Err(misplaced(key)))?;
             }
+            "groups" | "pinned" => drop(self.settings.insert(key.to_owned(), value)),
+            "version" if value == 1 || value == "1" => {
+                return Err("version 1 is mcp-slim-guard's old format. Write version: 2, remove any compressor block, and choose the tools' form with `tool-guardian start --mode`.".to_owned());
+            }
+            "version" if is_ours_alone && value != 2 && value != "2" => {
+                return Err("this version is not known. Write version: 2.".to_owned());
+            }
+            "compressor" => {
+                return Err("compressor is no longer a setting. Remove the block, and choose the tools' form with `tool-guardian start --mode`.".to_owned());
+            }
+            // mcp-slim-guard's cache of results: without it every call reaches its server.
+            "version" | "cache" => {}
+            _ if policy::BLOCKS.contains(&key) => drop(self.policy.insert(key.to_owned(), value)),
+            _ if policy::is_misplaced(key) || is_ours_alone && !key.starts_with(['$', 'x']) => {
+                return Err(misplaced(key));
+            }
+            _ => {}
         }
-        Ok(document)
+        Ok(())
     }
 }
 
-fn add_block(block: &mut Map<String, Value>, property: ast::ObjectProp) -> Result<(), Mistake> {
-    let members = match property.value {
-        ast::Value::Object(object) => object.properties,
-        ast::Value::NullKeyword(_) => Vec::new(),
-        other => {
-            return Err((
-                other.start(),
-                format!("\"{}\" must be an object with a key for each entry.", property.name.as_str()),
-            ));
-        }
+fn merge(block: &mut Map<String, Value>, key: &str, value: Value) -> Result<(), String> {
+    let members = match value {
+        Value::Object(members) => members,
+        Value::Null => Map::new(),
+        _ => return Err(format!("\"{key}\" must be an object with a key for each entry.")),
     };
-    for member in members {
-        let (start, name, value) = (member.start(), member.name.into_string(), Value::from(member.value));
+    for (name, value) in members {
         if block.get(&name).is_some_and(|earlier| *earlier != value) {
-            return Err((start, format!("\"{name}\" is defined twice, differently. Rename or remove one.")));
+            return Err(syntax::defined_twice(&name));
         }
         block.insert(name, value);
     }

@@ -69,13 +69,18 @@ impl Environment {
         self.home.join(".tool-guardian")
     }
 
+    /// One for each config, since two may give one name to different servers.
+    pub(super) fn approvals_file(&self, config: &Path) -> PathBuf {
+        self.data_dir().join("approved").join(marker(config)).with_extension("json")
+    }
+
     /// Clients start the router without a shell, so `~` arrives as typed.
     pub(super) fn expand_home(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
     }
 
-    pub(super) fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub(crate) fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         self.current_dir.join(self.expand_home(path)).components().collect()
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::Document;
 use super::environment::{Environment, switch};
-use super::{Flags, server};
+use super::{ConfigError, Flags, project, server};
 
 const PROJECT_FILES: [&str; 2] = ["mcp.json", ".mcp.json"];
 const DOTENV_PARENTS: usize = 5;
@@ -14,10 +14,18 @@ pub(super) struct Choice {
     pub(super) was_named: bool,
 }
 
-pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<String>) -> Choice {
+pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<String>) -> Result<Choice, ConfigError> {
     let flag = flags.config.as_deref().filter(|path| !path.as_os_str().is_empty());
     if let Some(named) = flag.or_else(|| environment.filled("TOOL_GUARDIAN_CONFIG").map(Path::new)) {
-        return Choice { path: environment.absolute(named), was_named: true };
+        return Ok(Choice { path: environment.absolute(named), was_named: true });
+    }
+    match project::find(environment) {
+        Some(path) if project::has_consent(&path, environment)? => return Ok(Choice { path, was_named: true }),
+        Some(path) if flags.expects_project_config => return Err(ConfigError::NoConsent(path)),
+        Some(path) => {
+            notes.push(format!("skipped {}: to load it, run `tool-guardian init` in its folder", path.display()))
+        }
+        None => {}
     }
     let default = environment.data_dir().join("mcp.json");
     let in_project = PROJECT_FILES.map(|name| environment.absolute(name)).into_iter();
@@ -25,7 +33,7 @@ pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<S
 
     if environment.get("TOOL_GUARDIAN_PROJECT_CONFIG").and_then(switch) == Some(true) {
         if let Some(path) = in_project.into_iter().find(|path| !only_registers_router(path, environment)) {
-            return Choice { path, was_named: true };
+            return Ok(Choice { path, was_named: true });
         }
     } else if !in_project.is_empty() {
         let skipped: Vec<_> = in_project.iter().map(|path| path.display().to_string()).collect();
@@ -34,13 +42,15 @@ pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<S
             skipped.join(" and ")
         ));
     }
-    Choice { path: default, was_named: false }
+    Ok(Choice { path: default, was_named: false })
 }
 
 /// Such a file is the client's config, not ours.
 fn only_registers_router(path: &Path, environment: &Environment) -> bool {
     Document::read(path).is_ok_and(|document| {
-        document.settings.is_empty() && document.servers.values().all(|entry| server::is_router(entry, environment))
+        document.settings.is_empty()
+            && document.policy.is_empty()
+            && document.servers.values().all(|entry| server::is_router(entry, environment))
     })
 }
 

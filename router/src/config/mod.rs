@@ -6,14 +6,21 @@ mod environment;
 mod expand;
 mod ladder;
 mod locate;
+mod mode;
+mod policy;
+pub(crate) mod project;
 mod secrets;
 mod server;
 mod settings;
 mod sources;
+mod syntax;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub(crate) use environment::Environment;
+pub(crate) use ladder::LadderSettings;
+pub(crate) use mode::Mode;
 pub(crate) use secrets::Secrets;
 pub(crate) use server::{Command, Launch, ServerConfig};
 pub(crate) use settings::{Detail, Settings};
@@ -26,6 +33,13 @@ pub(crate) struct Flags {
     pub(crate) config: Option<PathBuf>,
     pub(crate) env_file: Option<PathBuf>,
     pub(crate) budget: Option<usize>,
+    pub(crate) mode: Option<Mode>,
+    pub(crate) is_read_only: bool,
+    pub(crate) has_read_only_call_tool: bool,
+    /// The command is `start`, which has another default mode.
+    pub(crate) is_start: bool,
+    /// The command must not use another config in place of a project's own.
+    pub(crate) expects_project_config: bool,
 }
 
 pub(crate) struct Config {
@@ -47,14 +61,22 @@ pub(crate) enum ConfigError {
     NoServers(PathBuf),
     #[error("this server is Tool Guardian itself, started from {}, which it would load again. Remove its entry.", .0.display())]
     Recursive(PathBuf),
+    #[error("{}: {cause}. No server starts until the policy can be read.", .path.display())]
+    Policy { path: PathBuf, cause: String },
+    #[error("{} has servers that you have not agreed to run, so none was started. Run `tool-guardian init` in that folder, or name a config with --config.", .0.display())]
+    NoConsent(PathBuf),
 }
 
 impl Config {
     pub(crate) fn load(flags: &Flags, mut environment: Environment) -> Self {
         let mut notes = Vec::new();
         let document = read_files(flags, &mut environment, &mut notes);
-        let settings = Settings::resolve(flags, document.as_ref().ok(), &environment, &mut notes);
+        let mut settings = Settings::resolve(flags, document.as_ref().ok(), &environment, &mut notes);
         let servers = document.and_then(|document| {
+            let policy = policy::resolve(&document, &environment, &mut notes);
+            let mut policy = policy.map_err(|cause| ConfigError::Policy { path: document.path.clone(), cause })?;
+            policy.access.is_read_only |= flags.is_read_only;
+            settings.policy = Arc::new(policy);
             let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
@@ -81,7 +103,7 @@ fn read_files(flags: &Flags, environment: &mut Environment, notes: &mut Vec<Stri
     if let Some(path) = &named_dotenv {
         load_dotenv(path, environment, notes)?;
     }
-    let choice = locate::config(flags, environment, notes);
+    let choice = locate::config(flags, environment, notes)?;
     if named_dotenv.is_none() {
         match locate::dotenv_near(&choice.path) {
             Some(path) => {

@@ -1,18 +1,25 @@
 //! The router's own settings. A flag beats a variable, which beats the `toolGuardian` block, which beats the preset.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::Flags;
 use super::document::Document;
 use super::environment::Environment;
 use super::ladder::LadderSettings;
 use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, texts};
+use super::{Flags, Mode};
+use crate::catalogue::Selector;
 use crate::ladder::Rules;
+use crate::policy::Policy;
 use crate::store::archive::Archive;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
+    pub(crate) mode: Mode,
+    pub(crate) pinned: Vec<Selector>,
+    pub(crate) has_read_only_call_tool: bool,
+    pub(crate) policy: Arc<Policy>,
     /// Tokens for the whole surface.
     pub(crate) budget: usize,
     /// Whether the surface may spend its budget on tool names.
@@ -29,6 +36,8 @@ pub(crate) struct Settings {
     /// Each group's name and selectors.
     pub(crate) groups: Vec<(String, Vec<String>)>,
     pub(crate) ladder: LadderSettings,
+    /// The same with the defaults of `native`, which `auto` may choose.
+    pub(crate) native_ladder: LadderSettings,
     pub(crate) archive: Archive,
     pub(crate) log: Option<PathBuf>,
     pub(crate) call_log: Option<PathBuf>,
@@ -68,9 +77,19 @@ impl Timeout {
 }
 
 const DETAIL: Kind<Detail> = Kind(Detail::parse, "compact or full");
+const MODE: Kind<Mode> = Kind(Mode::parse, "router, compact, extreme, native or auto");
 const IS_SMALL: Kind<bool> = Kind(is_small_preset, "default or small");
 
+const USUAL_BUDGET: usize = 680;
+
 impl Settings {
+    /// For saying what `auto` would do. The compact modes have a budget that is not its own.
+    pub(crate) fn as_auto(&self) -> Self {
+        let is_compact = matches!(self.mode, Mode::Compact | Mode::Extreme);
+        let (budget, names_tools) = if is_compact { (USUAL_BUDGET, true) } else { (self.budget, self.names_tools) };
+        Self { mode: Mode::Auto, budget, names_tools, ..self.clone() }
+    }
+
     pub(super) fn resolve(
         flags: &Flags,
         document: Option<&Document>,
@@ -85,9 +104,20 @@ impl Settings {
         let catalogue_chars =
             from.get("TOOL_GUARDIAN_CATALOGUE_CHARS", "catalogueChars", COUNT).unwrap_or(by_preset(0, 1500));
         let shortens = from.variable("TOOL_GUARDIAN_LADDER", &SWITCH).or(raw_results.then_some(false));
+        let mode = from.get("TOOL_GUARDIAN_MODE", "mode", MODE);
+        let mode = flags.mode.or(mode).unwrap_or(if flags.is_start { Mode::Compact } else { Mode::Router });
+        let is_compact = matches!(mode, Mode::Compact | Mode::Extreme);
+        let preset = if small { Rules::small() } else { Rules::default() };
+        let mut policy = Policy::default();
+        policy.access.is_read_only = flags.is_read_only;
         let settings = Self {
-            budget: flags.budget.or(budget).unwrap_or(by_preset(680, 400)),
-            names_tools: !small,
+            mode,
+            pinned: from.list("pinned").iter().map(|typed| Selector::new(typed)).collect(),
+            has_read_only_call_tool: from.key("readOnlyCallTool", &SWITCH).unwrap_or(false)
+                || flags.has_read_only_call_tool,
+            policy: Arc::new(policy),
+            budget: flags.budget.or(budget).unwrap_or(if is_compact { 230 } else { by_preset(USUAL_BUDGET, 400) }),
+            names_tools: !small && !is_compact,
             catalogue_chars: if catalogue_chars == 0 { usize::MAX } else { catalogue_chars },
             description_words: from
                 .get("TOOL_GUARDIAN_DESC_WORDS", "descWords", COUNT)
@@ -102,7 +132,12 @@ impl Settings {
             validate_arguments: from.get("TG_VALIDATE_ARGS", "validateArgs", SWITCH).unwrap_or(true),
             loop_guard: from.get("TG_LOOP_GUARD", "loopGuard", SWITCH).unwrap_or(true),
             groups: groups(&mut from),
-            ladder: LadderSettings::resolve(&mut from, if small { Rules::small() } else { Rules::default() }, shortens),
+            ladder: LadderSettings::resolve(&mut from, mode.rules(preset.clone()), shortens),
+            native_ladder: LadderSettings::resolve(
+                &mut Sources::new(document, environment, &mut Vec::new()),
+                Mode::Native.rules(preset),
+                shortens,
+            ),
             archive: archive(&mut from, environment),
             log: from.path("TOOL_GUARDIAN_LOG", "log", None),
             call_log: from.path("TOOL_GUARDIAN_CALL_LOG", "callLog", Some("calls.jsonl")),

@@ -7,7 +7,6 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
-use tokio::time::Instant;
 
 use super::responder::{Responder, Route};
 use crate::backend::{Host, Offers};
@@ -17,8 +16,6 @@ use crate::tasks::lock;
 use crate::wire::message::{self, Fault, Incoming, Message, Outcome};
 use crate::{limits, wire};
 
-/// With no cached catalogue. Under 2 s with the reply itself, which some clients allow little more than.
-const FIRST_LISTING_WAIT: Duration = Duration::from_millis(1900);
 /// Servers that come up together cause one `list_changed`, since each one empties the host's prompt cache.
 const CHANGE_DEBOUNCE: Duration = Duration::from_millis(100);
 
@@ -29,7 +26,6 @@ pub(super) struct Session {
     places: Arc<Semaphore>,
     /// By raw request id.
     in_flight: Mutex<HashMap<String, AbortHandle>>,
-    listing_deadline: OnceLock<Instant>,
     /// The tools as the client knows them, or as it has been told to fetch them.
     shown_tools: Mutex<Option<String>>,
 }
@@ -42,7 +38,6 @@ impl Session {
             offers: OnceLock::new(),
             places: Arc::new(Semaphore::new(limits::CALLS_IN_FLIGHT)),
             in_flight: Mutex::default(),
-            listing_deadline: OnceLock::new(),
             shown_tools: Mutex::default(),
         })
     }
@@ -170,7 +165,7 @@ impl Session {
     }
 
     async fn list_tools(&self) -> String {
-        self.surface.fleet.listed(*self.listing_deadline.get_or_init(|| Instant::now() + FIRST_LISTING_WAIT)).await;
+        self.surface.wait_for_servers().await;
         format!(r#"{{"tools":{}}}"#, lock(&self.shown_tools).insert(self.surface.tools()))
     }
 

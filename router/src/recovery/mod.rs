@@ -3,6 +3,7 @@
 pub(crate) mod grep;
 pub(crate) mod jq;
 pub(crate) mod select;
+pub(crate) mod snippets;
 pub(crate) mod window;
 
 /// Under the smallest cut-off that a client is known to apply, 10 KiB, with room for the closing lines.

@@ -43,7 +43,7 @@ pub(crate) fn render(schema: &Value, chars: usize) -> String {
             break;
         }
     }
-    format!("{} (cut for size; describe_tool with detail full has the rest)", text::clip(&line, chars))
+    format!("{} (cut for size; the full definition has the rest)", text::clip(&line, chars))
 }
 
 /// Each described argument, nested ones too, with its path: `edits[].oldText`.

@@ -3,23 +3,52 @@
 use std::sync::atomic::Ordering;
 
 use super::definitions::RouterTool;
-use super::{Surface, failures, reply};
+use super::{Style, Surface, direct, failures, reply, retrieval};
 use crate::arguments::envelope::Envelope;
-use crate::call::{Answer, ToolResult, Unresolved, WARN_FROM};
+use crate::call::{Answer, Manner, ToolResult, Unresolved, WARN_FROM};
 use crate::catalogue::{Tool, names};
 use crate::store::call_log::CallRow;
 
 const MOST_SELF_CALLS: usize = 3;
 
 impl Surface {
-    pub(super) async fn call_tool(&self, mut envelope: Envelope, meta: Option<&str>, row: &mut CallRow) -> ToolResult {
+    /// A tool that the host was shown; or one that a model found and calls by name, which some hosts pass on.
+    pub(super) async fn call_directly(
+        &self,
+        name: &str,
+        arguments: &str,
+        meta: Option<&str>,
+        row: &mut CallRow,
+    ) -> ToolResult {
+        if self.style() == Style::Native && !self.layout().direct.contains_key(name) {
+            self.wait_for_servers().await;
+        }
+        let envelope = match self.layout().direct.get(name) {
+            Some(shown) => Envelope::direct(
+                Some(self.fleet.catalogue().servers[shown.server].name.clone()),
+                &shown.tool.name,
+                arguments,
+            ),
+            None => Envelope::direct(None, name, arguments),
+        };
+        self.call_tool(envelope, false, meta, row).await
+    }
+
+    pub(super) async fn call_tool(
+        &self,
+        mut envelope: Envelope,
+        mut is_read_only: bool,
+        meta: Option<&str>,
+        row: &mut CallRow,
+    ) -> ToolResult {
         for _ in 0..MOST_SELF_CALLS {
             let Some(own) = self.own_tool_meant(&envelope) else { break };
             let arguments = match envelope.arguments_for(&Tool::without_schema(own.name())) {
                 Ok(arguments) => arguments,
                 Err(unreadable) => return self.deliver(failures::unreadable_envelope(&unreadable)),
             };
-            if own != RouterTool::Call {
+            is_read_only |= own == RouterTool::CallReadOnly;
+            if !matches!(own, RouterTool::Call | RouterTool::CallReadOnly) {
                 row.tool = own.name();
                 return self.look_up(own, &arguments, row).await;
             }
@@ -31,6 +60,7 @@ impl Surface {
         let mut target = match self.caller.resolve(envelope.server.as_deref(), name).await {
             Ok(target) => target,
             Err(Unresolved::Missing(miss)) => return self.deliver(self.missing(miss).not_sent()),
+            Err(Unresolved::Refused(breach)) => return self.deliver(failures::refused(&breach)),
             Err(Unresolved::Unavailable { server, status }) => {
                 row.server.clone_from(&self.fleet.catalogue().servers[server].name);
                 return self.deliver(self.unavailable(server, &status).not_sent());
@@ -38,9 +68,29 @@ impl Surface {
         };
         (row.server, row.target) =
             (self.fleet.catalogue().servers[target.server].name.clone(), target.tool.name.clone());
-        match self.caller.call(&mut target, envelope, meta).await {
-            Ok(answer) => self.annotated(answer, &row.server),
-            Err(failure) => self.deliver(self.failed(&target, failure)),
+        let outcome = self
+            .caller
+            .call(
+                &mut target,
+                envelope,
+                Manner { is_read_only, meta, notice: retrieval::notice_in(self.style()), ladder: self.ladder() },
+            )
+            .await;
+        let has_output_schema = || {
+            direct::keeps_output_schema(&self.fleet.catalogue(), &target, &self.settings)
+                && self
+                    .layout()
+                    .direct
+                    .values()
+                    .any(|shown| shown.server == target.server && shown.tool.name == target.tool.name)
+        };
+        match outcome {
+            Ok(answer) => self.annotated(answer, &row.server, has_output_schema),
+            Err(failure) => {
+                let mut reply = self.failed(&target, failure);
+                reply.details.take_if(|_| has_output_schema());
+                self.deliver(reply)
+            }
         }
     }
 
@@ -50,7 +100,7 @@ impl Surface {
         let has_name = |tool: &RouterTool| {
             name.strip_suffix(tool.name()).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
         };
-        let own = RouterTool::offered(&self.settings).find(has_name)?;
+        let own = RouterTool::offered(self.style(), &self.settings).find(has_name)?;
         let catalogue = self.fleet.catalogue();
         let named = envelope.server.as_deref().and_then(|server| names::find_server(&catalogue, server).ok());
         let implied = named.or_else(|| names::qualifying_server(&catalogue, name).map(|(server, _)| server));
@@ -59,21 +109,25 @@ impl Surface {
         (!may_be_a_servers).then_some(own)
     }
 
-    fn annotated(&self, answer: Answer, server: &str) -> ToolResult {
+    /// Where the host holds the tool's `outputSchema`, `structuredContent` must stay.
+    fn annotated(&self, answer: Answer, server: &str, has_output_schema: impl Fn() -> bool) -> ToolResult {
         let Answer { mut result, follows_restart, repeats } = answer;
+        let mut warn =
+            |warning: &str| if has_output_schema() { result.push_text(warning) } else { result.push_warning(warning) };
         if follows_restart {
-            result.push_warning(&format!(
-                "WARNING: {server} was restarted before this call. Its state from earlier calls is gone."
-            ));
+            warn(&format!("WARNING: {server} was restarted before this call. Its state from earlier calls is gone."));
         }
         if repeats >= WARN_FROM {
-            result.push_warning(&format!("WARNING: the same call gave the same result {repeats} times in a row. Repeating it is unlikely to help."));
+            warn(&format!(
+                "WARNING: the same call gave the same result {repeats} times in a row. Repeating it is unlikely to help."
+            ));
         }
-        let is_empty = result.is_empty && !result.is_error && self.settings.empty_nudge;
+        let is_empty =
+            result.is_empty && !result.is_error && self.settings.empty_nudge && self.style() != Style::Native;
         if is_empty {
             result.push_text("NOTE: the result is empty, which does not prove that nothing exists.");
         }
-        if self.settings.hints {
+        if self.settings.hints && self.style() == Style::Router {
             result.push_text(&reply::hint(match (result.is_error, is_empty) {
                 (true, _) => "the tool failed; correct the call, or tell the user.",
                 (false, true) => "if you expected data, try other args or another tool before you answer.",

@@ -6,14 +6,8 @@
 
 use serde_json::{Value, json};
 
-use super::overview;
-use crate::catalogue::Catalogue;
+use super::plan::Style;
 use crate::config::Settings;
-use crate::{text, tokens};
-
-/// Claude Code cuts a description or `instructions` here.
-const DESCRIPTION_CHARS: usize = 2_048;
-const NAMED_IN_INSTRUCTIONS_CHARS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RouterTool {
@@ -21,18 +15,36 @@ pub(super) enum RouterTool {
     Search,
     Describe,
     Call,
+    CallReadOnly,
     Groups,
     Retrieve,
+    Find,
+    Read,
 }
 
-use RouterTool::{Call, Describe, Groups, List, Retrieve, Search};
+use RouterTool::{Call, CallReadOnly, Describe, Find, Groups, List, Read, Retrieve, Search};
 
 impl RouterTool {
-    /// The overview of the servers begins in the first of these descriptions, and runs on into the others.
-    const CARRIERS: [Self; 4] = [Call, List, Search, Describe];
+    pub(super) fn offered(style: Style, settings: &Settings) -> impl Iterator<Item = Self> {
+        let all: &[Self] = match style {
+            Style::Router => &[List, Search, Describe, Call, CallReadOnly, Groups, Retrieve],
+            Style::Compact => &[Find, Call, CallReadOnly, Read],
+            Style::Native => &[Read],
+        };
+        all.iter().copied().filter(|tool| match tool {
+            Retrieve | Read => settings.ladder.is_used(),
+            CallReadOnly => settings.has_read_only_call_tool,
+            _ => true,
+        })
+    }
 
-    pub(super) fn offered(settings: &Settings) -> impl Iterator<Item = Self> {
-        [List, Search, Describe, Call, Groups].into_iter().chain(settings.ladder.is_used().then_some(Retrieve))
+    /// The overview of the servers begins in the first of these descriptions, and runs on into the others.
+    pub(super) fn carriers(style: Style) -> &'static [Self] {
+        match style {
+            Style::Router => &[Call, List, Search, Describe],
+            Style::Compact => &[Find, Call],
+            Style::Native => &[Read],
+        }
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -41,48 +53,33 @@ impl RouterTool {
             Search => "search_capabilities",
             Describe => "describe_tool",
             Call => "call_tool",
+            CallReadOnly => "call_read_only_tool",
             Groups => "list_groups_with_costs",
             Retrieve => "retrieve_spill",
+            Find => "find_tool",
+            Read => "read_result",
         }
     }
 
-    fn definition(self, overview: &str) -> Value {
-        let (string, integer) = (|| json!({"type": "string"}), || json!({"type": "integer"}));
-        let (title, purpose, properties, required): (_, _, _, &[&str]) = match self {
-            List => {
-                ("List servers and tools", "List servers, or one server's tools.", json!({"server": string()}), &[])
-            }
-            Search => (
-                "Search tools",
-                "Find tools and their args by keywords.",
-                json!({"query": string(), "server": string(), "limit": integer()}),
-                &["query"],
-            ),
-            Describe => (
-                "Describe a tool",
-                "Explain a tool's args.",
-                json!({"server": string(), "tool": string(), "detail": {"type": "string", "enum": ["compact", "full"]}}),
-                &["server", "tool"],
-            ),
-            Call => (
-                "Call a tool",
-                "Run a server's tool.",
-                json!({"server": string(), "tool": string(), "args": {"type": "object", "additionalProperties": true}}),
-                &["tool"],
-            ),
-            Groups => ("List tool groups and costs", "Token cost of tool groups.", json!({"group": string()}), &[]),
-            Retrieve => (
-                "Read a shortened result",
-                "Read more of a shortened result. select is a jq filter.",
-                json!({"id": string(), "grep": string(), "select": string(), "start_line": integer(), "max_lines": integer()}),
-                &["id"],
-            ),
+    pub(super) fn definition(self, style: Style, overview: &str, settings: &Settings) -> Value {
+        let (title, purpose) = match self {
+            List => ("List servers and tools", "List servers, or one server's tools."),
+            Search => ("Search tools", "Find tools and their args by keywords."),
+            Describe => ("Describe a tool", "Explain a tool's args."),
+            Call if style == Style::Compact => ("Call a tool", "Run a tool from find_tool."),
+            Call => ("Call a tool", "Run a server's tool."),
+            CallReadOnly => ("Call a read-only tool", "Like call_tool; prefer it for tools that only read."),
+            Groups => ("List tool groups and costs", "Token cost of tool groups."),
+            Retrieve => ("Read a shortened result", "Read more of a shortened result. select is a jq filter."),
+            Find => ("Find a tool", "Find tools by keywords."),
+            Read => ("Read a shortened result", "Search or page a shortened result."),
         };
+        let (properties, required) = self.arguments(style);
         let mut schema = json!({"type": "object", "properties": properties});
         if !required.is_empty() {
             schema["required"] = json!(required);
         }
-        let runs_tools = self == Call;
+        let may_write = self == Call && !settings.policy.access.is_read_only;
         json!({
             "name": self.name(),
             "title": title,
@@ -90,48 +87,36 @@ impl RouterTool {
             "inputSchema": schema,
             "annotations": {
                 "title": title,
-                "readOnlyHint": !runs_tools,
-                "destructiveHint": runs_tools,
-                "idempotentHint": !runs_tools,
-                "openWorldHint": runs_tools,
+                "readOnlyHint": !may_write,
+                "destructiveHint": may_write,
+                "idempotentHint": !may_write,
+                "openWorldHint": matches!(self, Call | CallReadOnly),
             },
         })
     }
-}
 
-pub(crate) fn instructions(catalogue: &Catalogue, config_error: Option<&str>) -> String {
-    let names = catalogue.servers.iter().map(|server| &server.name);
-    match config_error {
-        Some(error) => text::clip(&super::failures::config(error).text, DESCRIPTION_CHARS).into_owned(),
-        None => format!("Use call_tool for: {}.", text::list_within(names, NAMED_IN_INSTRUCTIONS_CHARS)),
+    /// The properties, and those that are required.
+    fn arguments(self, style: Style) -> (Value, &'static [&'static str]) {
+        let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
+        let open = json!({"type": "object", "additionalProperties": true});
+        match self {
+            List => (json!({"server": string}), &[]),
+            Search => (json!({"query": string, "server": string, "limit": integer}), &["query"]),
+            Describe => (
+                json!({"server": string, "tool": string, "detail": {"type": "string", "enum": ["compact", "full"]}}),
+                &["server", "tool"],
+            ),
+            Call | CallReadOnly if style == Style::Compact => {
+                (json!({"tool_ref": string, "arguments": open}), &["tool_ref", "arguments"])
+            }
+            Call | CallReadOnly => (json!({"server": string, "tool": string, "args": open}), &["tool"]),
+            Groups => (json!({"group": string}), &[]),
+            Retrieve => (
+                json!({"id": string, "grep": string, "select": string, "start_line": integer, "max_lines": integer}),
+                &["id"],
+            ),
+            Find => (json!({"query": string}), &["query"]),
+            Read => (json!({"result_ref": string, "query": string, "cursor": integer}), &["result_ref"]),
+        }
     }
-}
-
-/// The definitions, naming as much of the catalogue as the budget allows.
-pub(crate) fn fitted(catalogue: &Catalogue, settings: &Settings, config_error: Option<&str>) -> Vec<Value> {
-    // Leaves room for the longest purpose, which precedes each page.
-    const PAGE_CHARS: usize = DESCRIPTION_CHARS - 48;
-    let define = |pages: &[String]| {
-        let page_of =
-            |tool| RouterTool::CARRIERS.iter().position(|carrier| *carrier == tool).and_then(|at| pages.get(at));
-        RouterTool::offered(settings)
-            .map(|tool| tool.definition(page_of(tool).map_or("", String::as_str)))
-            .collect::<Vec<_>>()
-    };
-    let instructions = instructions(catalogue, config_error);
-    if config_error.is_some() {
-        return define(&[format!(" {}", text::clip(&instructions, PAGE_CHARS))]);
-    }
-    let tokens = settings.budget.saturating_sub(cost(&define(&[]), &instructions, tokens::estimate));
-    define(&overview::pages(
-        catalogue,
-        settings,
-        overview::Room { tokens, pages: RouterTool::CARRIERS.len(), page_chars: PAGE_CHARS },
-    ))
-}
-
-/// What these definitions and instructions add to every request, by the given way of counting.
-pub(crate) fn cost(definitions: &[Value], instructions: &str, count: fn(&str) -> usize) -> usize {
-    let as_sent = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]});
-    definitions.iter().map(|tool| count(&as_sent(tool).to_string())).sum::<usize>() + count(instructions)
 }

@@ -7,7 +7,8 @@ use crate::backend::{CallError, Status};
 use crate::call::Failure;
 use crate::catalogue::names::{self, Miss};
 use crate::catalogue::{Located, Tool};
-use crate::schema::example;
+use crate::policy::Breach;
+use crate::schema::{example, signature};
 use crate::text;
 
 pub(super) fn config(error: &str) -> Reply {
@@ -18,16 +19,33 @@ pub(super) fn config(error: &str) -> Reply {
 }
 
 pub(super) fn unreadable_envelope(unreadable: &Unreadable) -> Reply {
-    Reply::error(format!("{unreadable}."), "make the call again with its arguments as one JSON object.").not_sent()
+    let details = serde_json::json!({"error": "invalid_arguments", "upstream_invoked": false, "problems": [unreadable.to_string()]});
+    let reply = Reply::error(format!("{unreadable}."), "make the call again with its arguments as one JSON object.");
+    Reply { details: Some(details), ..reply.not_sent() }
+}
+
+pub(super) fn refused(breach: &Breach) -> Reply {
+    let text = format!("the policy rule {} refused this call, so nothing was sent: {}.", breach.rule, breach.reason);
+    let may_pass_later = ["rate_limit", "tools.param_restrictions", "read-only"].contains(&breach.rule);
+    Reply::error(
+        text,
+        if may_pass_later {
+            "keep to the rule, or tell the user."
+        } else {
+            "tell the user; do not look for a way around the rule."
+        },
+    )
+    .not_sent()
 }
 
 impl Surface {
     pub(super) fn no_tool_named(&self, server: Option<&str>) -> Reply {
         let catalogue = self.fleet.catalogue();
         let server = server.and_then(|name| names::find_server(&catalogue, name).ok());
+        let field = if self.style() == super::Style::Compact { "tool_ref" } else { "tool" };
         Reply::error(
-            format!("tool is missing. {}", self.alternatives(&catalogue, server)),
-            "make the call again with a tool's name in tool.",
+            format!("{field} is missing. {}", self.alternatives(&catalogue, server)),
+            format!("make the call again with a tool's name in {field}."),
         )
     }
 
@@ -89,6 +107,7 @@ impl Surface {
             Failure::Unavailable(status) => self.unavailable(target.server, &status).not_sent(),
             Failure::Withdrawn => Reply::error(format!("{name} is no longer offered by its server."), "use search_capabilities to find another tool.").not_sent(),
             Failure::Unreadable(unreadable) => wrong_arguments(&name, &target.tool, &Problems { lines: vec![unreadable.to_string()], ..Problems::default() }),
+            Failure::Refused(breach) => refused(&breach),
             Failure::Invalid(problems) => wrong_arguments(&name, &target.tool, &problems),
             Failure::Looping => Reply::error(
                 format!("{name} gave the same result to this same call 4 times in a row. If you mean to repeat it, ask again and it will run."),
@@ -105,11 +124,15 @@ fn wrong_arguments(name: &str, tool: &Tool, problems: &Problems) -> Reply {
     lines.extend(problems.lines.iter().map(|problem| format!("- {problem}")));
     lines.extend((problems.omitted > 0).then(|| format!("- and {} more", problems.omitted)));
     lines.push(args_line(tool, LONG_SIGNATURE));
-    lines.extend(example::arguments(tool, &problems.keys).map(|example| format!("  example: {example}")));
+    let example = example::arguments(tool, &problems.keys);
+    lines.extend(example.as_ref().map(|example| format!("  example: {example}")));
     // Some decoders can fill an open object with nothing but `{}`.
     let other_route =
         if problems.were_none_given { " If args keeps arriving empty, send it as a JSON string." } else { "" };
-    Reply::error(lines.join("\n"), format!("use call_tool again with corrected args.{other_route}")).not_sent()
+    let details = serde_json::json!({"error": "invalid_arguments", "upstream_invoked": false, "tool_ref": name, "problems": problems.lines,
+"signature": signature::render(tool.schema(), LONG_SIGNATURE), "example": example});
+    let reply = Reply::error(lines.join("\n"), format!("use call_tool again with corrected args.{other_route}"));
+    Reply { details: Some(details), ..reply.not_sent() }
 }
 
 fn lost(name: &str, error: &CallError, status: &Status) -> Reply {

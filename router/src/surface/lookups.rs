@@ -1,7 +1,7 @@
 //! The tools that only read the catalogue: list, search, describe and groups.
 
+use super::Surface;
 use super::reply::{LONG_SIGNATURE, Reply, SHORT_SIGNATURE, args_line, trouble};
-use super::{Surface, definitions};
 use crate::arguments::envelope::Envelope;
 use crate::catalogue::{Catalogue, Located, Server, groups, names};
 use crate::config::Detail;
@@ -125,11 +125,7 @@ impl Surface {
         let wanted = first_text(&Object::parse(arguments).unwrap_or_default(), &["group"]);
         let (source, settings) = (catalogue.clone(), self.settings.clone());
         let mut lines = tasks::blocking(move || group_lines(&source, &settings.groups, wanted.as_deref())).await;
-        let own = definitions::cost(
-            &definitions::fitted(&catalogue, &self.settings, None),
-            &self.instructions(),
-            tokens::estimate,
-        );
+        let own = self.layout().cost(tokens::estimate);
         lines.push(format!(
             "The router itself: ~{own} tokens. A group is not loaded; that is what it would add to every request."
         ));

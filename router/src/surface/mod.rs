@@ -1,31 +1,41 @@
 //! What the model sees: the router's tools, and all wording meant for a model.
 
 mod calling;
-pub(crate) mod definitions;
+mod compact;
+mod definitions;
+mod direct;
 mod failures;
+mod layout;
 mod lookups;
 mod overview;
+mod plan;
 mod reply;
 mod retrieval;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use crate::arguments::envelope::Envelope;
 use crate::backend::Fleet;
 use crate::call::{Caller, ToolResult};
 use crate::catalogue::Catalogue;
-use crate::config::Settings;
+use crate::config::{LadderSettings, Mode, Settings};
 use crate::json::Object;
 use crate::search::Index;
 use crate::store::call_log::{CallLog, CallRow};
 use crate::{arguments, limits, tasks, text};
 use definitions::RouterTool;
+pub(crate) use layout::Layout;
+pub(crate) use plan::{Plan, Style};
 use reply::Reply;
 
 /// A catalogue this large is indexed before the first search asks for it.
 const EAGER_INDEX_TOOLS: usize = 1_000;
+/// For the first `tools/list` with no cache. Some clients allow little more than 2 s; but several never list again, so
+/// a mode whose list is the tools themselves waits longer.
+const ROUTED_LISTING_WAIT: Duration = Duration::from_millis(1_900);
+const NATIVE_LISTING_WAIT: Duration = Duration::from_millis(7_900);
 const MOST_LOGGED_KEYS: usize = 32;
 
 /// The router's tools as one client uses them.
@@ -36,6 +46,9 @@ pub(crate) struct Surface {
     /// Why there are no servers. Every tool answers with it, since desktop clients hide standard error.
     config_error: Option<String>,
     caller: Caller,
+    plan: OnceLock<Plan>,
+    listing_deadline: OnceLock<tokio::time::Instant>,
+    layout: Mutex<Option<(Arc<Catalogue>, Arc<Layout>)>>,
     index: tokio::sync::Mutex<Option<(Arc<Catalogue>, Arc<Index>)>>,
     lookups_since_call: AtomicUsize,
 }
@@ -45,7 +58,10 @@ impl Surface {
         let settings = Arc::new(settings);
         Self {
             log: CallLog::new(settings.call_log.clone()),
-            caller: Caller::new(fleet.clone(), settings.clone(), retrieval::notice),
+            caller: Caller::new(fleet.clone(), settings.clone()),
+            plan: Plan::fixed(settings.mode).map(OnceLock::from).unwrap_or_default(),
+            listing_deadline: OnceLock::new(),
+            layout: Mutex::default(),
             fleet,
             settings,
             config_error,
@@ -55,22 +71,53 @@ impl Surface {
     }
 
     pub(crate) fn instructions(&self) -> String {
-        definitions::instructions(&self.fleet.catalogue(), self.config_error.as_deref())
+        let plan = self.plan.get().or_else(|| self.fleet.is_complete().then(|| self.plan()));
+        layout::instructions(&self.fleet.catalogue(), plan.map(|plan| plan.style), self.config_error.as_deref())
+    }
+
+    /// Gives servers that are not in the cache a bounded time, counted from the first wait.
+    pub(crate) async fn wait_for_servers(&self) {
+        let lists_tools = matches!(self.settings.mode, Mode::Native | Mode::Auto);
+        let wait = if lists_tools { NATIVE_LISTING_WAIT } else { ROUTED_LISTING_WAIT };
+        self.fleet.listed(*self.listing_deadline.get_or_init(|| tokio::time::Instant::now() + wait)).await;
     }
 
     /// The raw array for `tools/list`.
     pub(crate) fn tools(&self) -> String {
-        serde_json::Value::from(definitions::fitted(
-            &self.fleet.catalogue(),
-            &self.settings,
-            self.config_error.as_deref(),
-        ))
-        .to_string()
+        format!("[{}]", self.layout().definitions.join(","))
+    }
+
+    /// `auto` chooses the first time that it is asked.
+    fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| Plan::cheapest(&self.fleet.catalogue(), &self.settings, self.fleet.is_complete()))
+    }
+
+    fn style(&self) -> Style {
+        self.plan().style
+    }
+
+    fn ladder(&self) -> &LadderSettings {
+        if self.style() == Style::Native { &self.settings.native_ladder } else { &self.settings.ladder }
+    }
+
+    fn layout(&self) -> Arc<Layout> {
+        let (mut cached, catalogue) = (tasks::lock(&self.layout), self.fleet.catalogue());
+        cached.take_if(|(source, _)| !Arc::ptr_eq(source, &catalogue));
+        let build = || {
+            (
+                catalogue.clone(),
+                Arc::new(Layout::of(&catalogue, &self.settings, self.plan(), self.config_error.as_deref())),
+            )
+        };
+        cached.get_or_insert_with(build).1.clone()
     }
 
     /// Runs one `tools/call` and gives its raw result. `arguments` and `meta` are raw.
     pub(crate) async fn call(&self, name: &str, arguments: &str, meta: Option<&str>) -> String {
-        let tool = RouterTool::offered(&self.settings).find(|tool| tool.name() == name);
+        if self.plan.get().is_none() {
+            self.wait_for_servers().await;
+        }
+        let tool = RouterTool::offered(self.style(), &self.settings).find(|tool| tool.name() == name);
         let mut entry = Entry { log: &self.log, started: Instant::now(), row: CallRow::default() };
         let row = &mut entry.row;
         row.tool = tool.unwrap_or(RouterTool::Call).name();
@@ -82,12 +129,17 @@ impl Surface {
                 row.arg_keys = keys.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
                 row.arg_keys.sort();
                 match tool {
-                    Some(RouterTool::Call) => {
-                        self.call_tool(Envelope::open(&arguments, &self.fleet.catalogue()), meta, row).await
+                    Some(tool @ (RouterTool::Call | RouterTool::CallReadOnly)) => {
+                        self.call_tool(
+                            Envelope::open(&arguments, &self.fleet.catalogue()),
+                            tool == RouterTool::CallReadOnly,
+                            meta,
+                            row,
+                        )
+                        .await
                     }
                     Some(tool) => self.look_up(tool, &arguments, row).await,
-                    // A model calls the tool that it found by its own name, and some hosts pass that on.
-                    None => self.call_tool(Envelope::of_parts(name, &arguments), meta, row).await,
+                    None => self.call_directly(name, &arguments, meta, row).await,
                 }
             }
         };
@@ -105,7 +157,7 @@ impl Surface {
     }
 
     pub(crate) async fn prepare_search(&self) {
-        if self.fleet.catalogue().tool_count() >= EAGER_INDEX_TOOLS {
+        if self.settings.mode != Mode::Native && self.fleet.catalogue().tool_count() >= EAGER_INDEX_TOOLS {
             self.fleet.settle(None).await;
             self.index().await;
         }
@@ -114,10 +166,14 @@ impl Surface {
     async fn look_up(&self, tool: RouterTool, arguments: &str, row: &mut CallRow) -> ToolResult {
         let (Ok(mut reply) | Err(mut reply)) = match tool {
             RouterTool::Retrieve => return self.retrieve(arguments, row).await,
+            RouterTool::Find => return self.find(arguments).await.unwrap_or_else(|reply| self.deliver(reply)),
+            RouterTool::Read => {
+                return self.read_result(arguments, row).await.unwrap_or_else(|reply| self.deliver(reply));
+            }
             RouterTool::Search => self.search(arguments, row).await,
             RouterTool::Describe => self.describe(arguments, row).await,
             RouterTool::Groups => self.groups(arguments).await,
-            RouterTool::List | RouterTool::Call => self.list(arguments, row).await,
+            RouterTool::List | RouterTool::Call | RouterTool::CallReadOnly => self.list(arguments, row).await,
         };
         let lookups = self.lookups_since_call.fetch_add(1, Ordering::Relaxed) + 1;
         if lookups >= self.settings.discovery_limit && self.settings.hints {
@@ -129,8 +185,20 @@ impl Surface {
     }
 
     fn deliver(&self, reply: Reply) -> ToolResult {
-        let hint = if self.settings.hints { format!("\n{}", reply::hint(&reply.next_step)) } else { String::new() };
-        ToolResult::of_text(&(reply.text + &hint), reply.is_error)
+        let next_step = match self.style() {
+            _ if !self.settings.hints => None,
+            Style::Router => Some(reply.next_step),
+            Style::Compact => {
+                Some(reply.next_step.replace("search_capabilities", "find_tool").replace(" args", " arguments"))
+            }
+            Style::Native => None,
+        };
+        let hint = next_step.map(|next_step| format!("\n{}", reply::hint(&next_step))).unwrap_or_default();
+        let result = ToolResult::of_text(&(reply.text + &hint), reply.is_error);
+        match reply.details.filter(|_| self.settings.mode != Mode::Router) {
+            Some(details) => result.with_structured(&details),
+            None => result,
+        }
     }
 
     /// The index of the current catalogue, with that catalogue.

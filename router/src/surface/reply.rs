@@ -15,15 +15,17 @@ pub(super) struct Reply {
     /// In words. Small models copy call syntax as text instead of making the call.
     pub(super) next_step: String,
     pub(super) is_error: bool,
+    /// The same for programs, in every mode but `router`.
+    pub(super) details: Option<serde_json::Value>,
 }
 
 impl Reply {
     pub(super) fn ok(text: String, next_step: impl Into<String>) -> Self {
-        Self { text, next_step: next_step.into(), is_error: false }
+        Self { text, next_step: next_step.into(), is_error: false, details: None }
     }
 
     pub(super) fn error(text: String, next_step: impl Into<String>) -> Self {
-        Self { text, next_step: next_step.into(), is_error: true }
+        Self { text, next_step: next_step.into(), is_error: true, details: None }
     }
 
     /// For a call that reached no server.

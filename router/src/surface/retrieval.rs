@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 
-use super::Surface;
 use super::lookups::{first_count, first_text};
 use super::reply::{self, Reply};
+use super::{Style, Surface};
 use crate::call::{Notice, ToolResult};
+use crate::config::Mode;
 use crate::json::Object;
 use crate::recovery::{PAGE_BYTES, grep, select, window};
 use crate::store::archive::SpillId;
@@ -18,10 +19,17 @@ use crate::text::{self, thousands};
 const USUAL_LINES: usize = 250;
 const MOST_LINES: usize = 2_000;
 
-pub(super) fn notice(notice: &Notice) -> String {
+pub(super) fn notice_in(style: Style) -> fn(&Notice) -> String {
+    match style {
+        Style::Router => |notice| worded(notice, "retrieve_spill has it all, id"),
+        Style::Compact | Style::Native => |notice| worded(notice, "read_result has it all, result_ref"),
+    }
+}
+
+fn worded(notice: &Notice, way: &str) -> String {
     let structured = notice.structured.map(|id| format!("; structuredContent: {}", id.as_str())).unwrap_or_default();
     let (from, to) = (thousands(notice.original_chars), thousands(notice.chars));
-    format!("[Shortened from {from} to {to} chars. retrieve_spill has it all, id {}{structured}]", notice.id.as_str())
+    format!("[Shortened from {from} to {to} chars. {way} {}{structured}]", notice.id.as_str())
 }
 
 /// A part of an original, and what is said after it.
@@ -65,7 +73,7 @@ impl Surface {
                 .or_else(|| first_text(given, &["grep", "pattern", "query"])),
             first_line: first_count(given, "start_line").unwrap_or(1),
             most_lines: first_count(given, "max_lines").unwrap_or(USUAL_LINES).min(MOST_LINES),
-            most_bytes: PAGE_BYTES.min(self.settings.ladder.general.ceiling_chars.saturating_sub(200)),
+            most_bytes: self.page_bytes(),
         };
         let whole = match filter {
             Some(filter) => select::run(&filter, original).await.map_err(|cause| {
@@ -77,6 +85,12 @@ impl Surface {
             None => read(original).await?,
         };
         tasks::sized(whole.len(), move || request.page_of(&whole)).await
+    }
+
+    /// A low ceiling speaks of a small window; in `extreme` it is only for the first delivery.
+    pub(super) fn page_bytes(&self) -> usize {
+        let ceiling = self.settings.ladder.general.ceiling_chars;
+        if self.settings.mode == Mode::Extreme { PAGE_BYTES } else { PAGE_BYTES.min(ceiling.saturating_sub(200)) }
     }
 
     pub(super) fn open_original(&self, typed: Option<String>, row: &mut CallRow) -> Result<File, Reply> {

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use tool_guardian_clients::{Client, Received, Sandbox, stub_entry};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tool-guardian");
+pub const MODES: [&str; 5] = ["router", "compact", "extreme", "native", "auto"];
 pub const CONFIG: &str = ".tool-guardian/mcp.json";
 pub const CALL_LOG: &str = ".tool-guardian/calls.jsonl";
 
@@ -168,6 +169,10 @@ impl Home {
         self.serve_with(&[], json!({}))
     }
 
+    pub fn start(&self, mode: &str) -> Router {
+        self.serve_with(&["start", "--mode", mode], json!({}))
+    }
+
     pub fn serve_with(&self, args: &[&str], capabilities: Value) -> Router {
         let mut router = self.spawn(args);
         router.initialize("2025-11-25", &capabilities).unwrap();
@@ -204,6 +209,44 @@ impl Router {
     pub fn run(&mut self, tool: &str, args: impl Display) -> Received {
         let id = self.begin(tool, args);
         self.response(id).unwrap()
+    }
+
+    /// A server's tool, in whatever way the tool list offers.
+    pub fn use_tool(&mut self, server: &str, tool: &str, arguments: impl Display) -> Received {
+        let call_tool = self.tools().into_iter().find(|listed| listed["name"] == "call_tool");
+        match call_tool.map(|listed| listed["inputSchema"]["properties"].get("tool_ref").is_some()) {
+            Some(true) => self
+                .call("call_tool", format_args!(r#"{{"tool_ref":"{server}.{tool}","arguments":{arguments}}}"#))
+                .unwrap(),
+            Some(false) => self.run(&format!("{server}.{tool}"), arguments),
+            None => self.call(tool, arguments).unwrap(),
+        }
+    }
+
+    /// Follows `retrieve_spill` to the end.
+    pub fn all_pages(&mut self, id: &str) -> String {
+        let (mut joined, mut next) = (String::new(), Some("1".to_owned()));
+        while let Some(start_line) = next {
+            let page =
+                self.call("retrieve_spill", json!({"id": id, "start_line": start_line, "max_lines": 2000})).unwrap();
+            assert!(page.text().len() <= 10 * 1024);
+            joined += page.first_text();
+            next = page.texts()[1]
+                .split_once("start_line=")
+                .and_then(|(_, rest)| Some(rest.split_once(']')?.0.to_owned()));
+        }
+        joined
+    }
+
+    /// Follows `read_result` to the end.
+    pub fn all_chunks(&mut self, id: &str) -> String {
+        let (mut joined, mut cursor) = (String::new(), Value::Null);
+        while joined.is_empty() || !cursor.is_null() {
+            let chunk = self.call("read_result", json!({"result_ref": id, "cursor": cursor})).unwrap();
+            joined += chunk.first_text();
+            cursor = serde_json::from_str::<Value>(chunk.texts()[1]).unwrap()["next_cursor"].take();
+        }
+        joined
     }
 
     pub fn begin(&mut self, tool: &str, args: impl Display) -> u64 {

@@ -16,17 +16,7 @@ fn having_shortened(text: &str) -> (Router, String) {
 fn following_the_pages_gives_every_byte_without_calling_the_server() {
     for original in [build_log(1), format!("first\r\n{}\nlast", "数é😀 ".repeat(9_000))] {
         let (mut router, id) = having_shortened(&original);
-        let (mut joined, mut next) = (String::new(), Some("1".to_owned()));
-        while let Some(start_line) = next {
-            let page =
-                router.call("retrieve_spill", json!({"id": id, "start_line": start_line, "max_lines": 2000})).unwrap();
-            assert!(page.text().len() <= 10 * 1024);
-            joined += page.first_text();
-            next = page.texts()[1]
-                .split_once("start_line=")
-                .and_then(|(_, rest)| Some(rest.split_once(']')?.0.to_owned()));
-        }
-        assert_eq!(joined, original);
+        assert_eq!(router.all_pages(&id), original);
         assert_eq!(router.home.journal("tools/call").len(), 1);
     }
 }

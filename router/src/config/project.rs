@@ -1,0 +1,85 @@
+//! A project's own YAML config, and the user's consent to run its servers.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::document::Document;
+use super::environment::Environment;
+use super::{ConfigError, policy, server};
+use crate::store::ledger::Ledger;
+
+pub(crate) const FILE: &str = "tool-guardian.yml";
+const FILES: [&str; 5] =
+    [FILE, "tool-guardian.yaml", "mcp-slim-guard.yml", "mcp-slim-guard.yaml", ".mcp-slim-guard.yml"];
+/// Where clients keep a project's servers.
+pub(crate) const CLIENT_FILES: [&str; 5] =
+    [".mcp.json", "mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", "claude_desktop_config.json"];
+
+const TEMPLATE: &str = include_str!("template.yml");
+
+pub(crate) fn find(environment: &Environment) -> Option<PathBuf> {
+    FILES.map(|name| environment.absolute(name)).into_iter().find(|path| path.is_file())
+}
+
+/// Consent is for the servers as they were then: an edit to the policy keeps it, and a new command does not.
+pub(super) fn has_consent(path: &Path, environment: &Environment) -> Result<bool, ConfigError> {
+    let Some(given) = consents(environment).read().ok().and_then(|consents| consents.get(&key(path)).cloned()) else {
+        return Ok(false);
+    };
+    Ok(given == Document::read(path)?.digest_of_servers())
+}
+
+/// Checks the file first, and returns its servers' names.
+pub(crate) fn give_consent(path: &Path, environment: &Environment) -> anyhow::Result<Vec<String>> {
+    let document = Document::read(path)?;
+    policy::resolve(&document, environment, &mut Vec::new())
+        .map_err(|cause| ConfigError::Policy { path: path.to_owned(), cause })?;
+    consents(environment).update(|consents| drop(consents.insert(key(path), document.digest_of_servers().into())))?;
+    Ok(document.servers.keys().map(|name| crate::text::one_line(name)).collect())
+}
+
+/// The first of the clients' files that has a server, and the text of a project config with its servers as typed.
+pub(crate) fn draft(environment: &Environment, named: Option<&Path>) -> Result<Option<(PathBuf, String)>, ConfigError> {
+    let found = CLIENT_FILES.map(|name| environment.absolute(name)).into_iter().filter(|path| path.is_file());
+    for path in named.map_or_else(|| found.collect(), |path| vec![environment.absolute(path)]) {
+        let mut document = Document::read(&path)?;
+        document.servers.retain(|_, entry| !server::is_router(entry, environment));
+        if document.servers.is_empty() {
+            continue;
+        }
+        let servers: String = document.servers.iter().map(|(name, entry)| as_yaml(name, entry, 1)).collect();
+        let settings = (!document.settings.is_empty()).then(|| ("toolGuardian".to_owned(), document.settings.into()));
+        let carried: String =
+            document.policy.into_iter().chain(settings).map(|(name, block)| as_yaml(&name, &block, 0)).collect();
+        return Ok(Some((path, format!("{TEMPLATE}{servers}{carried}"))));
+    }
+    Ok(None)
+}
+
+/// Values are written as JSON, which is YAML too, so that no text changes its meaning.
+fn as_yaml(key: &str, value: &Value, depth: usize) -> String {
+    let is_plain = key.starts_with(|first: char| first.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let key = if is_plain && !["null", "true", "false"].contains(&&*key.to_lowercase()) {
+        key.to_owned()
+    } else {
+        crate::json::quote(key)
+    };
+    let indent = "  ".repeat(depth);
+    match value.as_object().filter(|members| !members.is_empty()) {
+        Some(members) => format!(
+            "{indent}{key}:\n{}",
+            members.iter().map(|(key, value)| as_yaml(key, value, depth + 1)).collect::<String>()
+        ),
+        None => format!("{indent}{key}: {value}\n"),
+    }
+}
+
+fn consents(environment: &Environment) -> Ledger {
+    Ledger(environment.data_dir().join("consent.json"))
+}
+
+fn key(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned()
+}
