@@ -136,11 +136,13 @@ fn spawn_failure(command: &Command, error: &io::Error) -> String {
         (Some(cwd), _) if !cwd.is_dir() => format!("Its cwd {} is not a folder.", cwd.display()),
         (_, io::ErrorKind::NotFound) if has_spaces => {
             format!(
-                "Its command `{program} …` was not found. Put only the program in \"command\", and the rest in \"args\"."
+                "Its command `{program} …` was not found. Put only the program in \"command\", and the \
+                    rest in \"args\"."
             )
         }
         (_, io::ErrorKind::NotFound) => format!(
-            "Its command `{program}` was not found. Install it, or give its full path: desktop clients pass on only a short PATH."
+            "Its command `{program}` was not found. Install it, or give its full path: desktop \
+                clients pass on only a short PATH."
         ),
         _ => format!("Its command `{program}` could not be run: {error}."),
     }

@@ -1,4 +1,5 @@
-//! The one path to a server: resolve, repair, validate, authorize, send, shorten. It returns facts; the surface words them.
+//! The one path to a server: resolve, repair, validate, authorize, send, shorten. It returns
+//! facts; the surface words them.
 
 mod gate;
 mod loop_guard;

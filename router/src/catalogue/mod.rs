@@ -128,7 +128,8 @@ impl Listing {
         self.tools.push(tool);
     }
 
-    /// Withholds each tool for which `objection` gives a rule and a reason, and the lines of the instructions that name it.
+    /// Withholds each tool for which `objection` gives a rule and a reason, and the lines of the
+    /// instructions that name it.
     pub(crate) fn without(&self, objection: impl Fn(&Tool) -> Option<(&'static str, String)>) -> Self {
         let mut rest = Self { unusable: self.unusable, ..Self::default() };
         for tool in self.tools.iter().cloned() {

@@ -32,9 +32,9 @@ impl Selector {
         self.typed == server || self.matches_name(&[server, ".", tool].concat())
     }
 
-    /// A tool's bare name counts too.
+    /// A tool's bare name counts too. Not for permissions, where too wide a reading is unsafe.
     pub(crate) fn matches_loosely(&self, server: &str, tool: &str) -> bool {
-        self.matches_name(tool) || self.matches(server, tool)
+        self.matches_name(tool) || self.matches_in_policy(server, tool)
     }
 
     pub(crate) fn is_server_of(&self, full_name: &str) -> bool {

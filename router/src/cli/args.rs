@@ -63,7 +63,8 @@ pub(super) struct Args {
 pub(super) enum Subcommand {
     /// Serve MCP on standard input and output, with this project's config if `init` has made one
     Start,
-    /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and agree to run its servers
+    /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and
+    /// agree to run its servers
     Init,
     /// Check the config, and list the tools that it allows and denies
     Validate,

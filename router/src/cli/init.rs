@@ -27,7 +27,9 @@ pub(super) fn run(source: Option<&Path>) -> anyhow::Result<ExitCode> {
     };
     let servers = project::give_consent(&path, &environment)?;
     super::print(&format!(
-        "{done} {}.\n`tool-guardian start` in this folder now runs: {}.\nCheck it with `tool-guardian validate`, then give your client that one command in place of these servers.",
+        "{done} {}.\n`tool-guardian start` in this folder now runs: {}.\nCheck it with \
+            `tool-guardian validate`, then give your client that one command in place of these \
+            servers.",
         path.display(),
         servers.join(", ")
     ))?;

@@ -104,8 +104,13 @@ fn render(report: &Report, settings: &Settings) -> String {
     let difference = text::thousands(report.saved_tokens.unsigned_abs() as usize);
     lines.push(match report.saved_percent {
         None => "No server offers a tool, so there is nothing to save.".to_owned(),
-        Some(percent) if report.saved_tokens > 0 => format!("The router saves {difference} tokens on every request ({percent}%), counted with cl100k."),
-        Some(_) => format!("The router would cost more than it saves: {difference} more tokens on every request than loading these servers directly."),
+        Some(percent) if report.saved_tokens > 0 => {
+            format!("The router saves {difference} tokens on every request ({percent}%), counted with cl100k.")
+        }
+        Some(_) => format!(
+            "The router would cost more than it saves: {difference} more tokens on every request \
+            than loading these servers directly."
+        ),
     });
     let verb = if settings.mode == Mode::Auto { "chooses" } else { "would choose" };
     lines.push(format!("Mode auto {verb} {}: {}.", report.auto.mode, report.auto.reason));

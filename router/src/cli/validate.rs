@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use crate::backend::Fleet;
-use crate::catalogue::{Catalogue, Selector};
 use crate::config::Config;
 use crate::policy::Policy;
 use crate::store::audit::Audit;
@@ -38,27 +37,8 @@ fn listing(fleet: &Fleet, policy: &Policy) -> Vec<String> {
                 .map(|held| format!("  denied   {server}.{}  ({}: {})", held.tool.name, held.rule, held.reason)),
         );
     }
-    lines.extend(idle_rules(&catalogue.with_withheld(), policy));
+    lines.extend(policy.idle_rules(&catalogue).iter().map(|idle| format!("warning: {idle}")));
     lines
-}
-
-/// A rule that matches no tool is most likely misspelt.
-fn idle_rules(all: &Catalogue, policy: &Policy) -> Vec<String> {
-    let matches_some = |selector: &Selector, takes_bare_name: bool| {
-        all.tools().any(|located| {
-            selector.matches_in_policy(&all.servers[located.server].name, &located.tool.name)
-                || takes_bare_name && selector.matches_name(&located.tool.name)
-        })
-    };
-    let rules = (policy.access.allow.iter().flatten().map(|selector| ("tools.allow", selector)))
-        .chain(policy.access.deny.iter().map(|selector| ("tools.deny", selector)))
-        .chain(policy.params.iter().map(|restriction| ("tools.param_restrictions", &restriction.tools)))
-        .chain(policy.rate.particular.iter().map(|(selector, _)| ("rate_limit", selector)));
-    let idle = rules.filter(|(rule, selector)| !matches_some(selector, *rule != "tools.allow"));
-    idle.map(|(rule, selector)| {
-        format!("warning: \"{}\" in {rule} matches no tool; write server.tool or server_tool", selector.typed())
-    })
-    .collect()
 }
 
 pub(super) fn failed_servers(fleet: &Fleet) -> Vec<String> {

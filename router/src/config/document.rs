@@ -57,13 +57,17 @@ impl Document {
             }
             "groups" | "pinned" => drop(self.settings.insert(key.to_owned(), value)),
             "version" if value == 1 || value == "1" => {
-                return Err("version 1 is mcp-slim-guard's old format. Write version: 2, remove any compressor block, and choose the tools' form with `tool-guardian start --mode`.".to_owned());
+                return Err("version 1 is mcp-slim-guard's old format. Write version: 2, remove any compressor \
+                    block, and choose the tools' form with `tool-guardian start --mode`."
+                    .to_owned());
             }
             "version" if is_ours_alone && value != 2 && value != "2" => {
                 return Err("this version is not known. Write version: 2.".to_owned());
             }
             "compressor" => {
-                return Err("compressor is no longer a setting. Remove the block, and choose the tools' form with `tool-guardian start --mode`.".to_owned());
+                return Err("compressor is no longer a setting. Remove the block, and choose the tools' form with \
+                    `tool-guardian start --mode`."
+                    .to_owned());
             }
             // mcp-slim-guard's cache of results: without it every call reaches its server.
             "version" | "cache" => {}

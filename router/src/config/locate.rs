@@ -38,7 +38,8 @@ pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<S
     } else if !in_project.is_empty() {
         let skipped: Vec<_> = in_project.iter().map(|path| path.display().to_string()).collect();
         notes.push(format!(
-            "skipped {}: to load a config from the current folder, name it with --config or set TOOL_GUARDIAN_PROJECT_CONFIG=1",
+            "skipped {}: to load a config from the current folder, name it with --config or set \
+                TOOL_GUARDIAN_PROJECT_CONFIG=1",
             skipped.join(" and ")
         ));
     }

@@ -57,13 +57,16 @@ pub(crate) enum ConfigError {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{}, line {line}: {cause}", .path.display())]
     Broken { path: PathBuf, line: usize, cause: String },
-    #[error("no servers are configured. List them under \"mcpServers\" in {}, or name a file with --config.", .0.display())]
+    #[error("no servers are configured. List them under \"mcpServers\" in {}, or name a file with \
+        --config.", .0.display())]
     NoServers(PathBuf),
-    #[error("this server is Tool Guardian itself, started from {}, which it would load again. Remove its entry.", .0.display())]
+    #[error("this server is Tool Guardian itself, started from {}, which it would load again. Remove \
+        its entry.", .0.display())]
     Recursive(PathBuf),
     #[error("{}: {cause}. No server starts until the policy can be read.", .path.display())]
     Policy { path: PathBuf, cause: String },
-    #[error("{} has servers that you have not agreed to run, so none was started. Run `tool-guardian init` in that folder, or name a config with --config.", .0.display())]
+    #[error("{} has servers that you have not agreed to run, so none was started. Run `tool-guardian \
+        init` in that folder, or name a config with --config.", .0.display())]
     NoConsent(PathBuf),
 }
 

@@ -128,7 +128,20 @@ pub(super) fn resolve(
     notes: &mut Vec<String>,
 ) -> Result<Policy, String> {
     let mut policy = Policy::default();
-    let tools: Tools = block(document, "tools")?.unwrap_or_default();
+    for (server, entry) in &document.servers {
+        // Some clients keep a list of names under `tools`.
+        let is_rule = |(key, value): &(&String, &Value)| {
+            BLOCKS.contains(&key.as_str()) && value.is_object() || ["allow", "deny"].contains(&key.as_str())
+        };
+        if let Some((key, _)) = entry.as_object().into_iter().flatten().find(is_rule) {
+            return Err(format!("{key} stands inside the server {server}, and policy belongs at the top level"));
+        }
+    }
+    let mut tools: Tools = block(document, "tools")?.unwrap_or_default();
+    // As when its last entry is commented out.
+    if document.policy.get("tools").and_then(|tools| tools.get("allow")).is_some() {
+        tools.allow.get_or_insert_default();
+    }
     if tools.allow.as_ref().is_some_and(Vec::is_empty) {
         notes.push("warning: tools.allow is empty, so no tool is allowed; leave it out to allow all".to_owned());
     }

@@ -49,10 +49,13 @@ pub(crate) fn draft(environment: &Environment, named: Option<&Path>) -> Result<O
             continue;
         }
         let servers: String = document.servers.iter().map(|(name, entry)| as_yaml(name, entry, 1)).collect();
+        let is_carried =
+            |example: &&str| document.policy.keys().any(|block| example.starts_with(&format!("# {block}:")));
+        let template = TEMPLATE.split("\n\n").filter(|example| !is_carried(example)).collect::<Vec<_>>().join("\n\n");
         let settings = (!document.settings.is_empty()).then(|| ("toolGuardian".to_owned(), document.settings.into()));
         let carried: String =
             document.policy.into_iter().chain(settings).map(|(name, block)| as_yaml(&name, &block, 0)).collect();
-        return Ok(Some((path, format!("{TEMPLATE}{servers}{carried}"))));
+        return Ok(Some((path, format!("{template}{servers}{carried}"))));
     }
     Ok(None)
 }

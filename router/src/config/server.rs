@@ -78,7 +78,10 @@ pub(super) fn resolve_all(
             });
             if let Launch::Stdio(command) = &server.launch {
                 notes.extend(command.unset_variables.iter().map(|variable| {
-                    format!("warning: server {name}: {variable} is not set and stays as typed; set it in the environment or in .env")
+                    format!(
+                        "warning: server {name}: {variable} is not set and stays as typed; set it in the \
+                        environment or in .env"
+                    )
                 }));
             }
             servers.push(server);

@@ -33,7 +33,11 @@ fn yaml(text: &str) -> Result<Value, Mistake> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line() as usize);
-        (line, format!("{error}. Correct the YAML there; quote a value that starts with * or has a colon."))
+        let cause = match error.to_string().split_once(", set DuplicateKeyPolicy") {
+            Some((repeated, _)) => format!("{repeated}. Merge the two."),
+            None => format!("{error}. Correct the YAML there; quote a value that starts with * or has a colon."),
+        };
+        (line, cause)
     })
 }
 

@@ -2,7 +2,7 @@
 # `tool-guardian validate` checks it. After you change `servers`, run `tool-guardian init` again.
 version: 2
 
-# No policy is on until you take the # from its lines. A tool is named server.tool or server_tool.
+# To switch a rule on, take the # from its lines. A tool is named server.tool or server_tool.
 
 # tools:
 #   allow: ["*"]

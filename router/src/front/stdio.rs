@@ -9,6 +9,8 @@ use tokio::time::timeout;
 use super::session::Session;
 use crate::backend::{Fleet, Host};
 use crate::config::Config;
+use crate::diagnostics;
+use crate::policy::Policy;
 use crate::surface::Surface;
 use crate::wire::frame::MessageReader;
 
@@ -21,6 +23,7 @@ pub(crate) async fn serve(config: Config) {
     let (input, output, _modes) = streams();
     let host = Arc::new(Host::default());
     let fleet = Arc::new(Fleet::start(config.servers, &config.settings, host.clone()));
+    tokio::spawn(warn_of_idle_rules(fleet.clone(), config.settings.policy.clone()));
     let session = Session::new(
         host.clone(),
         Surface::new(fleet.clone(), config.settings, config.error.map(|error| error.to_string())),
@@ -56,6 +59,14 @@ pub(crate) async fn serve(config: Config) {
         }
     };
     let _ = timeout(FLUSH, flushed).await;
+}
+
+async fn warn_of_idle_rules(fleet: Arc<Fleet>, policy: Arc<Policy>) {
+    fleet.all_started().await;
+    let catalogue = fleet.catalogue();
+    if catalogue.servers.iter().all(|server| server.listing.is_some()) {
+        policy.idle_rules(&catalogue).iter().for_each(diagnostics::warn);
+    }
 }
 
 /// Listens from now on, and ends at the first TERM, INT or HUP.

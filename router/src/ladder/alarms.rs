@@ -68,9 +68,12 @@ mod tests {
 
     #[test]
     fn a_failure_is_told_from_a_mention_of_one() {
-        let failures = "error[E0308]: types|npm ERR! gone|3 failed, 0 skipped|passed: 0 failed: 3|java.io.IOException: x|KeyError: 'a'|\x1b[31mFATAL\x1b[0m x|Build failed.|error: 0 is no port";
+        let failures = "error[E0308]: types|npm ERR! gone|3 failed, 0 skipped|passed: 0 failed: \
+            3|java.io.IOException: x|KeyError: 'a'|\x1b[31mFATAL\x1b[0m x|Build failed.|error: 0 is \
+            no port";
         assert_eq!(failures.split('|').find(|line| !is_alarming(line)), None);
-        let mentions = "0 errors, 0 warnings|src/error_handler.rs|errors=0 ok|Failures: 0, Errors: 0|no errors found|test error::parses ... ok|\"error\": null|calling onError";
+        let mentions = "0 errors, 0 warnings|src/error_handler.rs|errors=0 ok|Failures: 0, Errors: 0|no errors \
+            found|test error::parses ... ok|\"error\": null|calling onError";
         assert_eq!(mentions.split('|').find(|line| is_alarming(line)), None);
     }
 }

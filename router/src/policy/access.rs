@@ -13,9 +13,7 @@ pub(crate) struct Access {
 
 impl Access {
     pub(crate) fn denial(&self, server: &str, tool: &Tool) -> Option<Breach> {
-        // Too wide a reading of a denial is safe, and of a permission is not.
-        let denies =
-            |selector: &&Selector| selector.matches_in_policy(server, &tool.name) || selector.matches_name(&tool.name);
+        let denies = |selector: &&Selector| selector.matches_loosely(server, &tool.name);
         let allows = |selector: &Selector| selector.matches_in_policy(server, &tool.name);
         let (rule, reason) = if let Some(selector) = self.deny.iter().find(denies) {
             ("tools.deny", format!("the tool matches \"{}\"", selector.typed()))

@@ -3,6 +3,7 @@
 //! A breach names the rule and perhaps an argument, never a value.
 
 pub(crate) mod access;
+mod idle;
 pub(crate) mod injection;
 pub(crate) mod params;
 pub(crate) mod rate;
@@ -58,7 +59,7 @@ impl Policy {
     /// `arguments` is the raw object that would be sent.
     pub(crate) fn inspect(&self, server: &str, tool: &str, arguments: &str) -> Inspection {
         let mut inspection = Inspection::default();
-        let restrictions = self.params.iter().filter(|restriction| restriction.tools.matches_in_policy(server, tool));
+        let restrictions = self.params.iter().filter(|restriction| restriction.tools.matches_loosely(server, tool));
         inspection.breaches.extend(restrictions.filter_map(|restriction| restriction.check(arguments)));
         if let Some(ssrf) = &self.ssrf {
             ssrf.inspect(arguments, &mut inspection);

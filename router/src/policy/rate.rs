@@ -51,7 +51,7 @@ impl Limits {
     /// Counts the call, unless it is refused.
     pub(crate) fn admit(&self, server: &str, tool: &str, now: Instant) -> Result<(), Breach> {
         let (counter, rate) =
-            match self.particular.iter().position(|(selector, _)| selector.matches_in_policy(server, tool)) {
+            match self.particular.iter().position(|(selector, _)| selector.matches_loosely(server, tool)) {
                 Some(at) => (Counter::Particular(at), &self.particular[at].1),
                 None => match &self.default {
                     Some(rate) => (Counter::Server(server.to_owned()), rate),

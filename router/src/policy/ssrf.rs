@@ -1,4 +1,5 @@
-//! Judges the URLs in a call's arguments by their hosts. It opens no connection, and leaves name look-ups to its caller.
+//! Judges the URLs in a call's arguments by their hosts. It opens no connection, and leaves name
+//! look-ups to its caller.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -86,7 +87,7 @@ impl Ssrf {
 /// The host of the text as one URL, and of each URL inside it. `None` for one that is too long.
 fn hosts<'a>(found: &'a Found) -> impl Iterator<Item = Option<Host>> + 'a {
     let text = &*found.text;
-    let is_address_key = ADDRESS_KEYS.iter().any(|end| found.key.to_ascii_lowercase().ends_with(end));
+    let is_address_key = ADDRESS_KEYS.iter().any(|word| ends_with_word(found.key, word));
     let whole = if text.contains(':') { host_of(text) } else { None };
     let is_bare = is_address_key
         && whole.is_none()
@@ -128,9 +129,18 @@ fn hosts<'a>(found: &'a Found) -> impl Iterator<Item = Option<Host>> + 'a {
     whole.into_iter().chain(bare.filter_map(|url| host_of(&url))).map(Some).chain(inside)
 }
 
+/// `base_url` and `baseUrl` do, and `curl` does not.
+fn ends_with_word(key: &str, word: &str) -> bool {
+    key.split_at_checked(key.len().saturating_sub(word.len())).is_some_and(|(start, end)| {
+        end.eq_ignore_ascii_case(word) && (!start.ends_with(char::is_alphabetic) || end.starts_with(char::is_uppercase))
+    })
+}
+
 fn host_of(url: &str) -> Option<Host> {
     // Parsed again, because the host of a scheme that is not the web's is left as it was spelt.
-    Host::parse(Url::parse(url).ok()?.host_str()?).ok()
+    let host = Host::parse(Url::parse(url).ok()?.host_str()?).ok()?;
+    // `HTTP:200` and `s3://2024` parse as addresses, which lead nowhere.
+    Some(host).filter(|host| !matches!(host, Host::Ipv4(address) if (1..=0xffff).contains(&address.to_bits())))
 }
 
 fn name_of(host: &Host) -> String {
@@ -220,11 +230,13 @@ mod tests {
             "http://10.0.0.7",
             "https://notbad.test",
             "at 10:30",
+            "HTTP:200 OK",
+            "s3://2024/x",
             "version 10.0.0.1",
             "file:///tmp/1",
             "https://1:x@ok.test",
         ] {
-            assert_eq!(rule(json!({"a": text, "url": "/relative"})), None, "{text}");
+            assert_eq!(rule(json!({"a": text, "url": "/relative", "ghost": "10.0.0.1"})), None, "{text}");
         }
     }
 

@@ -167,7 +167,8 @@ fn weigh(counts: Vec<Vec<(u32, [u8; FIELDS])>>, lengths: &[[f32; FIELDS]]) -> Ve
     counts.into_iter().map(weigh_term).collect()
 }
 
-/// The whole query as a name; then, for less, the query without its stop words, and each word of it that is written like an identifier.
+/// The whole query as a name; then, for less, the query without its stop words, and each word of it that
+/// is written like an identifier.
 fn exact_names(query: &str) -> impl Iterator<Item = (String, f32)> {
     let words = query.split(|c: char| c.is_whitespace() || ",;()?!".contains(c));
     let identifiers = words.filter(|word| {

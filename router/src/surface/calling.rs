@@ -119,7 +119,8 @@ impl Surface {
         }
         if repeats >= WARN_FROM {
             warn(&format!(
-                "WARNING: the same call gave the same result {repeats} times in a row. Repeating it is unlikely to help."
+                "WARNING: the same call gave the same result {repeats} times in a row. Repeating it is \
+                    unlikely to help."
             ));
         }
         let is_empty =

@@ -21,7 +21,7 @@ pub(super) fn config(error: &str) -> Reply {
 pub(super) fn unreadable_envelope(unreadable: &Unreadable) -> Reply {
     let details = serde_json::json!({"error": "invalid_arguments", "upstream_invoked": false, "problems": [unreadable.to_string()]});
     let reply = Reply::error(format!("{unreadable}."), "make the call again with its arguments as one JSON object.");
-    Reply { details: Some(details), ..reply.not_sent() }
+    Reply { details: Some(details.into()), ..reply.not_sent() }
 }
 
 pub(super) fn refused(breach: &Breach) -> Reply {
@@ -105,12 +105,23 @@ impl Surface {
         let name = self.fleet.catalogue().full_name(target);
         match failure {
             Failure::Unavailable(status) => self.unavailable(target.server, &status).not_sent(),
-            Failure::Withdrawn => Reply::error(format!("{name} is no longer offered by its server."), "use search_capabilities to find another tool.").not_sent(),
-            Failure::Unreadable(unreadable) => wrong_arguments(&name, &target.tool, &Problems { lines: vec![unreadable.to_string()], ..Problems::default() }),
+            Failure::Withdrawn => Reply::error(
+                format!("{name} is no longer offered by its server."),
+                "use search_capabilities to find another tool.",
+            )
+            .not_sent(),
+            Failure::Unreadable(unreadable) => wrong_arguments(
+                &name,
+                &target.tool,
+                &Problems { lines: vec![unreadable.to_string()], ..Problems::default() },
+            ),
             Failure::Refused(breach) => refused(&breach),
             Failure::Invalid(problems) => wrong_arguments(&name, &target.tool, &problems),
             Failure::Looping => Reply::error(
-                format!("{name} gave the same result to this same call 4 times in a row. If you mean to repeat it, ask again and it will run."),
+                format!(
+                    "{name} gave the same result to this same call 4 times in a row. If you mean to repeat \
+                    it, ask again and it will run."
+                ),
                 "use the result that you have, try something else, or tell the user what blocks you.",
             )
             .not_sent(),
@@ -132,7 +143,7 @@ fn wrong_arguments(name: &str, tool: &Tool, problems: &Problems) -> Reply {
     let details = serde_json::json!({"error": "invalid_arguments", "upstream_invoked": false, "tool_ref": name, "problems": problems.lines,
 "signature": signature::render(tool.schema(), LONG_SIGNATURE), "example": example});
     let reply = Reply::error(lines.join("\n"), format!("use call_tool again with corrected args.{other_route}"));
-    Reply { details: Some(details), ..reply.not_sent() }
+    Reply { details: Some(details.into()), ..reply.not_sent() }
 }
 
 fn lost(name: &str, error: &CallError, status: &Status) -> Reply {

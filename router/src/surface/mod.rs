@@ -178,7 +178,8 @@ impl Surface {
         let lookups = self.lookups_since_call.fetch_add(1, Ordering::Relaxed) + 1;
         if lookups >= self.settings.discovery_limit && self.settings.hints {
             reply.text += &format!(
-                "\nNOTE: {lookups} look-ups and no call yet. Run the closest tool with call_tool, or tell the user what is missing."
+                "\nNOTE: {lookups} look-ups and no call yet. Run the closest tool with call_tool, or \
+                    tell the user what is missing."
             );
         }
         self.deliver(reply)

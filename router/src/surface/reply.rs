@@ -16,7 +16,7 @@ pub(super) struct Reply {
     pub(super) next_step: String,
     pub(super) is_error: bool,
     /// The same for programs, in every mode but `router`.
-    pub(super) details: Option<serde_json::Value>,
+    pub(super) details: Option<Box<serde_json::Value>>,
 }
 
 impl Reply {

@@ -75,6 +75,16 @@ fn each_mode_leaves_results_alone_up_to_its_own_size() {
 }
 
 #[test]
+fn extreme_delivers_no_more_than_compact() {
+    for text in [build_log(1), "row\tis fine\n".repeat(5_000), "x".repeat(60_000)] {
+        let arguments = json!({"result": text_result(&text).to_string()});
+        let [compact, extreme] = ["compact", "extreme"]
+            .map(|mode| Home::with_probe().start(mode).use_tool("p", "raw", &arguments).text().len());
+        assert!(extreme <= compact.min(2_400), "{extreme} and {compact}");
+    }
+}
+
+#[test]
 fn read_result_finds_at_most_three_snippets_and_refuses_a_wrong_cursor() {
     let mut router = Home::with_probe().start("compact");
     let original = "é".repeat(9_000) + &build_log(1);

@@ -168,3 +168,19 @@ fn a_changed_definition_is_held_back_until_its_difference_is_approved() {
     assert!(!router.run("s.add", "{}").is_error());
     home.assert_files_are_private();
 }
+
+#[test]
+fn a_bare_name_restricts_and_a_rule_that_applies_to_nothing_is_named_at_the_start() {
+    let tools = json!({"deny": ["p.Shell"], "param_restrictions": {"save": {"name": {"max_length": 1}, "nmae": {"max_length": 1}}}});
+    let mut router = with_policy(json!({"tools": tools, "rate_limit": {"tools": {"poll": "1/min"}}})).serve();
+    assert!(router.run("save", json!({"name": "ab"})).is_error());
+    assert_eq!([1, 2].map(|number| router.run("poll", json!({"n": number})).is_error()), [false, true]);
+    eventually("both are named", || {
+        router.stderr().contains("\"p.Shell\" in tools.deny") && router.stderr().contains("nmae")
+    });
+}
+
+#[test]
+fn an_allow_with_nothing_under_it_allows_nothing() {
+    assert_has(&with_policy(json!({"tools": {"allow": null}})).serve().run("p.echo", "{}").text(), &["tools.allow"]);
+}

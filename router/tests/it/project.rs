@@ -50,7 +50,8 @@ fn a_mistake_in_a_policy_is_an_error_and_starts_no_server() {
         (file.replace("60/min", "60 a minute"), "such as \"60/min\""),
         (file.replace("*_delete_*", "[delete"), "tools.deny"),
         (file.replace(r#"["*_delete_*"]"#, "\"*_delete_*\""), "tools.deny"),
-        (slim_guard_file("tools: {}"), "line 9"),
+        (slim_guard_file("tools: {}"), "Merge the two"),
+        (slim_guard_file("  other: {command: x, tools: {deny: [a]}}"), "inside the server other"),
     ];
     let in_json = [
         r#""rateLimit": {}"#,

@@ -34,11 +34,12 @@ pub(super) fn summarise(text: &str, rules: &Rules, room: usize, purpose: Purpose
     let survey = Survey::of(text, tail_lines.min(room));
     let repeated_bytes: usize =
         survey.kinds.values().filter(|kind| kind.count > RARE_KIND).map(|kind| kind.bytes).sum();
+    // Where little repeats and most of it fits, it is better shown than counted.
+    let fills_room = purpose == Purpose::Output && repeated_bytes * 2 < text.len() && text.len() < 2 * room;
     let usual = match purpose {
         Purpose::Error => rules.error_summary_chars * 3 / 4,
-        // Where little repeats and most of it fits, it is better shown than counted.
-        Purpose::Output if repeated_bytes * 2 < text.len() && text.len() < 2 * room => room,
-        Purpose::Output => USUAL_CHARS,
+        Purpose::Output if fills_room => room,
+        Purpose::Output => USUAL_CHARS.min(room * 2 / 3),
     };
     let counts = counts::of_kinds(&survey, (room / 4).min(700));
     let room = room.saturating_sub(counts.chars().count() + 80);
@@ -83,7 +84,7 @@ pub(super) fn summarise(text: &str, rules: &Rules, room: usize, purpose: Purpose
     let limit = edge_limit(rules.shell_head_lines, &chooser.sheet);
     chooser.show_run(lines::of(text).take(rules.shell_head_lines.unwrap_or(HEAD_LINES)).filter(is_news), limit);
     weak.iter().for_each(|finding| chooser.show(finding, usual));
-    if usual == room {
+    if fills_room {
         chooser.show_run(lines::of(text), room);
     }
 

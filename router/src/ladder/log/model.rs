@@ -1,7 +1,8 @@
 //! What the ordinary lines of one log look like, learnt from a bounded sample of them.
 //!
 //! A line's template keeps the words that are common in this log and blanks the rest. A line is surprising if its
-//! template takes a turn that others seldom take, if it has more unfamiliar words than others do, or if one of its values
+//! template takes a turn that others seldom take, if it has more unfamiliar words than others do,
+//! or if one of its values
 //! is out of place.
 
 use rustc_hash::FxHashMap;
