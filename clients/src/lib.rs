@@ -1,12 +1,8 @@
-//! A scripted MCP client and a throw-away home to run a router in. Neither shares code with the router.
+//! Drives any router as a command: with a scripted client, and with real ones in front of a scripted model.
 //!
 //! This crate serves Tool Guardian's tests and benchmarks. Its items are not a stable interface.
 
-mod client;
-mod received;
-mod sandbox;
+pub mod loopback;
 pub mod usage;
 
-pub use client::Client;
-pub use received::Received;
-pub use sandbox::{Sandbox, stub_entry};
+pub use tool_guardian_fixtures::harness::{Client, Received, Sandbox, stub_entry};

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use tool_guardian_fixtures::stub;
 
+use super::prove::ProveArgs;
 use crate::config::{Flags, Mode};
 use crate::recovery::select;
 
@@ -47,8 +48,8 @@ pub(super) struct Args {
     #[arg(long, global = true)]
     pub(super) selftest: bool,
 
-    /// Print the self-test as JSON
-    #[arg(long, global = true, requires = "selftest")]
+    /// Print the report as JSON
+    #[arg(long, global = true)]
     pub(super) json: bool,
 
     /// Use seven recorded servers instead of a config; their calls are echoed, not run
@@ -57,6 +58,9 @@ pub(super) struct Args {
 
     #[command(subcommand)]
     pub(super) command: Option<Subcommand>,
+
+    #[command(flatten)]
+    pub(super) proving: ProveArgs,
 }
 
 #[derive(clap::Subcommand)]

@@ -3,6 +3,7 @@
 mod approve;
 mod args;
 mod init;
+mod prove;
 mod record;
 mod selftest;
 mod spill;
@@ -50,7 +51,11 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Init) => init::run(args.flags().config.as_deref()),
         Some(Subcommand::Validate) => validate::run(usable(load(&args)?)?),
         Some(Subcommand::Approve { yes }) => approve::run(usable(load(&args)?)?, *yes),
+        None | Some(Subcommand::Start) if args.proving.prove => prove::run(&args.proving, args.flags().mode, args.json),
         None | Some(Subcommand::Start) if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
+        None | Some(Subcommand::Start) if args.json => {
+            anyhow::bail!("--json goes with a report, such as --selftest or --prove")
+        }
         None | Some(Subcommand::Start) => {
             let config = load(&args)?;
             if let Some(error) = &config.error {
@@ -77,8 +82,7 @@ fn load(args: &Args) -> anyhow::Result<Config> {
 
 /// The seven recorded catalogues, each served by this binary's stub.
 fn demo(args: &Args, environment: &Environment) -> anyhow::Result<Config> {
-    let program =
-        environment.executable.as_ref().context("cannot find this program's own file, which the demo starts")?;
+    let program = own_program(environment)?;
     let command = |name: &str| Command {
         program: program.clone(),
         args: vec![stub::SUBCOMMAND.to_owned(), name.to_owned()],
@@ -88,6 +92,10 @@ fn demo(args: &Args, environment: &Environment) -> anyhow::Result<Config> {
         Config::of_commands(&args.flags(), environment, SEVEN.map(|name| (name.to_owned(), command(name))).into());
     config.settings.call_log = None;
     Ok(config)
+}
+
+fn own_program(environment: &Environment) -> anyhow::Result<std::path::PathBuf> {
+    environment.executable.clone().context("cannot find this program's own file")
 }
 
 /// For a command that needs no server, and whose output may be piped.

@@ -16,9 +16,7 @@ pub(super) struct Document {
 impl Document {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
         let text = super::read_text(path)?;
-        let is_yaml = path
-            .extension()
-            .is_some_and(|extension| ["yml", "yaml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml)));
+        let is_yaml = syntax::is_yaml(path);
         let broken = |(line, cause)| ConfigError::Broken { path: path.to_owned(), line, cause };
         let members = syntax::members(&text, is_yaml).map_err(broken)?;
 

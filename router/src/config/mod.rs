@@ -135,6 +135,15 @@ fn load_dotenv(path: &Path, environment: &mut Environment, notes: &mut Vec<Strin
     Ok(())
 }
 
+/// Any of the user's files in JSON, comments allowed, or in YAML.
+pub(crate) fn read_value(path: &Path) -> Result<serde_json::Value, ConfigError> {
+    syntax::value(&read_text(path)?, syntax::is_yaml(path)).map_err(|(line, cause)| ConfigError::Broken {
+        path: path.to_owned(),
+        line,
+        cause,
+    })
+}
+
 /// UTF-8, or UTF-16 with its byte order mark. Bytes that are neither become U+FFFD, which the parsers refuse.
 fn read_text(path: &Path) -> Result<String, ConfigError> {
     let bytes = std::fs::read(path).map_err(|cause| ConfigError::Unreadable { path: path.to_owned(), cause })?;

@@ -1,5 +1,7 @@
 //! From the text of a config, JSON with comments or YAML, to its top-level members.
 
+use std::path::Path;
+
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
@@ -7,11 +9,19 @@ use serde_json::{Map, Value};
 /// A line, and what is wrong there.
 type Mistake = (usize, String);
 
-pub(super) fn members(text: &str, is_yaml: bool) -> Result<Map<String, Value>, Mistake> {
+pub(super) fn value(text: &str, is_yaml: bool) -> Result<Value, Mistake> {
     if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
         return Err((line_at(text, offset), "the text is not UTF-8. Save the file as UTF-8.".to_owned()));
     }
-    match if is_yaml { yaml(text)? } else { json(text)? } {
+    if is_yaml { yaml(text) } else { json(text) }
+}
+
+pub(super) fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| ["yml", "yaml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml)))
+}
+
+pub(super) fn members(text: &str, is_yaml: bool) -> Result<Map<String, Value>, Mistake> {
+    match value(text, is_yaml)? {
         Value::Object(members) => Ok(members),
         _ if is_yaml => Err((1, "the file must hold keys and values, such as servers: {…}.".to_owned())),
         _ => Err((1, r#"the file must hold a JSON object, such as {"mcpServers": {…}}."#.to_owned())),

@@ -13,6 +13,7 @@ mod modes;
 mod policy;
 mod project;
 mod protocol;
+mod prove;
 mod relay;
 mod results;
 mod retrieval;

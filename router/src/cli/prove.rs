@@ -1,0 +1,175 @@
+//! `--prove`: from flags, variables and the user's files to a run of the `prove` crate.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
+use serde_json::{Value, json};
+use tool_guardian_fixtures::tasks::{self, Suite};
+use tool_guardian_prove::arm::Arm;
+use tool_guardian_prove::world::World;
+use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
+
+use crate::config::{self, Environment, Mode};
+
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Proving it with your model")]
+pub(super) struct ProveArgs {
+    /// Run tasks with your model against stub servers, and exit (1 if a task failed, 2 if the endpoint is unusable)
+    #[arg(long, conflicts_with = "selftest")]
+    pub(super) prove: bool,
+    /// An OpenAI-compatible endpoint [default: $TOOL_GUARDIAN_PROVE_URL]
+    #[arg(long, alias = "prove-url", requires = "prove")]
+    url: Option<String>,
+    /// [default: $TOOL_GUARDIAN_PROVE_MODEL, else the first chat model that the endpoint lists]
+    #[arg(long, alias = "prove-model", requires = "prove")]
+    model: Option<String>,
+    /// A bearer token [default: $TOOL_GUARDIAN_PROVE_KEY]
+    #[arg(long, alias = "prove-key", requires = "prove")]
+    key: Option<String>,
+    /// Three tasks through the router, or 24 in every arm
+    #[arg(long, default_value = "quick", requires = "prove")]
+    suite: SuiteName,
+    /// The arms to compare: direct and any modes, with commas between
+    #[arg(long, alias = "arm", value_delimiter = ',', requires = "prove")]
+    arms: Vec<String>,
+    /// Another router as the arm `other`; {config} stands for its mcpServers file
+    #[arg(long, value_name = "CMD", requires = "prove")]
+    router_command: Option<String>,
+    /// Your own tasks
+    #[arg(long, value_name = "FILE", requires = "prove")]
+    tasks: Option<PathBuf>,
+    /// A server that `record` saved; may be given several times
+    #[arg(long, alias = "catalog", value_name = "FILE", requires = "prove")]
+    catalogue: Vec<PathBuf>,
+    /// Runs of each task
+    #[arg(long, value_name = "N", default_value = "1", value_parser = 1..=1000, requires = "prove")]
+    repeat: i64,
+    /// Fixes the tasks' secret values and the model's sampling
+    #[arg(long, value_name = "N", requires = "prove")]
+    seed: Option<u64>,
+    /// Requests for one task
+    #[arg(long, value_name = "N", default_value = "10", value_parser = 1..=1000, requires = "prove")]
+    max_turns: i64,
+    /// Tokens for one reply
+    #[arg(long, value_name = "N", default_value = "2048", requires = "prove")]
+    max_tokens: u64,
+    /// For one request; twice as long for a task's first
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = 1..=86_400, requires = "prove")]
+    timeout: i64,
+    /// Of the model's sampling
+    #[arg(long, value_name = "T", default_value = "0.2", requires = "prove")]
+    temperature: f64,
+    /// Save the table and the transcripts there
+    #[arg(long, value_name = "DIR", requires = "prove")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum SuiteName {
+    Quick,
+    Full,
+}
+
+pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow::Result<ExitCode> {
+    let environment = Environment::of_process();
+    let given = |flag: &Option<String>, name: &str| {
+        flag.clone().filter(|value| !value.is_empty()).or_else(|| environment.filled(name).map(str::to_owned))
+    };
+    let url = given(&args.url, "TOOL_GUARDIAN_PROVE_URL").context(
+        "no endpoint is named.\nfix: set TOOL_GUARDIAN_PROVE_URL or --url; Ollama's is http://127.0.0.1:11434/v1",
+    )?;
+    let program = super::own_program(&environment)?;
+    let options = Options {
+        endpoint: EndpointOptions {
+            url,
+            model: given(&args.model, "TOOL_GUARDIAN_PROVE_MODEL"),
+            key: given(&args.key, "TOOL_GUARDIAN_PROVE_KEY"),
+            timeout: Duration::from_secs(args.timeout.unsigned_abs()),
+            max_tokens: args.max_tokens,
+            temperature: args.temperature,
+        },
+        arms: arms(args, mode, &program)?,
+        world: World::new(&suite(args)?, catalogues(&args.catalogue)?, program)?,
+        repeat: args.repeat.unsigned_abs(),
+        seed: args.seed,
+        max_turns: args.max_turns as usize,
+        as_json,
+        out: args.out.clone(),
+    };
+    let prover = Prover::default();
+    ctrlc::set_handler(prover.interrupter())?;
+    Ok(ExitCode::from(match prover.run(options)? {
+        Verdict::AllPassed => 0,
+        Verdict::SomeFailed => super::FAILED,
+        Verdict::Interrupted => INTERRUPTED,
+    }))
+}
+
+fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<Vec<Arm>> {
+    let of_mode = |mode: Mode| Arm::Mode { program: program.to_owned(), mode: mode.name() };
+    let named = |name: &String| match (name.trim(), Mode::from_str(name.trim(), true)) {
+        ("direct", _) => Ok(Arm::Direct),
+        (_, Ok(mode)) => Ok(of_mode(mode)),
+        _ => bail!("there is no arm {name}; choose from direct, router, compact, extreme, native and auto"),
+    };
+    let compares = args.suite == SuiteName::Full || args.tasks.is_some();
+    let mut arms = match (mode, &args.router_command) {
+        _ if !args.arms.is_empty() => {
+            args.arms.iter().filter(|name| *name != "other").map(named).collect::<Result<_, _>>()?
+        }
+        (None, None) if compares => {
+            [Arm::Direct].into_iter().chain(Mode::value_variants().iter().copied().map(of_mode)).collect()
+        }
+        _ if compares => vec![Arm::Direct, of_mode(mode.unwrap_or(Mode::Router))],
+        (None, Some(_)) => Vec::new(),
+        _ => vec![of_mode(mode.unwrap_or(Mode::Router))],
+    };
+    if let Some(command) = &args.router_command {
+        let words = shlex::split(command).filter(|words| !words.is_empty());
+        arms.push(Arm::Other(words.context("--router-command is empty, or has an open quote")?));
+    }
+    let mut seen = std::collections::HashSet::new();
+    arms.retain(|arm| seen.insert(arm.name().to_owned()));
+    ensure!(!arms.is_empty(), "the arm other needs --router-command");
+    Ok(arms)
+}
+
+fn suite(args: &ProveArgs) -> anyhow::Result<String> {
+    let Some(path) = &args.tasks else {
+        return Ok(if args.suite == SuiteName::Quick { tasks::QUICK } else { tasks::FULL }.to_owned());
+    };
+    let typed = config::read_value(path)?;
+    let suite = if typed.is_array() { json!({"tasks": typed}) } else { typed };
+    if let Err(error) = serde_path_to_error::deserialize::<_, Suite>(&suite) {
+        bail!("{}: {error}. docs/prove.md describes a task", path.display());
+    }
+    Ok(suite.to_string())
+}
+
+fn catalogues(paths: &[PathBuf]) -> anyhow::Result<BTreeMap<String, Value>> {
+    let mut catalogues = BTreeMap::new();
+    for path in paths {
+        let file = config::read_value(path)?;
+        for recording in file["servers"].as_array().map_or(std::slice::from_ref(&file), Vec::as_slice) {
+            ensure!(
+                recording["tools"].is_array(),
+                "{} has no list of tools; make it with `tool-guardian record`",
+                path.display()
+            );
+            let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let server = recording["server"].as_str().map_or_else(stem, str::to_owned);
+            let kept = json!({"instructions": recording["instructions"].as_str(), "tools": recording["tools"]});
+            ensure!(
+                catalogues.insert(server.clone(), kept).is_none(),
+                "two catalogues are for the server {server}; give only one"
+            );
+        }
+    }
+    Ok(catalogues)
+}
