@@ -39,7 +39,7 @@ impl Endpoint {
     pub(crate) fn new(options: EndpointOptions) -> Result<Self> {
         let base = base_url(&options.url)
             .context("the endpoint's URL cannot be read; write it like http://127.0.0.1:11434/v1")?;
-        
+
         let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let client = if is_local { Client::builder().no_proxy() } else { Client::builder() };
         let client = client.connect_timeout(LOOK_UP_TIMEOUT).build()?;
