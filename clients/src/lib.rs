@@ -2,7 +2,11 @@
 //!
 //! This crate serves Tool Guardian's tests and benchmarks. Its items are not a stable interface.
 
+pub mod agents;
+pub mod careless;
+pub mod conformance;
 pub mod loopback;
+pub mod soak;
 pub mod usage;
 
 pub use tool_guardian_fixtures::harness::{Client, Received, Sandbox, stub_entry};

@@ -21,7 +21,7 @@ pub(crate) struct Connection {
     pub(super) peer: Peer,
     pub(super) chores: watch::Sender<Chores>,
     server: String,
-    host: Arc<Host>,
+    pub(super) host: Arc<Host>,
     call_timeout: Duration,
     activity: Mutex<Activity>,
     ended_by: OnceLock<String>,

@@ -100,7 +100,7 @@ pub(super) async fn is_alive(connection: &Connection) -> bool {
     let before = connection.messages_received();
     for _ in 0..PINGS {
         let _ = timeout(PING_TIMEOUT, connection.peer.ask("ping", "{}")).await;
-        if connection.messages_received() > before {
+        if connection.messages_received() > before || connection.host.peer.outbox.is_congested() {
             return true;
         }
     }

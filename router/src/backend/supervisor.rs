@@ -123,6 +123,8 @@ impl Supervisor {
                     Incoming::One(message) => reading.receive(message),
                     Incoming::Batch(batch) => batch.into_iter().for_each(|message| reading.receive(message)),
                 }
+                // Results for a client that does not read them wait in the server's pipe, not in our memory.
+                reading.host.peer.outbox.room().await;
             }
         });
         let ending = tokio::select! {

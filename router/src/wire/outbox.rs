@@ -62,14 +62,14 @@ impl Outbox {
         self.filled.notify_one();
     }
 
-    /// Waits until the peer has caught up. For one waiter at a time.
+    /// Waits until the peer has caught up.
     pub(crate) async fn room(&self) {
         while self.is_congested() {
             self.drained.notified().await;
         }
     }
 
-    fn is_congested(&self) -> bool {
+    pub(crate) fn is_congested(&self) -> bool {
         lock(&self.queue).bytes > CONGESTED_BYTES
     }
 
@@ -83,7 +83,7 @@ impl Outbox {
             };
             match next {
                 Some(line) => {
-                    self.drained.notify_one();
+                    self.drained.notify_waiters();
                     output.write_all(line.as_bytes()).await?;
                     output.flush().await?;
                 }

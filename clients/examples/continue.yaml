@@ -1,0 +1,4 @@
+mcpServers:
+  - name: tool-guardian
+    command: tool-guardian
+    args: [start, --mode, router]

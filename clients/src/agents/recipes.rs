@@ -1,0 +1,176 @@
+//! How each client is installed, configured and run. `{origin}` stands for the scripted model's.
+
+use serde_json::{Map, Value, json};
+
+pub(super) struct Recipe {
+    pub(super) name: &'static str,
+    pub(super) package: &'static str,
+    pub(super) version: &'static str,
+    /// A `package.json`, where the package alone does not install.
+    pub(super) manifest: Option<&'static str>,
+    pub(super) program: &'static str,
+    /// The one that is recommended, and that `example` starts.
+    pub(super) mode: &'static str,
+    pub(super) variables: &'static [(&'static str, &'static str)],
+    /// The file with the servers, from the home, and what it needs beside them.
+    pub(super) config: (&'static str, &'static str),
+    pub(super) example: &'static str,
+    /// What stands in place of `example` to load the servers directly.
+    pub(super) direct: fn(&Map<String, Value>) -> String,
+    pub(super) other_files: &'static [(&'static str, &'static str)],
+    /// The arguments of a command that runs before the turn.
+    pub(super) login: &'static [&'static str],
+    pub(super) turn: &'static [&'static str],
+    /// What lets the router's tools run with no one to approve them.
+    pub(super) approval: &'static [&'static str],
+}
+
+const PLAIN: Recipe = Recipe {
+    name: "",
+    package: "",
+    version: "",
+    manifest: None,
+    program: "",
+    mode: "router",
+    variables: &[],
+    config: ("", "{}"),
+    example: "",
+    direct: |servers| json!({"mcpServers": servers}).to_string(),
+    other_files: &[],
+    login: &[],
+    turn: &[],
+    approval: &[],
+};
+
+pub(super) const RECIPES: &[Recipe] = &[
+    Recipe {
+        name: "claude-code",
+        package: "@anthropic-ai/claude-code",
+        version: "2.1.358",
+        program: "claude",
+        mode: "compact",
+        variables: &[
+            ("ANTHROPIC_BASE_URL", "{origin}"),
+            ("ANTHROPIC_API_KEY", "dummy"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("DISABLE_TELEMETRY", "1"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ],
+        config: (".claude.json", "{}"),
+        example: include_str!("../../examples/claude-code.json"),
+        turn: &["-p", "go now"],
+        approval: &["--allowedTools", "mcp__tool-guardian,Bash"],
+        ..PLAIN
+    },
+    Recipe {
+        name: "codex",
+        package: "@openai/codex",
+        version: "0.177.3",
+        program: "codex",
+        mode: "native",
+        variables: &[("MOCK_KEY", "dummy")],
+        config: (
+            ".codex/config.toml",
+            "model = 'mock'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n\
+             feedback.enabled = false\n[model_providers.mock]\nname = 'mock'\nbase_url = '{origin}/v1'\n\
+             env_key = 'MOCK_KEY'\nwire_api = 'responses'\n",
+        ),
+        example: include_str!("../../examples/codex.toml"),
+        direct: |servers| {
+            let table = |(name, entry): (&String, &Value)| {
+                format!("[mcp_servers.{name}]\ncommand = {}\nargs = {}\n", entry["command"], entry["args"])
+            };
+            servers.iter().map(table).collect()
+        },
+        turn: &["exec", "--skip-git-repo-check", "go now"],
+        approval: &["-c", "mcp_servers.tool-guardian.default_tools_approval_mode='approve'"],
+        ..PLAIN
+    },
+    Recipe {
+        name: "opencode",
+        package: "opencode-ai",
+        version: "1.19.5",
+        program: "opencode",
+        variables: &[
+            ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+            ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
+            ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+        ],
+        config: (
+            ".config/opencode/opencode.json",
+            r#"{"autoupdate": false, "share": "disabled", "model": "mock/mock", "provider": {"mock": {
+                "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "{origin}/v1", "apiKey": "dummy"},
+                "models": {"mock": {"tool_call": true}}}}}"#,
+        ),
+        example: include_str!("../../examples/opencode.json"),
+        direct: |servers| {
+            let local = |entry: &Value| json!({"type": "local", "command": [entry["command"], entry["args"][0], entry["args"][1]]});
+            json!({"mcp": servers.iter().map(|(name, entry)| (name.clone(), local(entry))).collect::<Map<_, _>>()})
+                .to_string()
+        },
+        turn: &["run", "go now"],
+        ..PLAIN
+    },
+    Recipe {
+        name: "cline",
+        package: "cline",
+        version: "3.0.76",
+        program: "cline",
+        variables: &[("CLINE_NO_AUTO_UPDATE", "1"), ("CLINE_TELEMETRY_DISABLED", "1")],
+        config: (".cline/data/settings/cline_mcp_settings.json", "{}"),
+        example: include_str!("../../examples/cline.json"),
+        other_files: &[(
+            ".cline/data/settings/global-settings.json",
+            r#"{"telemetryOptOut": true, "autoUpdateEnabled": false}"#,
+        )],
+        login: &["auth", "-p", "openai-compatible", "-k", "dummy", "-m", "mock", "-b", "{origin}/v1"],
+        turn: &["--act", "--auto-approve", "true", "go now"],
+        ..PLAIN
+    },
+    Recipe {
+        name: "continue",
+        package: "@continuedev/cli",
+        version: "1.5.47",
+        program: "cn",
+        variables: &[
+            ("CONTINUE_CLI_ENABLE_TELEMETRY", "0"),
+            ("CONTINUE_METRICS_ENABLED", "0"),
+            ("CONTINUE_CLI_AUTO_UPDATED", "1"),
+        ],
+        config: (
+            ".continue/config.yaml",
+            "name: test\nversion: 1.0.0\nschema: v1\nmodels:\n  - {name: mock, provider: openai, model: mock, \
+             apiBase: '{origin}/v1', apiKey: dummy, roles: [chat], capabilities: [tool_use]}\n",
+        ),
+        example: include_str!("../../examples/continue.yaml"),
+        direct: |servers| {
+            let item = |(name, entry): (&String, &Value)| {
+                format!("  - {}\n", json!({"name": name, "command": entry["command"], "args": entry["args"]}))
+            };
+            format!("mcpServers:\n{}", servers.iter().map(item).collect::<String>())
+        },
+        turn: &["--config", "../.continue/config.yaml", "--auto", "-p", "go now"],
+        ..PLAIN
+    },
+    Recipe {
+        name: "gemini",
+        package: "@google/gemini-cli",
+        version: "0.72.0",
+        program: "gemini",
+        variables: &[
+            ("GEMINI_API_KEY", "dummy"),
+            ("GOOGLE_GEMINI_BASE_URL", "{origin}"),
+            ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+        ],
+        config: (
+            ".gemini/settings.json",
+            r#"{"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+                "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
+                "security": {"auth": {"selectedType": "gemini-api-key"}}}"#,
+        ),
+        example: include_str!("../../examples/gemini.json"),
+        turn: &["-m", "gemini-2.5-flash", "--yolo", "-p", "go now"],
+        ..PLAIN
+    },
+];
