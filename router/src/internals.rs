@@ -35,12 +35,7 @@ impl Servers {
     }
 
     pub fn direct_tokens(&self) -> usize {
-        self.0
-            .servers
-            .iter()
-            .filter_map(|server| server.listing.as_ref())
-            .map(|listing| listing.cost(tokens::exact))
-            .sum()
+        self.0.cost(tokens::exact)
     }
 
     /// With these `TOOL_GUARDIAN_*` variables set.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod backend;
+mod bypass;
 mod call;
 mod catalogue;
 mod cli;
@@ -18,6 +19,7 @@ mod policy;
 mod recovery;
 mod schema;
 mod search;
+mod setup;
 mod store;
 mod surface;
 mod tasks;
@@ -25,6 +27,7 @@ mod tasks;
 mod testing;
 mod text;
 mod tokens;
+mod usage;
 mod wire;
 
 /// Runs the command line of this process.

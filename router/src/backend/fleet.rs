@@ -35,19 +35,17 @@ impl Fleet {
         let shared = Arc::new(Shared {
             host,
             policy: settings.policy.clone(),
+            mode: settings.mode.name(),
             catalogue: watch::Sender::default(),
             is_stopping: watch::Sender::new(false),
             state_file: settings.state.clone().map(Mutex::new),
         });
-        let (mut servers, mut states, mut supervisors) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, config) in configs.into_iter().enumerate() {
-            let ServerConfig { name, description, hints, launch, lazy, start_timeout, call_timeout } = config;
-            let cache = match (&launch, &settings.cache_dir) {
-                (Launch::Stdio(command), Some(folder)) => Some(CacheEntry::new(folder, &name, command)),
-                _ => None,
-            };
-            let listing =
-                cache.as_ref().and_then(CacheEntry::read).map(|cached| admitted(&settings.policy, &name, &cached));
+        let (mut states, mut supervisors) = (Vec::new(), Vec::new());
+        let cached = cached_catalogue(&configs, settings);
+        for ((position, config), server) in configs.into_iter().enumerate().zip(&cached.servers) {
+            let cache = CacheEntry::of(&config, settings);
+            let (ServerConfig { name, launch, lazy, start_timeout, call_timeout, .. }, listing) =
+                (config, &server.listing);
             let status = match &launch {
                 Launch::Stdio(_) if lazy && listing.is_some() => Status::Idle,
                 Launch::Stdio(_) => Status::Starting { since: Instant::now() },
@@ -63,10 +61,10 @@ impl Fleet {
                         .run(Instant::now() + delay),
                 );
             }
-            servers.push(Server { name, description, hints, listing });
+
             states.push(state);
         }
-        shared.catalogue.send_replace(Arc::new(Catalogue { servers }));
+        shared.catalogue.send_replace(Arc::new(cached));
         Self { shared, states, supervisors: Mutex::new(supervisors.into_iter().collect()) }
     }
 
@@ -191,6 +189,21 @@ impl Fleet {
         let _ =
             self.states[server].subscribe().wait_for(|state| !matches!(state.status, Status::Starting { .. })).await;
     }
+}
+
+/// The servers with the tools that they had last time.
+pub(crate) fn cached_catalogue(configs: &[ServerConfig], settings: &Settings) -> Catalogue {
+    let server = |config: &ServerConfig| {
+        let cached = CacheEntry::of(config, settings).and_then(|cache| cache.read());
+        let listing = cached.map(|cached| admitted(&settings.policy, &config.name, &cached));
+        Server {
+            name: config.name.clone(),
+            description: config.description.clone(),
+            hints: config.hints.clone(),
+            listing,
+        }
+    };
+    Catalogue { servers: configs.iter().map(server).collect() }
 }
 
 fn is_due(status: &Status) -> bool {

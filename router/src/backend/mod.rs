@@ -11,6 +11,6 @@ mod supervisor;
 
 pub(crate) use admission::APPROVAL_RULE;
 pub(crate) use connection::{CallError, Connection};
-pub(crate) use fleet::Fleet;
+pub(crate) use fleet::{Fleet, cached_catalogue};
 pub(crate) use health::Status;
 pub(crate) use host::{Host, Offers};

@@ -31,6 +31,7 @@ const PAUSE_AFTER_NO_CHANGE: Duration = Duration::from_millis(200);
 pub(super) struct Shared {
     pub(super) host: Arc<Host>,
     pub(super) policy: Arc<Policy>,
+    pub(super) mode: String,
     pub(super) catalogue: watch::Sender<Arc<Catalogue>>,
     pub(super) is_stopping: watch::Sender<bool>,
     /// Locked while it is written, so that an older catalogue cannot land last.
@@ -253,7 +254,7 @@ fn persist(shared: &Shared, cache: Option<&CacheEntry>, listing: &Listing) {
     }
     let Some(path) = shared.state_file.as_ref().map(tasks::lock) else { return };
     let catalogue = shared.catalogue.borrow().clone();
-    if let Err(error) = state::record_catalogue(&path, &catalogue) {
+    if let Err(error) = state::record_catalogue(&path, &catalogue, &shared.mode) {
         diagnostics::warn(format_args!("{} was left as it is: {error}", path.display()));
     }
 }

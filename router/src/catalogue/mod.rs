@@ -57,6 +57,11 @@ impl Catalogue {
         self.servers.iter().map(|server| server.tools().len()).sum()
     }
 
+    /// Of loading every server directly.
+    pub(crate) fn cost(&self, count: fn(&str) -> usize) -> usize {
+        self.servers.iter().filter_map(|server| server.listing.as_ref()).map(|listing| listing.cost(count)).sum()
+    }
+
     pub(crate) fn tools(&self) -> impl Iterator<Item = Located> + '_ {
         (0..self.servers.len()).flat_map(|server| self.tools_of(server))
     }

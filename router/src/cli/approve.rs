@@ -1,6 +1,5 @@
 //! `tool-guardian approve`: shows how each held tool differs from what was approved, and then releases them.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -34,7 +33,7 @@ pub(super) fn run(config: Config, is_confirmed: bool) -> anyhow::Result<ExitCode
     let count = text::counted(held.len(), "tool");
     if held.is_empty() {
         super::print("No tool is waiting for approval.")?;
-    } else if is_confirmed || asks(&format!("Approve {count}? [y/N]"))? {
+    } else if is_confirmed || super::asks(&format!("Approve {count}? [y/N]"))? {
         approvals.approve(&held)?;
         super::print(&format!("Approved {count}."))?;
     } else {
@@ -42,16 +41,6 @@ pub(super) fn run(config: Config, is_confirmed: bool) -> anyhow::Result<ExitCode
         return Ok(ExitCode::from(super::FAILED));
     }
     Ok(ExitCode::from(if failed.is_empty() { 0 } else { super::FAILED }))
-}
-
-/// Without a terminal the answer is no.
-fn asks(question: &str) -> std::io::Result<bool> {
-    let mut answer = String::new();
-    if std::io::stdin().is_terminal() {
-        super::print(question)?;
-        std::io::stdin().read_line(&mut answer)?;
-    }
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// Indented, with the characters spelt out that a model reads and a terminal does not show.

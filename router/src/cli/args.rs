@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use tool_guardian_fixtures::stub;
 
 use super::prove::ProveArgs;
+use super::setup::{Setup, Shared};
+use super::usage::UsageArgs;
 use crate::config::{Flags, Mode};
 use crate::recovery::select;
 
 const EXAMPLES: &str = "\
 Examples:
-  tool-guardian --selftest --demo    See what it saves on seven recorded servers
-  tool-guardian --selftest           The same for the servers in ~/.tool-guardian/mcp.json
-  tool-guardian --config mcp.json    Serve on stdio; this is the command to give your client";
+  tool-guardian --selftest --demo         See what it saves on seven recorded servers
+  tool-guardian install --host cursor     Put a client's servers behind it; rollback undoes that
+  tool-guardian doctor                    Check the config and each server
+  tool-guardian --config mcp.json         Serve on stdio; this is the command to give a client";
 
 /// An MCP router: one small set of tools in front of all your MCP servers.
 ///
@@ -60,6 +63,9 @@ pub(super) struct Args {
     pub(super) command: Option<Subcommand>,
 
     #[command(flatten)]
+    pub(super) usage: UsageArgs,
+
+    #[command(flatten)]
     pub(super) proving: ProveArgs,
 }
 
@@ -67,6 +73,13 @@ pub(super) struct Args {
 pub(super) enum Subcommand {
     /// Serve MCP on standard input and output, with this project's config if `init` has made one
     Start,
+    #[command(flatten)]
+    Shared(Shared),
+    /// Import, add, remove and list servers
+    #[command(subcommand)]
+    Setup(Setup),
+    /// Show tokens saved, the most used tools, and failures and times by server
+    Stats,
     /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and
     /// agree to run its servers
     Init,
@@ -84,6 +97,8 @@ pub(super) enum Subcommand {
     /// Look at the archive of shortened results
     #[command(subcommand)]
     Spill(Spill),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Runs a jq filter for `retrieve_spill`. Not a stable interface.
     #[command(name = select::SUBCOMMAND, hide = true)]
     Select { filter: String },
@@ -148,7 +163,13 @@ impl Args {
             is_start: matches!(self.command, Some(Subcommand::Start)),
             expects_project_config: matches!(
                 self.command,
-                Some(Subcommand::Start | Subcommand::Validate | Subcommand::Approve { .. })
+                Some(
+                    Subcommand::Start
+                        | Subcommand::Shared(Shared::Doctor)
+                        | Subcommand::Setup(Setup::Shared(Shared::Doctor))
+                        | Subcommand::Validate
+                        | Subcommand::Approve { .. }
+                )
             ),
         }
     }

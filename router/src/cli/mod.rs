@@ -2,20 +2,24 @@
 
 mod approve;
 mod args;
+mod hook;
 mod init;
 mod prove;
 mod record;
 mod selftest;
+mod setup;
 mod spill;
+mod update;
+mod usage;
 mod validate;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tool_guardian_fixtures::{SEVEN, stub};
 
 use crate::backend::{Fleet, Host};
@@ -31,6 +35,10 @@ const FAILED: u8 = 1;
 const UNUSABLE: u8 = 2;
 
 pub(crate) fn main() -> ExitCode {
+    // Before the usual parsing, whose refusal of a flag would block the user's command.
+    if std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == crate::setup::registration::HOOK_FLAG) {
+        return hook::run();
+    }
     run(Args::parse()).unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
@@ -48,6 +56,16 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Select { filter }) => Ok(select::serve(filter)?),
         Some(Subcommand::Spill(command)) => spill::run(&settings(&args)?.archive, command),
         Some(Subcommand::Record(record)) => record::run(&args, record),
+        Some(Subcommand::Setup(command)) => setup::run(command, &args),
+        Some(Subcommand::Shared(command)) => setup::run_shared(command, &args),
+        Some(Subcommand::Stats) => usage::stats(&args),
+        Some(Subcommand::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Args::command(), "tool-guardian", &mut script);
+            Ok(std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+        }
+        None if args.usage.bypass_summary => usage::bypass_summary(&args),
+        None if args.usage.skills_report => usage::skills_report(&args),
         Some(Subcommand::Init) => init::run(args.flags().config.as_deref()),
         Some(Subcommand::Validate) => validate::run(usable(load(&args)?)?),
         Some(Subcommand::Approve { yes }) => approve::run(usable(load(&args)?)?, *yes),
@@ -133,7 +151,17 @@ fn with_started<T>(config: Config, inspect: impl FnOnce(&Fleet) -> T) -> anyhow:
     })?
 }
 
-/// `println!` would panic on a closed pipe.
+/// Colours reach only a terminal. `println!` would panic on a closed pipe.
 fn print(text: &str) -> std::io::Result<()> {
-    writeln!(std::io::stdout(), "{text}")
+    writeln!(anstream::stdout(), "{text}")
+}
+
+/// Without a terminal the answer is no.
+fn asks(question: &str) -> std::io::Result<bool> {
+    let mut answer = String::new();
+    if std::io::stdin().is_terminal() {
+        print(question)?;
+        std::io::stdin().read_line(&mut answer)?;
+    }
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

@@ -18,12 +18,18 @@ impl Document {
         let text = super::read_text(path)?;
         let is_yaml = syntax::is_yaml(path);
         let broken = |(line, cause)| ConfigError::Broken { path: path.to_owned(), line, cause };
-        let members = syntax::members(&text, is_yaml).map_err(broken)?;
+        Self::of_members(path, syntax::members(&text, is_yaml).map_err(broken)?, &text)
+    }
+
+    /// `text` is for the line of a mistake.
+    pub(super) fn of_members(path: &Path, members: Map<String, Value>, text: &str) -> Result<Self, ConfigError> {
+        let is_yaml = syntax::is_yaml(path);
+        let broken = |(line, cause)| ConfigError::Broken { path: path.to_owned(), line, cause };
 
         let mut document =
             Self { path: path.to_owned(), servers: Map::new(), settings: Map::new(), policy: Map::new() };
         for (key, value) in members {
-            document.add(&key, value, is_yaml).map_err(|cause| broken((syntax::line_of_key(&text, &key), cause)))?;
+            document.add(&key, value, is_yaml).map_err(|cause| broken((syntax::line_of_key(text, &key), cause)))?;
         }
         Ok(document)
     }

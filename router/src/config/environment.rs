@@ -20,7 +20,11 @@ impl Environment {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         Self {
-            real: variables.map(|(name, value)| (fold_case(&name), value)).collect(),
+            // A host that was to forward a variable, and lacks it, passes on its own reference.
+            real: variables
+                .filter(|(name, value)| *value != format!("${{env:{name}}}"))
+                .map(|(name, value)| (fold_case(&name), value))
+                .collect(),
             dotenv: BTreeMap::new(),
             home: std::env::home_dir().unwrap_or_default(),
             current_dir: std::env::current_dir().unwrap_or_default(),
@@ -51,7 +55,7 @@ impl Environment {
         self.dotenv.extend(pairs.filter(|(name, _)| !self.real.contains_key(name)));
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = (&String, &String)> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&String, &String)> {
         self.real.iter().chain(&self.dotenv)
     }
 
@@ -65,7 +69,16 @@ impl Environment {
         self.get(ANCESTORS).is_some_and(|ancestors| ancestors.contains(&marker(config)))
     }
 
-    pub(super) fn data_dir(&self) -> PathBuf {
+    pub(crate) fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The user's config, whatever the current folder holds.
+    pub(crate) fn own_config(&self) -> PathBuf {
+        self.filled("TOOL_GUARDIAN_CONFIG").map_or_else(|| self.data_dir().join("mcp.json"), |path| self.absolute(path))
+    }
+
+    pub(crate) fn data_dir(&self) -> PathBuf {
         self.home.join(".tool-guardian")
     }
 

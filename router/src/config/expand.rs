@@ -2,6 +2,8 @@
 
 #[derive(Default)]
 pub(super) struct Expansion {
+    /// `$VAR` and `%VAR%` are text, as in most clients.
+    pub(super) needs_braces: bool,
     /// Names that stayed as typed.
     pub(super) unknown: Vec<String>,
     /// The variables that were put in.
@@ -22,7 +24,10 @@ impl Expansion {
             expanded.push_str(&rest[..at]);
             rest = &rest[at..];
             let mut used = 1;
-            match reference(rest).map(|found| (lookup(found.name), found)) {
+            match reference(rest)
+                .filter(|_| !self.needs_braces || rest.starts_with("${"))
+                .map(|found| (lookup(found.name), found))
+            {
                 Some((None | Some(""), Reference { default: Some(default), length, .. })) => {
                     expanded.push_str(&self.expand(default, lookup));
                     used = length;

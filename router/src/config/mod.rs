@@ -12,6 +12,7 @@ pub(crate) mod project;
 mod secrets;
 mod server;
 mod settings;
+mod skills;
 mod sources;
 mod syntax;
 
@@ -22,8 +23,9 @@ pub(crate) use environment::Environment;
 pub(crate) use ladder::LadderSettings;
 pub(crate) use mode::Mode;
 pub(crate) use secrets::Secrets;
-pub(crate) use server::{Command, Launch, ServerConfig};
-pub(crate) use settings::{Detail, Settings};
+pub(crate) use server::{Command, Launch, ServerConfig, is_router};
+pub(crate) use settings::{Detail, Settings, UpdateCheck};
+pub(crate) use syntax::is_yaml;
 
 use document::Document;
 
@@ -70,17 +72,38 @@ pub(crate) enum ConfigError {
     NoConsent(PathBuf),
 }
 
+/// A config as it would be after an edit.
+pub(crate) struct Unsaved {
+    pub(crate) path: PathBuf,
+    pub(crate) members: serde_json::Map<String, serde_json::Value>,
+}
+
 impl Config {
     pub(crate) fn load(flags: &Flags, mut environment: Environment) -> Self {
         let mut notes = Vec::new();
         let document = read_files(flags, &mut environment, &mut notes);
-        let mut settings = Settings::resolve(flags, document.as_ref().ok(), &environment, &mut notes);
+        Self::of_document(flags, document, &environment, notes)
+    }
+
+    pub(crate) fn of_unsaved(flags: &Flags, unsaved: Unsaved, mut environment: Environment) -> Self {
+        let mut notes = Vec::new();
+        load_dotenv_near(&unsaved.path, &mut environment, &mut notes);
+        Self::of_document(flags, Document::of_members(&unsaved.path, unsaved.members, ""), &environment, notes)
+    }
+
+    fn of_document(
+        flags: &Flags,
+        document: Result<Document, ConfigError>,
+        environment: &Environment,
+        mut notes: Vec<String>,
+    ) -> Self {
+        let mut settings = Settings::resolve(flags, document.as_ref().ok(), environment, &mut notes);
         let servers = document.and_then(|document| {
-            let policy = policy::resolve(&document, &environment, &mut notes);
+            let policy = policy::resolve(&document, environment, &mut notes);
             let mut policy = policy.map_err(|cause| ConfigError::Policy { path: document.path.clone(), cause })?;
             policy.access.is_read_only |= flags.is_read_only;
             settings.policy = Arc::new(policy);
-            let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
+            let servers = server::resolve_all(&document, &settings, environment, &mut notes);
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
         match servers {
@@ -108,12 +131,7 @@ fn read_files(flags: &Flags, environment: &mut Environment, notes: &mut Vec<Stri
     }
     let choice = locate::config(flags, environment, notes)?;
     if named_dotenv.is_none() {
-        match locate::dotenv_near(&choice.path) {
-            Some(path) => {
-                load_dotenv(&path, environment, notes).unwrap_or_else(|error| notes.push(format!("warning: {error}")))
-            }
-            None => notes.push(".env: none found".to_owned()),
-        }
+        load_dotenv_near(&choice.path, environment, notes);
     }
     if environment.was_started_from(&choice.path) {
         return Err(ConfigError::Recursive(choice.path));
@@ -123,6 +141,29 @@ fn read_files(flags: &Flags, environment: &mut Environment, notes: &mut Vec<Stri
     }
     notes.push(format!("config: {}", choice.path.display()));
     Document::read(&choice.path)
+}
+
+/// The config that would be loaded, whether or not it exists.
+pub(crate) fn location(flags: &Flags, environment: &Environment) -> Result<PathBuf, ConfigError> {
+    locate::config(flags, environment, &mut Vec::new()).map(|choice| choice.path)
+}
+
+/// The variables that the servers' entries refer to, and that the config's `.env` does not give.
+pub(crate) fn variables_used(config: &Unsaved, environment: &Environment) -> std::collections::BTreeSet<String> {
+    let mut in_dotenv = Environment::default();
+    load_dotenv_near(&config.path, &mut in_dotenv, &mut Vec::new());
+    let blocks = ["mcpServers", "servers"].into_iter().filter_map(|key| config.members.get(key)?.as_object());
+    let names = blocks.flat_map(|block| block.values()).flat_map(|entry| server::variables_in(entry, environment));
+    names.filter(|name| in_dotenv.get(name).is_none()).collect()
+}
+
+fn load_dotenv_near(config: &Path, environment: &mut Environment, notes: &mut Vec<String>) {
+    match locate::dotenv_near(config) {
+        Some(path) => {
+            load_dotenv(&path, environment, notes).unwrap_or_else(|error| notes.push(format!("warning: {error}")))
+        }
+        None => notes.push(".env: none found".to_owned()),
+    }
 }
 
 fn load_dotenv(path: &Path, environment: &mut Environment, notes: &mut Vec<String>) -> Result<(), ConfigError> {
@@ -137,7 +178,11 @@ fn load_dotenv(path: &Path, environment: &mut Environment, notes: &mut Vec<Strin
 
 /// Any of the user's files in JSON, comments allowed, or in YAML.
 pub(crate) fn read_value(path: &Path) -> Result<serde_json::Value, ConfigError> {
-    syntax::value(&read_text(path)?, syntax::is_yaml(path)).map_err(|(line, cause)| ConfigError::Broken {
+    parse_value(path, &read_text(path)?)
+}
+
+pub(crate) fn parse_value(path: &Path, text: &str) -> Result<serde_json::Value, ConfigError> {
+    syntax::value(text, syntax::is_yaml(path)).map_err(|(line, cause)| ConfigError::Broken {
         path: path.to_owned(),
         line,
         cause,

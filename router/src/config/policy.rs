@@ -147,6 +147,14 @@ pub(super) fn resolve(
     }
     policy.access.allow = tools.allow.map(|allow| selectors("tools.allow", &allow)).transpose()?;
     policy.access.deny = selectors("tools.deny", &tools.deny.unwrap_or_default())?;
+    for (server, entry) in &document.servers {
+        policy
+            .access
+            .deny
+            .extend(filter(server, entry, &["excludeTools", "disabled_tools", "disabledTools"])?.unwrap_or_default());
+        let included = filter(server, entry, &["includeTools", "enabled_tools"])?;
+        policy.access.included.extend(included.map(|tools| (server.clone(), tools)));
+    }
     policy.access.is_read_only = tools.read_only.0;
     policy.approvals = tools.require_approval.0.then(|| environment.approvals_file(&document.path));
     for (tool, arguments) in tools.param_restrictions.unwrap_or_default() {
@@ -208,6 +216,17 @@ fn block<T: DeserializeOwned>(document: &Document, name: &str) -> Result<Option<
     }
     let placed = |error: serde_path_to_error::Error<_>| format!("{name}.{}: {}", error.path(), error.inner());
     value.map(serde_path_to_error::deserialize).transpose().map_err(placed)
+}
+
+/// A list of tools in a server's own entry.
+fn filter(server: &str, entry: &Value, keys: &[&str]) -> Result<Option<Vec<Selector>>, String> {
+    let Some((key, typed)) = keys.iter().find_map(|key| Some((key, entry.get(key).filter(|list| !list.is_null())?)))
+    else {
+        return Ok(None);
+    };
+    let place = format!("{server}.{key}");
+    let tools = super::sources::texts(typed).ok_or_else(|| format!("{place}: it must be a list of tool names"))?;
+    selectors(&place, &tools.iter().map(|tool| format!("{server}.{tool}")).collect::<Vec<_>>()).map(Some)
 }
 
 fn selector(place: &str, typed: &str) -> Result<Selector, String> {

@@ -23,7 +23,7 @@ pub(crate) fn find(environment: &Environment) -> Option<PathBuf> {
 }
 
 /// Consent is for the servers as they were then: an edit to the policy keeps it, and a new command does not.
-pub(super) fn has_consent(path: &Path, environment: &Environment) -> Result<bool, ConfigError> {
+pub(crate) fn has_consent(path: &Path, environment: &Environment) -> Result<bool, ConfigError> {
     let Some(given) = consents(environment).read().ok().and_then(|consents| consents.get(&key(path)).cloned()) else {
         return Ok(false);
     };
@@ -62,13 +62,7 @@ pub(crate) fn draft(environment: &Environment, named: Option<&Path>) -> Result<O
 
 /// Values are written as JSON, which is YAML too, so that no text changes its meaning.
 fn as_yaml(key: &str, value: &Value, depth: usize) -> String {
-    let is_plain = key.starts_with(|first: char| first.is_ascii_alphabetic())
-        && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    let key = if is_plain && !["null", "true", "false"].contains(&&*key.to_lowercase()) {
-        key.to_owned()
-    } else {
-        crate::json::quote(key)
-    };
+    let key = yaml_key(key);
     let indent = "  ".repeat(depth);
     match value.as_object().filter(|members| !members.is_empty()) {
         Some(members) => format!(
@@ -76,6 +70,16 @@ fn as_yaml(key: &str, value: &Value, depth: usize) -> String {
             members.iter().map(|(key, value)| as_yaml(key, value, depth + 1)).collect::<String>()
         ),
         None => format!("{indent}{key}: {value}\n"),
+    }
+}
+
+pub(crate) fn yaml_key(key: &str) -> String {
+    let is_plain = key.starts_with(|first: char| first.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_plain && !["null", "true", "false"].contains(&&*key.to_lowercase()) {
+        key.to_owned()
+    } else {
+        crate::json::quote(key)
     }
 }
 

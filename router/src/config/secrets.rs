@@ -1,11 +1,46 @@
 //! The values that must not be repeated when a server prints them in its last words.
 
+use serde_json::Value;
+
+const TOKEN_PREFIXES: [&str; 7] = ["sk-", "sk_", "ghp_", "github_pat_", "glpat-", "xox", "eyJ"];
 const TELLING_NAMES: [&str; 7] = ["key", "token", "secret", "pass", "auth", "credential", "cookie"];
 
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
+    /// Those anywhere in a config as it is typed, ours or a client's.
+    pub(crate) fn of_config(config: &Value) -> Self {
+        let mut secrets = Self::default();
+        secrets.add_all("", config, false);
+        let as_written: Vec<_> = secrets.0.iter().map(|secret| crate::json::quote(secret)).collect();
+        as_written.iter().for_each(|quoted| secrets.add(&quoted[1..quoted.len() - 1]));
+        // A reference to a variable is worth seeing, and hides nothing.
+        secrets.0.retain(|secret| !(secret.starts_with('$') || secret.contains("${") || secret.contains("{env:")));
+        secrets
+    }
+
+    fn add_all(&mut self, name: &str, value: &Value, is_configured: bool) {
+        match value {
+            Value::String(text) if is_configured => self.add_configured(name, text),
+            Value::String(text) => {
+                if !name.ends_with("env_var") {
+                    self.add_if_telling(name, text);
+                }
+                self.add_arguments(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
+            }
+            Value::Array(items) => {
+                self.add_arguments(&items.iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>());
+                items.iter().for_each(|item| self.add_all("", item, false));
+            }
+            Value::Object(members) => {
+                let holds_values = ["env", "environment", "headers", "http_headers"].contains(&name);
+                members.iter().for_each(|(name, member)| self.add_all(name, member, holds_values));
+            }
+            _ => {}
+        }
+    }
+
     /// Any variable: a secret if its name says so.
     pub(super) fn add_if_telling(&mut self, name: &str, value: &str) {
         if is_telling(name) && !is_path(value) {
@@ -26,6 +61,8 @@ impl Secrets {
             self.add_if_telling(&pair[0], &pair[1]);
         }
         args.iter().for_each(|arg| self.add_embedded(arg));
+        let is_token = |arg: &&String| arg.len() >= 16 && TOKEN_PREFIXES.iter().any(|prefix| arg.starts_with(prefix));
+        args.iter().filter(is_token).for_each(|token| self.add(token));
     }
 
     /// `--token=x`, `?key=x`, `Authorization: Bearer x` and `scheme://user:x@host`.

@@ -43,6 +43,15 @@ pub(crate) struct Command {
     pub(crate) unset_variables: Vec<String>,
 }
 
+impl Launch {
+    pub(crate) fn unset_variables(&self) -> &[String] {
+        match self {
+            Self::Stdio(command) => &command.unset_variables,
+            _ => &[],
+        }
+    }
+}
+
 impl ServerConfig {
     pub(super) fn plain(name: String, launch: Launch, settings: &Settings) -> Self {
         Self {
@@ -144,7 +153,7 @@ fn resolve(
 fn command(fields: &Map<String, Value>, document: &Document, environment: &Environment) -> Result<Command, String> {
     let program = field(fields, "command").and_then(Value::as_str).filter(|program| !program.trim().is_empty());
     let program = program.ok_or(r#""command" must be a string that names the program"#)?;
-    let mut expansion = Expansion::default();
+    let mut expansion = expansion_for(fields);
     let mut expand = |text: &str| expansion.expand(text, &|name| environment.get(name));
 
     let program = environment.expand_home(expand(program));
@@ -174,6 +183,31 @@ fn command(fields: &Map<String, Value>, document: &Document, environment: &Envir
     Ok(Command { program, args, env, shared_env, cwd, secrets, unset_variables: expansion.unknown })
 }
 
+fn expansion_for(fields: &Map<String, Value>) -> Expansion {
+    Expansion { needs_braces: fields.get("bareVariables") == Some(&Value::Bool(false)), ..Expansion::default() }
+}
+
+/// Without those that are not set and may be no variables at all, such as a script's own.
+pub(super) fn variables_in(entry: &Value, environment: &Environment) -> Vec<String> {
+    let Some(fields) = entry.as_object() else { return Vec::new() };
+    let (mut expansion, asked) = (expansion_for(fields), std::cell::RefCell::new(Vec::new()));
+    let text = ["command", "args", "env", "cwd", "url", "headers", "oauth"].map(|key| entry[key].to_string()).join(" ");
+    expansion.expand(&text, &|name| {
+        asked.borrow_mut().push(name.to_owned());
+        None
+    });
+    let is_variable = |name: &String| {
+        let is_name =
+            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !["HOME", "PATH"].contains(&name.as_str());
+        is_name
+            && (environment.get(name).is_some()
+                || text.contains(&format!("{{{name}"))
+                || text.contains(&format!("env:{name}"))
+                || name.len() > 2 && *name == name.to_uppercase())
+    };
+    asked.into_inner().into_iter().filter(is_variable).collect()
+}
+
 fn field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
     fields.get(key).filter(|value| !value.is_null())
 }
@@ -195,7 +229,7 @@ fn timeout(fields: &Map<String, Value>, keys: &[&str]) -> Result<Option<Duration
 }
 
 /// Whether the entry starts a router, this one or the Python one, directly or through a launcher.
-pub(super) fn is_router(entry: &Value, environment: &Environment) -> bool {
+pub(crate) fn is_router(entry: &Value, environment: &Environment) -> bool {
     const LAUNCHERS: [&str; 9] = ["uvx", "uv", "pipx", "npx", "cmd", "env", "python", "python3", "py"];
     const LAUNCHER_VERBS: [&str; 3] = ["run", "tool", "/c"];
 

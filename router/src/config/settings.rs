@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::document::Document;
 use super::environment::Environment;
 use super::ladder::LadderSettings;
-use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, texts};
+use super::skills::{self, Skill};
+use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, TEXT, texts};
 use super::{Flags, Mode};
 use crate::catalogue::Selector;
 use crate::ladder::Rules;
@@ -43,8 +44,17 @@ pub(crate) struct Settings {
     pub(crate) call_log: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
     pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) skills: Arc<[Skill]>,
+    pub(crate) update_check: UpdateCheck,
     pub(super) start_timeout: Timeout,
     pub(super) call_timeout: Timeout,
+}
+
+#[derive(Clone)]
+pub(crate) enum UpdateCheck {
+    Off,
+    NoUrl,
+    Daily { url: String, record: PathBuf },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,6 +106,7 @@ impl Settings {
         environment: &Environment,
         notes: &mut Vec<String>,
     ) -> Self {
+        let skills = skills::find(environment, notes).into();
         let mut from = Sources::new(document, environment, notes);
         let small = from.get("TOOL_GUARDIAN_PRESET", "preset", IS_SMALL).unwrap_or(false);
         let by_preset = |usual: usize, for_small: usize| if small { for_small } else { usual };
@@ -143,6 +154,8 @@ impl Settings {
             call_log: from.path("TOOL_GUARDIAN_CALL_LOG", "callLog", Some("calls.jsonl")),
             state: from.path("TOOL_GUARDIAN_STATE", "state", Some("state.json")),
             cache_dir: from.path("TOOL_GUARDIAN_CACHE_DIR", "cacheDir", Some("cache")),
+            skills,
+            update_check: update_check(&mut from, environment),
             start_timeout: timeout(&mut from, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
             call_timeout: timeout(&mut from, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),
         };
@@ -156,6 +169,14 @@ fn timeout(from: &mut Sources, variable: &str, key: &str, default_seconds: u64) 
     let from_variable = from.variable(variable, &SECONDS);
     let value = from_variable.or(from_file).unwrap_or(Duration::from_secs(default_seconds));
     Timeout { value, is_from_variable: from_variable.is_some() }
+}
+
+fn update_check(from: &mut Sources, environment: &Environment) -> UpdateCheck {
+    match from.get("TOOL_GUARDIAN_UPDATE_URL", "updateUrl", TEXT) {
+        _ if from.variable("GUARDIAN_NO_UPDATE_CHECK", &SWITCH) == Some(true) => UpdateCheck::Off,
+        Some(url) => UpdateCheck::Daily { url, record: environment.data_dir().join("release-check.json") },
+        None => UpdateCheck::NoUrl,
+    }
 }
 
 fn groups(from: &mut Sources) -> Vec<(String, Vec<String>)> {

@@ -12,6 +12,7 @@ use super::environment::{Environment, switch};
 pub(super) struct Kind<T>(pub(super) fn(&str) -> Option<T>, pub(super) &'static str);
 
 pub(super) const SWITCH: Kind<bool> = Kind(switch, "true or false (1 or 0)");
+pub(super) const TEXT: Kind<String> = Kind(|text| Some(text.to_owned()), "text");
 pub(super) const COUNT: Kind<usize> = Kind(count, "a whole number");
 pub(super) const SECONDS: Kind<Duration> = Kind(seconds, "a number of seconds above 0");
 

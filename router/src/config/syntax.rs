@@ -16,7 +16,7 @@ pub(super) fn value(text: &str, is_yaml: bool) -> Result<Value, Mistake> {
     if is_yaml { yaml(text) } else { json(text) }
 }
 
-pub(super) fn is_yaml(path: &Path) -> bool {
+pub(crate) fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| ["yml", "yaml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml)))
 }
 

@@ -1,9 +1,9 @@
 //! Each server's last catalogue, so that `tools/list` need not wait for it to start.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::catalogue::Listing;
-use crate::config::Command;
+use crate::config::{Launch, ServerConfig, Settings};
 use crate::json::{self, Object};
 use crate::{diagnostics, text};
 
@@ -14,10 +14,15 @@ pub(crate) struct CacheEntry(PathBuf);
 
 impl CacheEntry {
     /// Named by a digest of the command, so that a changed command misses and no secret is stored.
-    pub(crate) fn new(folder: &Path, server: &str, command: &Command) -> Self {
-        let cwd = command.cwd.as_ref().map(|cwd| cwd.to_string_lossy());
-        let identity = serde_json::json!([server, command.program.to_string_lossy(), command.args, command.env, cwd]);
-        Self(folder.join(format!("{}.json", text::digest(&identity.to_string(), 24))))
+    pub(crate) fn of(server: &ServerConfig, settings: &Settings) -> Option<Self> {
+        let identity = match &server.launch {
+            Launch::Stdio(command) => {
+                let cwd = command.cwd.as_ref().map(|cwd| cwd.to_string_lossy());
+                serde_json::json!([server.name, command.program.to_string_lossy(), command.args, command.env, cwd])
+            }
+            _ => return None,
+        };
+        Some(Self(settings.cache_dir.as_ref()?.join(format!("{}.json", text::digest(&identity.to_string(), 24)))))
     }
 
     /// A missing or damaged entry is a miss.

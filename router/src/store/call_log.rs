@@ -27,6 +27,18 @@ pub(crate) struct CallRow {
     pub(crate) spill_id: String,
 }
 
+/// A shell command that did a routed tool's job.
+#[derive(Serialize)]
+pub(crate) struct BypassRow<'a> {
+    pub(crate) harness: &'a str,
+    /// The host's shell tool.
+    pub(crate) tool: &'a str,
+    pub(crate) server: &'a str,
+    pub(crate) target: &'a str,
+    pub(crate) mode: &'a str,
+    pub(crate) ok: bool,
+}
+
 /// The log as one connection writes to it.
 pub(crate) struct CallLog {
     session: String,
@@ -37,11 +49,15 @@ pub(crate) struct CallLog {
 impl CallLog {
     pub(crate) fn new(path: Option<PathBuf>) -> Self {
         let started: String = diagnostics::timestamp().matches(|c: char| c.is_ascii_digit()).collect();
-        Self {
-            session: format!("s{started}-{}", std::process::id()),
-            client: Mutex::default(),
-            writer: path.map(|path| Mutex::new(Writer::new(path, ROTATION))),
-        }
+        Self::of_session(path, format!("s{started}-{}", std::process::id()))
+    }
+
+    pub(crate) fn of_session(path: Option<PathBuf>, session: String) -> Self {
+        Self { session, client: Mutex::default(), writer: path.map(|path| Mutex::new(Writer::new(path, ROTATION))) }
+    }
+
+    pub(crate) fn bypassed(&self, row: &BypassRow) {
+        self.append("bypass", row);
     }
 
     pub(crate) fn connected(&self, client: &str) {

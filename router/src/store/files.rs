@@ -16,6 +16,27 @@ pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+/// As [`write_atomically`], for a file that is not ours: a link is followed, and the permissions stay.
+pub(crate) fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let dangling = || Ok::<_, io::Error>(path.with_file_name(path.read_link()?));
+    let real = path.canonicalize().or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned());
+    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, create_parent(&real)?)?;
+    draft.write_all(content)?;
+    if let Ok(metadata) = real.metadata() {
+        draft.as_file().set_permissions(metadata.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(real).map(drop).map_err(|failure| failure.error)
+}
+
+/// Sorted. A folder that cannot be read has none.
+pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
 /// Those that a killed router left behind.
 pub(super) fn remove_drafts(folder: &Path, older_than: Duration) {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();

@@ -6,6 +6,7 @@ pub(crate) mod audit;
 pub(crate) mod cache;
 pub(crate) mod call_log;
 pub(crate) mod files;
+pub(crate) mod history;
 pub(crate) mod ledger;
 pub(crate) mod rotating;
 pub(crate) mod state;

@@ -9,20 +9,46 @@ use super::files;
 use crate::catalogue::Catalogue;
 use crate::diagnostics;
 
-/// Replaces the `catalogue` member and keeps every other. A file that is not a JSON object is left as it is.
-pub(crate) fn record_catalogue(path: &Path, catalogue: &Catalogue) -> io::Result<()> {
+pub(crate) struct SavedCatalogue {
+    /// Each with its tools' names.
+    pub(crate) servers: Vec<(String, Vec<String>)>,
+    /// Of the router that saved it.
+    pub(crate) mode: Option<String>,
+}
+
+pub(crate) fn record_catalogue(path: &Path, catalogue: &Catalogue, mode: &str) -> io::Result<()> {
     let listed = catalogue.servers.iter().filter(|server| server.listing.is_some());
     let servers: Value = listed.map(|server| (server.name.clone(), server.tool_names().collect::<Value>())).collect();
+    update(path, |state| {
+        if state.get("catalogue").is_none_or(|recorded| recorded["servers"] != servers || recorded["mode"] != mode) {
+            let recorded = json!({"servers": servers, "mode": mode, "updated": diagnostics::timestamp()});
+            state.insert("catalogue".to_owned(), recorded);
+        }
+    })
+}
 
+pub(crate) fn saved_catalogue(path: &Path) -> Option<SavedCatalogue> {
+    let catalogue = read(path).ok()?.remove("catalogue")?;
+    let names =
+        |tools: &Value| tools.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
+    let servers =
+        catalogue["servers"].as_object()?.iter().map(|(server, tools)| (server.clone(), names(tools))).collect();
+    Some(SavedCatalogue { servers, mode: catalogue["mode"].as_str().map(str::to_owned) })
+}
+
+/// Members that `change` leaves are kept. A file that is not a JSON object is left as it is.
+fn update(path: &Path, change: impl FnOnce(&mut Map<String, Value>)) -> io::Result<()> {
     let _lock = files::lock_beside(path)?;
-    let mut state: Map<String, Value> = match std::fs::read(path) {
-        Ok(bytes) if !bytes.is_empty() => serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?,
-        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-        _ => Map::from_iter([("version".to_owned(), json!(1)), ("sessions".to_owned(), json!([]))]),
-    };
-    if state.get("catalogue").is_some_and(|recorded| recorded["servers"] == servers) {
-        return Ok(());
+    let before = read(path)?;
+    let mut state = before.clone();
+    change(&mut state);
+    if state == before { Ok(()) } else { files::write_atomically(path, &serde_json::to_vec_pretty(&state)?) }
+}
+
+fn read(path: &Path) -> io::Result<Map<String, Value>> {
+    match std::fs::read(path) {
+        Ok(bytes) if !bytes.is_empty() => Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(Map::from_iter([("version".to_owned(), json!(1)), ("sessions".to_owned(), json!([]))])),
     }
-    state.insert("catalogue".to_owned(), json!({"servers": servers, "updated": diagnostics::timestamp()}));
-    files::write_atomically(path, &serde_json::to_vec_pretty(&state)?)
 }

@@ -7,6 +7,7 @@
 use serde_json::{Value, json};
 
 use super::plan::Style;
+use super::skills;
 use crate::config::Settings;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,9 +21,11 @@ pub(super) enum RouterTool {
     Retrieve,
     Find,
     Read,
+    ListSkills,
+    ReadSkill,
 }
 
-use RouterTool::{Call, CallReadOnly, Describe, Find, Groups, List, Read, Retrieve, Search};
+use RouterTool::{Call, CallReadOnly, Describe, Find, Groups, List, ListSkills, Read, ReadSkill, Retrieve, Search};
 
 impl RouterTool {
     pub(super) fn offered(style: Style, settings: &Settings) -> impl Iterator<Item = Self> {
@@ -31,7 +34,8 @@ impl RouterTool {
             Style::Compact => &[Find, Call, CallReadOnly, Read],
             Style::Native => &[Read],
         };
-        all.iter().copied().filter(|tool| match tool {
+        all.iter().copied().chain(skills::TOOLS).filter(|tool| match tool {
+            ListSkills | ReadSkill => !settings.skills.is_empty(),
             Retrieve | Read => settings.ladder.is_used(),
             CallReadOnly => settings.has_read_only_call_tool,
             _ => true,
@@ -58,11 +62,16 @@ impl RouterTool {
             Retrieve => "retrieve_spill",
             Find => "find_tool",
             Read => "read_result",
+            ListSkills => "list_skills",
+            ReadSkill => "read_skill",
         }
     }
 
     pub(super) fn definition(self, style: Style, overview: &str, settings: &Settings) -> Value {
+        let named = format!("List skills, which are instructions for a task: {}.", skills::names(settings));
         let (title, purpose) = match self {
+            ListSkills => ("List skills", named.as_str()),
+            ReadSkill => ("Read a skill", "Read a skill before doing its task."),
             List => ("List servers and tools", "List servers, or one server's tools."),
             Search => ("Search tools", "Find tools and their args by keywords."),
             Describe => ("Describe a tool", "Explain a tool's args."),
@@ -116,6 +125,8 @@ impl RouterTool {
                 &["id"],
             ),
             Find => (json!({"query": string}), &["query"]),
+            ListSkills => (json!({"query": string}), &[]),
+            ReadSkill => (json!({"skill": string}), &["skill"]),
             Read => (json!({"result_ref": string, "query": string, "cursor": integer}), &["result_ref"]),
         }
     }

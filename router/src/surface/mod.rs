@@ -11,6 +11,7 @@ mod overview;
 mod plan;
 mod reply;
 mod retrieval;
+mod skills;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -29,6 +30,7 @@ use definitions::RouterTool;
 pub(crate) use layout::Layout;
 pub(crate) use plan::{Plan, Style};
 use reply::Reply;
+pub(crate) use skills::cost_of_skill_tools;
 
 /// A catalogue this large is indexed before the first search asks for it.
 const EAGER_INDEX_TOOLS: usize = 1_000;
@@ -121,7 +123,9 @@ impl Surface {
         let mut entry = Entry { log: &self.log, started: Instant::now(), row: CallRow::default() };
         let row = &mut entry.row;
         row.tool = tool.unwrap_or(RouterTool::Call).name();
-        let result = match (&self.config_error, arguments::parse_object(arguments)) {
+        let config_error =
+            self.config_error.as_ref().filter(|_| tool.is_none_or(|tool| !skills::TOOLS.contains(&tool)));
+        let result = match (config_error, arguments::parse_object(arguments)) {
             (Some(error), _) => self.deliver(failures::config(error)),
             (None, Err(unreadable)) => self.deliver(failures::unreadable_envelope(&unreadable)),
             (None, Ok(arguments)) => {
@@ -165,6 +169,8 @@ impl Surface {
 
     async fn look_up(&self, tool: RouterTool, arguments: &str, row: &mut CallRow) -> ToolResult {
         let (Ok(mut reply) | Err(mut reply)) = match tool {
+            RouterTool::ListSkills => return self.list_skills(arguments),
+            RouterTool::ReadSkill => return self.read_skill(arguments),
             RouterTool::Retrieve => return self.retrieve(arguments, row).await,
             RouterTool::Find => return self.find(arguments).await.unwrap_or_else(|reply| self.deliver(reply)),
             RouterTool::Read => {

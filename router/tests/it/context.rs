@@ -143,9 +143,10 @@ impl Home {
         }
     }
 
-    /// `text` with the home's path, which differs from run to run, written as `~`.
+    /// `text` without the paths that differ from run to run.
     pub fn anonymous(&self, text: &str) -> String {
-        text.replace(self.sandbox.home().to_str().unwrap(), "~")
+        let text = text.replace(self.sandbox.home().to_str().unwrap(), "~").replace(BINARY, "[BINARY]");
+        regex::Regex::new(r"(backups/)\w+|(projects/)[\w-]+").unwrap().replace_all(&text, "$1$2[ID]").into_owned()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

@@ -1,0 +1,121 @@
+//! `tool-guardian setup`: its command line, and what its commands share.
+
+mod doctor;
+mod import;
+mod install;
+mod servers;
+mod verify;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use super::args::Args;
+use crate::config::Environment;
+use crate::setup::change::Target;
+use crate::setup::client::{Client, Scope};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Setup {
+    /// Copy the servers of the clients on this machine into the router's config
+    Import {
+        /// A client's config, instead of looking for them
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+        /// The config to write [default: --config, else ~/.tool-guardian/mcp.json]
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Add a server, and check it
+    Add(servers::Add),
+    /// Remove a server
+    Remove { name: String },
+    /// Show the servers, with secrets masked
+    List,
+    #[command(flatten)]
+    Shared(Shared),
+}
+
+/// These work with and without the word `setup`.
+#[derive(clap::Subcommand)]
+pub(super) enum Shared {
+    /// Show what install would change in a client, and what that saves
+    Plan(Install),
+    /// Put a client's servers behind the router
+    #[command(
+        after_help = "Examples:\n  tool-guardian install --host cursor\n  tool-guardian install --host claude-code --scope project --hook deny"
+    )]
+    Install(Install),
+    /// Start the router as a client would, and check it
+    Verify(Place),
+    /// Undo the latest install in a client
+    Rollback(Place),
+    /// Check the config, its variables and each server, and say how to fix what is wrong
+    Doctor,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Place {
+    #[arg(long)]
+    host: Client,
+    #[arg(long, default_value = "user")]
+    scope: Scope,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Install {
+    #[command(flatten)]
+    place: Place,
+    /// For Claude Code, add the hook that logs or denies shell calls to routed tools
+    #[arg(long, num_args = 0..=1, default_missing_value = "log", value_name = "MODE", value_parser = ["log", "deny"])]
+    hook: Option<String>,
+}
+
+pub(super) fn run(command: &Setup, args: &Args) -> Result<ExitCode> {
+    match command {
+        Setup::Import { from, to, yes } => import::run(from.as_deref(), to.clone().or(args.flags().config), *yes),
+        Setup::Add(add) => servers::add(add, args),
+        Setup::Remove { name } => servers::remove(name, args),
+        Setup::List => servers::list(args),
+        Setup::Shared(command) => run_shared(command, args),
+    }
+}
+
+pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
+    let (environment, flags) = (Environment::of_process(), args.flags());
+    let target = |place: &Place, hook: &Option<String>| Target {
+        client: place.host,
+        scope: place.scope,
+        mode: flags.mode,
+        config: flags.config.clone(),
+        hook: hook.as_ref().map(|mode| mode == "deny"),
+    };
+    match command {
+        Shared::Plan(Install { place, hook }) => install::plan(&target(place, hook), &environment),
+        Shared::Install(Install { place, hook }) => install::install(&target(place, hook), place.yes, &environment),
+        Shared::Verify(place) => verify::run(&target(place, &None), &environment),
+        Shared::Rollback(place) => install::rollback(&target(place, &None), &environment),
+        Shared::Doctor => doctor::run(args),
+    }
+}
+
+/// Before anything is started or written that would need an answer.
+fn require_someone_to_ask(is_confirmed: bool) -> Result<()> {
+    if !is_confirmed && !std::io::stdin().is_terminal() {
+        bail!("there is no terminal to ask on, so nothing was changed.\nfix: add --yes");
+    }
+    Ok(())
+}
+
+fn declined() -> Result<ExitCode> {
+    super::print("Nothing was changed.")?;
+    Ok(ExitCode::from(super::FAILED))
+}

@@ -1,0 +1,84 @@
+//! Turns a change in a file's data into the smallest change in its text. Pure.
+
+mod json;
+mod toml;
+mod yaml;
+
+use std::path::Path;
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use crate::config;
+
+/// An empty file is an empty object. The error names the file, the line and the cause.
+pub(super) fn parse(path: &Path, text: &str) -> Result<Value, String> {
+    let value = if is_toml(path) {
+        toml::parse(text).map_err(|cause| format!("{}, {cause}", path.display()))?
+    } else {
+        config::parse_value(path, text).map_err(|error| error.to_string())?
+    };
+    match value {
+        Value::Null => Ok(serde_json::json!({})),
+        Value::Object(_) => Ok(value),
+        _ => Err(format!("{} must hold keys and values.", path.display())),
+    }
+}
+
+/// `None` unless the new text reads back as exactly `new`.
+pub(super) fn rewrite(path: &Path, text: &str, old: &Value, new: &Value) -> Option<String> {
+    let plain = text.replace("\r\n", "\n");
+    let (edited, comment) = match () {
+        () if is_toml(path) => (toml::rewrite(&plain, old, new)?, "#"),
+        () if config::is_yaml(path) => (yaml::rewrite(&plain, old, new), "#"),
+        () => (json::rewrite(&plain, old, new)?, "//"),
+    };
+    let candidates = [with_lost_comments(&plain, &edited, comment), edited];
+    let right = candidates.into_iter().find(|candidate| parse(path, candidate).as_ref() == Ok(new))?;
+    Some(if text.contains("\r\n") { right.replace('\n', "\r\n") } else { right })
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// A comment above an entry that goes may be about the whole file, so lines of comment always stay.
+fn with_lost_comments(before: &str, after: &str, marker: &str) -> String {
+    let is_lost_comment = |line: &str| line.trim_start().starts_with(marker) && !after.contains(line.trim());
+    let difference = TextDiff::from_lines(before, after);
+    let kept = difference
+        .iter_all_changes()
+        .filter(|change| change.tag() != ChangeTag::Delete || is_lost_comment(change.value()));
+    kept.map(|change| change.value()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    const FILES: [(&str, &str); 4] = [
+        (
+            "a.json",
+            "{\n  // top\n  \"s\": {\n    // about a\n    \"a\": {\"n\": 1},\n  },\n  \"list\": [1], // end\n}\n",
+        ),
+        ("a.toml", "# top\nlist = [1] # end\n\n# about a\n[s.a]\nn = 1\n"),
+        ("a.yaml", "# top\ns:\n  # about a\n  a:\n    n: 1\nlist: # end\n- 1\n"),
+        ("b.yaml", "---\r\n# top\r\ns: {a: {n: 1}} # end\r\n# about a\r\nlist:\r\n    - 1"),
+    ];
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_name_and_text_go_in_and_comments_stay(name in "[ -~é]{1,8}", text in "[ -~é\n\t]{0,12}", file in 0..FILES.len()) {
+            let (path, before) = (Path::new(FILES[file].0), FILES[file].1);
+            let new = json!({"s": {name: {"args": [text], "env": {"K": text}}}, "list": [1, text], "more": {"x": true}});
+            let after = rewrite(path, before, &parse(path, before).unwrap(), &new).unwrap();
+            prop_assert!(after.contains("top") && after.contains("about a"), "{}", after);
+            prop_assert_eq!(after.contains('\r'), before.contains('\r'));
+        }
+    }
+}
