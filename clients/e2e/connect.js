@@ -1,8 +1,12 @@
-// Connects the official SDK's client to the router, in front of real servers and in a throw-away home.
+// Starts the router in a throw-away home, and connects the official SDK's client to it.
 
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -10,34 +14,72 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { ElicitRequestSchema, ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 /** @type {(relative: string) => string} */
-const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+export const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+export const command = process.env.TOOL_GUARDIAN_BIN ?? here("../../target/debug/tool-guardian");
 
 /** @type {(name: string) => {command: string, args: string[]}} */
-const server = (name) => ({
+export const server = (name) => ({
   command: process.execPath,
   args: [here(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`)],
 });
 
-/**
- * The filesystem server gets its one folder, `project`, from the client's roots. Every question is declined.
- * @param {string[]} args The router's command line.
- * @returns {Promise<{client: Client, project: string, close: () => Promise<void>}>}
- */
-export async function connect(args = []) {
+/** @type {(mcpServers: object) => {home: string, remove: () => void}} */
+export function makeHome(mcpServers) {
   const home = realpathSync(mkdtempSync(join(tmpdir(), "tool-guardian-")));
+  mkdirSync(join(home, ".tool-guardian"));
+  writeFileSync(join(home, ".tool-guardian/mcp.json"), JSON.stringify({ mcpServers }));
+  return { home, remove: () => rmSync(home, { recursive: true }) };
+}
+
+/** @type {(home: string, args: string[], env?: object) => import("node:child_process").ChildProcessWithoutNullStreams} */
+export const spawnRouter = (home, args, env) => spawn(command, args, { cwd: home, env: { HOME: home, ...env } });
+
+/** @type {(home: string, args: string[], env?: object) => Promise<{url: string, stop: () => Promise<unknown>}>} */
+export function serveHttp(home, args, env) {
+  const router = spawnRouter(home, ["start", "--http", "0", ...args], env);
+  const exited = once(router, "exit");
+  const stop = () => (router.kill(), exited);
+  return new Promise((resolve, reject) => {
+    exited.then(() => reject(new Error("the router did not start")));
+    createInterface({ input: router.stderr }).on("line", (line) => {
+      const [, url] = line.split("listening on ");
+      if (url) resolve({ url, stop });
+    });
+  });
+}
+
+/** @returns {Promise<number>} */
+export async function freePort() {
+  const listener = createServer().listen(0, "127.0.0.1");
+  await once(listener, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (listener.address());
+  await once(listener.close(), "close");
+  return port;
+}
+
+/**
+ * The client's one root is `project` in the home. Every question is declined.
+ * @type {(home: string, args?: string[]) => Promise<Client>}
+ */
+export async function connectTo(home, args = []) {
+  const client = new Client({ name: "e2e", version: "1" }, { capabilities: { roots: {}, elicitation: {} } });
+  const roots = [{ uri: pathToFileURL(join(home, "project")).href }];
+  client.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
+  client.setRequestHandler(ElicitRequestSchema, () => ({ action: "decline" }));
+  await client.connect(new StdioClientTransport({ command, args, cwd: home, env: { HOME: home } }));
+  return client;
+}
+
+/**
+ * In front of three real servers.
+ * @type {(args?: string[]) => Promise<{client: Client, project: string, close: () => Promise<void>}>}
+ */
+export async function connect(args) {
+  const memory = { ...server("memory"), env: { MEMORY_FILE_PATH: "${HOME}/memory.jsonl" } };
+  const { home, remove } = makeHome({ everything: server("everything"), filesystem: server("filesystem"), memory });
   const project = join(home, "project");
   mkdirSync(project);
-  const memory = { ...server("memory"), env: { MEMORY_FILE_PATH: join(home, "memory.jsonl") } };
-  const mcpServers = { everything: server("everything"), filesystem: server("filesystem"), memory };
-  writeFileSync(join(home, "servers.json"), JSON.stringify({ mcpServers }));
-
-  const client = new Client({ name: "e2e", version: "1" }, { capabilities: { roots: {}, elicitation: {} } });
-  client.setRequestHandler(ListRootsRequestSchema, () => ({ roots: [{ uri: pathToFileURL(project).href }] }));
-  client.setRequestHandler(ElicitRequestSchema, () => ({ action: "decline" }));
-  const command = process.env.TOOL_GUARDIAN_BIN ?? here("../../target/debug/tool-guardian");
-  await client.connect(
-    new StdioClientTransport({ command, args: [...args, "--config", "servers.json"], cwd: home, env: { HOME: home } }),
-  );
-  const close = () => client.close().finally(() => rmSync(home, { recursive: true }));
-  return { client, project, close };
+  const client = await connectTo(home, args);
+  return { client, project, close: () => client.close().finally(remove) };
 }

@@ -5,8 +5,11 @@
 pub mod agents;
 pub mod careless;
 pub mod conformance;
+pub mod load;
 pub mod loopback;
+pub mod remote;
 pub mod soak;
 pub mod usage;
+pub mod web;
 
 pub use tool_guardian_fixtures::harness::{Client, Received, Sandbox, stub_entry};

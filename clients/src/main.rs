@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use tool_guardian_clients::conformance::{self, Adapter, Subject, Verdict};
-use tool_guardian_clients::{agents, careless, soak};
+use tool_guardian_clients::{agents, careless, load, soak};
 use tool_guardian_fixtures::stub;
 
 /// Drives an MCP router with scripted and real clients. Exits 1 if a check fails, and 2 if none can run.
@@ -42,6 +42,15 @@ enum Command {
         #[command(flatten)]
         router: Router,
     },
+    /// Call one router over HTTP from many clients at once
+    Load {
+        #[arg(long, default_value = "200", value_parser = 1..=2_000)]
+        clients: i64,
+        #[arg(long, default_value = "60", value_parser = 1..=3_600)]
+        seconds: i64,
+        #[command(flatten)]
+        router: Router,
+    },
     /// Drive real clients through Tool Guardian, with a scripted model
     Agents(agents::Options),
     #[command(name = agents::TURN_SUBCOMMAND, hide = true)]
@@ -49,7 +58,11 @@ enum Command {
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub { script: String },
     #[command(name = careless::SUBCOMMAND, hide = true)]
-    Careless { config: PathBuf },
+    Careless {
+        config: PathBuf,
+        #[arg(long)]
+        http: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -99,6 +112,11 @@ fn run(args: Args) -> Result<bool> {
             print(serde_json::to_value(&outcome)?, outcome.summary())?;
             Ok(outcome.problems.is_empty())
         }
+        Command::Load { clients, seconds, router } => {
+            let outcome = load::run(&router.subject()?, clients as usize, seconds.unsigned_abs())?;
+            print(serde_json::to_value(&outcome)?, outcome.summary())?;
+            Ok(outcome.problems.is_empty())
+        }
         Command::Agents(options) => {
             let outcomes = agents::run(&options)?;
             print(
@@ -109,6 +127,6 @@ fn run(args: Args) -> Result<bool> {
         }
         Command::Turn { job } => agents::serve_turn(&job).map(|()| true),
         Command::Stub { script } => Ok(stub::serve(&script).map(|()| true)?),
-        Command::Careless { config } => careless::serve(&config).map(|()| true),
+        Command::Careless { config, http } => careless::serve(&config, http.as_deref()).map(|()| true),
     }
 }

@@ -35,6 +35,13 @@ fn each_family_fails_on_a_careless_router_whose_plain_calls_work() {
         ("processes/end-of-input-stops-servers", Verdict::Fail),
         ("keeping/exact-recovery", Verdict::Fail),
         ("keeping/no-values-in-files", Verdict::Fail),
+        ("eras/probe-hangs-the-server", Verdict::Pass),
+        ("eras/old-client-new-server", Verdict::Fail),
+        ("remote/json-replies", Verdict::Pass),
+        ("remote/expired-session", Verdict::Fail),
+        ("remote/retry-after", Verdict::Fail),
+        ("http/session", Verdict::Pass),
+        ("http/foreign-origin", Verdict::Fail),
     ];
     let output = on_careless_router(&["conformance", "--only", &expected.map(|(name, _)| name).join(",")]).unwrap();
     let findings: Vec<Finding> = serde_json::from_slice(&output.stdout).unwrap();

@@ -195,6 +195,20 @@ pub(crate) fn span(whole: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
+/// Sets a member of a raw object where it lies, which may be large. Anything else is left as it is.
+pub(crate) fn put(object: &mut String, key: &str, raw: &str) {
+    let Some(members) = Object::of_raw(object) else { return };
+    let (place, text) = match members.get(key) {
+        Some(old) => (span(object, old), raw.to_owned()),
+        None => {
+            let end = object.trim_ascii_end().len() - 1;
+            (end..end, [if members.is_empty() { "" } else { "," }, &quote(key), ":", raw].concat())
+        }
+    };
+    object.reserve_exact(text.len());
+    object.replace_range(place, &text);
+}
+
 /// Cuts `text` down to `range` inside its own allocation, so that a large payload is never held twice.
 pub(crate) fn carve(mut text: String, range: Range<usize>) -> String {
     text.truncate(range.end);

@@ -15,8 +15,10 @@ pub mod internals;
 mod json;
 mod ladder;
 mod limits;
+mod oauth;
 mod policy;
 mod recovery;
+mod relay;
 mod schema;
 mod search;
 mod setup;
@@ -28,6 +30,7 @@ mod testing;
 mod text;
 mod tokens;
 mod usage;
+mod web;
 mod wire;
 
 /// Runs the command line of this process.

@@ -74,6 +74,13 @@ pub(crate) fn digest(text: &str, digits: usize) -> String {
     prefix(&hex, digits).to_owned()
 }
 
+/// 128 bits that cannot be guessed.
+pub(crate) fn random_id() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has random numbers");
+    format!("{:032x}", u128::from_le_bytes(bytes))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

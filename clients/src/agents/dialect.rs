@@ -89,11 +89,7 @@ impl Dialect {
             None => format!("data: {data}\n\n"),
         };
         let end = if self == Self::Chat { "data: [DONE]\n\n" } else { "" };
-        Reply {
-            status: 200,
-            content_type: "text/event-stream",
-            body: events.iter().map(event).collect::<String>() + end,
-        }
+        Reply::new(200, "text/event-stream", events.iter().map(event).collect::<String>() + end)
     }
 }
 

@@ -129,18 +129,20 @@ fn by_cursor(rig: &mut Rig, id: &str) -> Result<String> {
     Ok(joined)
 }
 
-/// A page may have a heading or a hint around its lines, and may number them.
+/// A page says which lines it has, in a block of its own or in its first line.
 fn by_lines(rig: &mut Rig, id: &str) -> Result<String> {
     let (mut joined, mut next) = (String::new(), 1);
     for _ in 0..MOST_PAGES {
         let page = rig.call("retrieve_spill", json!({"id": id, "start_line": next, "max_lines": 50}))?;
         let before = next;
-        for line in page.first_text().split_inclusive('\n').filter(|_| !page.is_error()) {
-            let numbered = line.trim_start().strip_prefix(&format!("{next}: "));
-            if let Some(line) = numbered.or((page.texts().len() > 1).then_some(line)) {
-                joined.extend([if joined.is_empty() || joined.ends_with('\n') { "" } else { "\n" }, line]);
-                next += 1;
-            }
+        let lines = match page.texts()[..] {
+            _ if page.is_error() => "",
+            [headed] => headed.split_once('\n').unwrap_or_default().1,
+            _ => page.first_text(),
+        };
+        for line in lines.split_inclusive('\n') {
+            joined.extend([if joined.is_empty() || joined.ends_with('\n') { "" } else { "\n" }, line]);
+            next += 1;
         }
         if next == before {
             break;

@@ -3,10 +3,13 @@
 mod adapter;
 mod backends;
 mod catalogue;
+mod eras;
+mod http;
 mod keeping;
 mod processes;
 mod protocol;
 mod relay;
+mod remote;
 mod results;
 pub(crate) mod rig;
 
@@ -17,9 +20,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use adapter::Adapter;
+pub(crate) use http::Web;
 pub use rig::Subject;
 
-const FAMILIES: [(&str, &[Check]); 7] = [
+const FAMILIES: [(&str, &[Check]); 10] = [
     ("protocol", protocol::CHECKS),
     ("results", results::CHECKS),
     ("catalogue", catalogue::CHECKS),
@@ -27,6 +31,9 @@ const FAMILIES: [(&str, &[Check]); 7] = [
     ("backends", backends::CHECKS),
     ("processes", processes::CHECKS),
     ("keeping", keeping::CHECKS),
+    ("eras", eras::CHECKS),
+    ("remote", remote::CHECKS),
+    ("http", http::CHECKS),
 ];
 /// Most of a check is waiting.
 const AT_ONCE: usize = 3;

@@ -110,7 +110,10 @@ fn cancel_running(rig: &mut Rig, milliseconds: u64) -> Result<u64> {
 }
 
 fn question(subject: &Subject, capability: &str, method: &str, params: &Value, answer: &Value) -> Result<()> {
-    let mut rig = subject.spawn(&[("p", json!({}))])?.open(&json!({capability: {}}))?;
+    ask(&mut subject.spawn(&[("p", json!({}))])?.open(&json!({capability: {}}))?, method, params, answer)
+}
+
+pub(super) fn ask(rig: &mut Rig, method: &str, params: &Value, answer: &Value) -> Result<()> {
     let id = rig.begin("ask", json!({"method": method, "params": params}))?;
     let request = rig.wait_for(|message| message.method.as_deref().map_or(message.id == id, |name| name == method))?;
     shows(&request, request.method.is_some())?;

@@ -121,10 +121,14 @@ impl Rig {
     }
 
     pub(crate) fn list(&mut self) -> Result<()> {
-        self.listed = self.client.list_tools().context("at tools/list")?;
+        self.client.list_tools().context("at tools/list").map(|listed| self.adopt(listed))
+    }
+
+    /// Chooses the adapter by the tools.
+    pub(crate) fn adopt(&mut self, listed: Vec<Value>) {
+        self.listed = listed;
         let fitting = self.candidates.iter().find(|adapter| adapter.fits(&self.listed, &self.stage.servers[0], "echo"));
         self.adapter = fitting.unwrap_or(&self.adapter).clone();
-        Ok(())
     }
 
     pub(crate) fn lists(&self, tool: &str) -> bool {

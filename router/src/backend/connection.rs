@@ -1,4 +1,4 @@
-//! One run of one server: the calls sent to it, and whatever it sends back.
+//! One run of one server, and the requests sent to it for clients.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,23 +8,37 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::Host;
+use super::{Audience, LogLevel, Offers, Origin, handshake};
+use crate::catalogue::Traits;
 use crate::json::{self, Object};
 use crate::tasks::lock;
-use crate::wire::message::{self, Fault, Message, Outcome};
-use crate::wire::peer::{NoReply, Peer, own_id};
-use crate::{diagnostics, limits};
+use crate::wire::message::{self, Fault, Outcome};
+use crate::wire::peer::{NoReply, Peer};
+use crate::wire::{self, modern};
+
+/// Of input-required results for one call, where the router is the one who answers them.
+const MOST_ROUNDS: usize = 32;
 
 pub(crate) struct Connection {
-    /// How many runs of this server came before. A change means that its state is gone.
-    pub(crate) restarts: u64,
     pub(super) peer: Peer,
     pub(super) chores: watch::Sender<Chores>,
-    server: String,
-    pub(super) host: Arc<Host>,
+    pub(super) server: String,
+    pub(super) audience: Arc<Audience>,
+    /// Set once the server has introduced itself.
+    pub(super) terms: OnceLock<Terms>,
+    pub(super) activity: Mutex<Activity>,
     call_timeout: Duration,
-    activity: Mutex<Activity>,
     ended_by: OnceLock<String>,
+}
+
+pub(super) struct Terms {
+    /// It speaks revision 2026-07-28.
+    pub(super) is_stateless: bool,
+    pub(super) traits: Traits,
+    pub(super) offers: Offers,
+    pub(super) instructions: Option<String>,
+    pub(super) declares_tools: bool,
+    pub(super) announces_changes: bool,
 }
 
 /// What callers ask of the supervisor, and wait on.
@@ -32,67 +46,163 @@ pub(crate) struct Connection {
 pub(super) struct Chores {
     pub(super) listings_wanted: u64,
     pub(super) listings_done: u64,
+    pub(super) subscriptions_wanted: u64,
+    pub(super) subscriptions_done: u64,
+    /// When the server last lost what it knew of earlier calls.
+    pub(super) restarted_at: Option<Instant>,
     /// It may be hung or dead. New calls wait for the verdict, so that they are not lost with it.
     pub(super) is_suspect: bool,
 }
 
 #[derive(Default)]
-struct Activity {
+pub(super) struct Activity {
     /// The calls in flight, by our request id, which is also the progress token that the server is given.
-    calls: BTreeMap<u64, Progress>,
+    pub(super) calls: BTreeMap<u64, Call>,
     /// The server's requests that the client has yet to answer, by the server's raw id.
-    questions: HashMap<String, Question>,
-    last_answer: Option<Instant>,
-    messages: u64,
-    has_warned_of_noise: bool,
+    pub(super) questions: HashMap<String, OpenQuestion>,
+    pub(super) last_answer: Option<Instant>,
+    pub(super) messages: u64,
+    pub(super) has_warned_of_noise: bool,
+    /// It asked for roots when the client could not be asked.
+    pub(super) lacks_roots: bool,
+    /// The raw result that the client gave since.
+    pub(super) fetched_roots: Option<String>,
+    pub(super) log_level: Option<LogLevel>,
 }
 
-struct Progress {
-    /// `None` if the client wants none. It is asked for all the same, since it keeps the call from timing out.
-    client_token: Option<String>,
-    last_seen: Option<Instant>,
+pub(super) struct Call {
+    pub(super) origin: Arc<Origin>,
+    /// Progress is asked for even if the client wants none, since it keeps the call from timing out.
+    pub(super) last_progress: Option<Instant>,
 }
 
-struct Question {
-    relay: AbortHandle,
+pub(super) struct OpenQuestion {
+    pub(super) relay: AbortHandle,
     /// The protocol does not say which call a question belongs to, only that it is this one or an older one.
-    newest_call: Option<u64>,
-    is_for_the_user: bool,
+    pub(super) newest_call: Option<u64>,
+    pub(super) method: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum CallError {
-    Ended {
-        may_have_run: bool,
-        cause: String,
-    },
-    TimedOut {
-        may_have_run: bool,
-        after: Duration,
-    },
+    #[error("The server stopped. {cause}")]
+    Ended { may_have_run: bool, cause: String },
+    #[error("It timed out after {} s (callTimeout) and was cancelled.", after.as_secs_f64())]
+    TimedOut { may_have_run: bool, after: Duration },
+    /// The server is still there.
+    #[error("{cause}")]
+    Lost { may_have_run: bool, cause: String },
     /// It ran, and its reply cannot be passed on.
+    #[error("Its server's reply {0}.")]
     Unreadable(Fault),
 }
 
 impl Connection {
-    pub(super) fn new(server: &str, host: Arc<Host>, call_timeout: Duration, restarts: u64) -> Self {
+    pub(super) fn new(server: &str, audience: Arc<Audience>, call_timeout: Duration, is_restart: bool) -> Self {
         Self {
-            restarts,
             peer: Peer::default(),
-            chores: watch::Sender::default(),
+            chores: watch::Sender::new(Chores { restarted_at: is_restart.then(Instant::now), ..Chores::default() }),
             server: server.to_owned(),
-            host,
-            call_timeout,
+            audience,
+            terms: OnceLock::new(),
             activity: Mutex::default(),
+            call_timeout,
             ended_by: OnceLock::new(),
         }
     }
 
-    /// Sends the call once. `arguments` and `meta` are raw. Dropping the future cancels the call.
-    pub(crate) async fn call(&self, tool: &str, arguments: &str, meta: Option<&str>) -> Result<Outcome, CallError> {
-        let mut request = self.peer.request("tools/call", |id| {
-            let meta = self.register_call(id, meta);
-            [r#"{"name":"#, &json::quote(tool), r#","arguments":"#, arguments, r#","_meta":"#, &meta, "}"].concat()
+    pub(crate) fn restarted_at(&self) -> Option<Instant> {
+        self.chores.borrow().restarted_at
+    }
+
+    pub(super) fn is_stateless(&self) -> bool {
+        self.terms.get().is_some_and(|terms| terms.is_stateless)
+    }
+
+    /// Runs a client's request once, in whichever revision each side speaks. Dropping the future cancels it.
+    pub(crate) async fn send(
+        &self,
+        method: &str,
+        params: Object<'_>,
+        origin: &Arc<Origin>,
+    ) -> Result<Outcome, CallError> {
+        if !self.is_stateless() {
+            origin.log_level().into_iter().for_each(|level| self.lower_log_level(level));
+            if let Some(stateless) = &origin.stateless {
+                if !stateless.continuation.is_empty() {
+                    let cause = "The request answers a question that this server is not waiting on.".to_owned();
+                    return Err(CallError::Lost { may_have_run: false, cause });
+                }
+                Box::pin(self.catch_up_on_roots(origin)).await;
+            }
+            return self.exchange(method, params, origin).await;
+        }
+        let Some(stateless) = &origin.stateless else { return Box::pin(self.in_rounds(method, params, origin)).await };
+        self.exchange(method, with(params, &stateless.continuation), origin).await
+    }
+
+    /// Puts the server's input requests to an older client as requests, and brings the answers back.
+    async fn in_rounds(&self, method: &str, params: Object<'_>, origin: &Arc<Origin>) -> Result<Outcome, CallError> {
+        let unfinished = |cause: String| CallError::Lost { may_have_run: true, cause };
+        let mut continuation = Vec::new();
+        for round in 0..MOST_ROUNDS {
+            let interim = match self.exchange(method, with(params.clone(), &continuation), origin).await? {
+                outcome if !modern::is_interim(&outcome) => return Ok(outcome),
+                outcome => outcome.unwrap_or_default(),
+            };
+            let interim = Object::of_raw(&interim).unwrap_or_default();
+            let mut answers = Vec::new();
+            for (key, request) in interim.object("inputRequests").unwrap_or_default().0 {
+                let request = Object::of_raw(request).unwrap_or_default();
+                let asked = request.string("method").unwrap_or_default();
+                let mut question = request.get("params").unwrap_or("{}").to_owned();
+                if Object::of_raw(&question).is_some_and(|question| question.get("url").is_some()) {
+                    json::put(&mut question, "elicitationId", &json::quote(&crate::text::random_id()));
+                }
+                let answer = origin.ask(&asked, &question).await.map_err(|_| {
+                    unfinished(format!(
+                        "It needs the client to answer {}, which it did not.",
+                        crate::text::clip(&asked, 50)
+                    ))
+                })?;
+                answers.push((key, answer));
+            }
+            continuation =
+                interim.get("requestState").map(|raw| ("requestState", raw.to_owned())).into_iter().collect();
+            if answers.is_empty() {
+                // A server that sheds load asks only to be called again.
+                tokio::time::sleep(Duration::from_millis(50) * round as u32).await;
+            } else {
+                continuation.push(("inputResponses", with(Object::default(), &answers).to_raw()));
+            }
+        }
+        Err(unfinished(format!("It still asked for input after {MOST_ROUNDS} rounds.")))
+    }
+
+    /// A client of revision 2026-07-28 can be asked only during a request, and servers ask for roots as they start.
+    async fn catch_up_on_roots(&self, origin: &Origin) {
+        if !lock(&self.activity).lacks_roots || !origin.serves("roots/list") {
+            return;
+        }
+        let roots = origin.ask("roots/list", "{}").await.ok();
+        {
+            let mut activity = lock(&self.activity);
+            (activity.lacks_roots, activity.fetched_roots) = (false, roots);
+        }
+        self.peer.notify("notifications/roots/list_changed", "{}");
+        handshake::let_roots_be_fetched(self).await;
+    }
+
+    async fn exchange(&self, method: &str, params: Object<'_>, origin: &Arc<Origin>) -> Result<Outcome, CallError> {
+        let mut request = self.peer.request(method, |id| {
+            lock(&self.activity).calls.insert(id, Call { origin: origin.clone(), last_progress: None });
+            let mut own = vec![("progressToken", id.to_string())];
+            if self.is_stateless() {
+                own.extend(introduction(origin.offers().unwrap_or(&Offers::default())));
+                own.extend(origin.log_level().map(|level| (modern::LOG_LEVEL_KEY, level.to_raw())));
+            }
+            let meta = with(Object::of_raw(&origin.meta).unwrap_or_default(), &own).to_raw();
+            with(params, &[("_meta", meta)]).to_raw()
         });
         let _call = CallGuard { connection: self, id: request.id() };
         let mut deadline = Instant::now() + self.call_timeout;
@@ -100,6 +210,7 @@ impl Connection {
             match timeout_at(deadline, request.reply()).await {
                 Ok(Ok(outcome)) => return Ok(outcome),
                 Ok(Err(NoReply::Unreadable(fault))) => return Err(CallError::Unreadable(fault)),
+                Ok(Err(NoReply::Lost { may_have_run, cause })) => return Err(CallError::Lost { may_have_run, cause }),
                 Ok(Err(NoReply::Gone)) => {
                     let cause = self.ended_by.get().cloned().unwrap_or_default();
                     return Err(CallError::Ended { may_have_run: request.abandon(), cause });
@@ -115,96 +226,31 @@ impl Connection {
         Err(CallError::TimedOut { may_have_run, after: self.call_timeout })
     }
 
-    /// Gives `meta` with a progress token of ours.
-    fn register_call(&self, id: u64, meta: Option<&str>) -> String {
-        let mut members = meta.and_then(Object::of_raw).unwrap_or_default();
-        let client_token = members.get("progressToken").map(str::to_owned);
-        lock(&self.activity).calls.insert(id, Progress { client_token, last_seen: None });
-        let token = id.to_string();
-        members.set("progressToken", &token);
-        members.to_raw()
+    /// The parameters of a request that the router makes for itself.
+    pub(super) fn own_params(&self, mut params: String) -> String {
+        if let Some(terms) = self.terms.get().filter(|terms| terms.is_stateless) {
+            json::put(&mut params, "_meta", &own_meta(&terms.offers));
+        }
+        params
+    }
+
+    /// An older server has one level for all clients, so it gets the lowest, and the router filters.
+    pub(super) fn lower_log_level(&self, level: LogLevel) {
+        let mut activity = lock(&self.activity);
+        let takes_it = self.terms.get().is_some_and(|terms| terms.traits.logs && !terms.is_stateless);
+        if takes_it && activity.log_level.is_none_or(|told| level < told) {
+            activity.log_level = Some(level);
+            self.peer.tell("logging/setLevel", &format!(r#"{{"level":{}}}"#, level.to_raw()));
+        }
     }
 
     /// The clock starts again at the call's last progress, and stands still while the user is being asked.
     fn extended_deadline(&self, id: u64) -> Option<Instant> {
         let (activity, now) = (lock(&self.activity), Instant::now());
         let asking = activity.questions.values().any(|question| question.newest_call.is_some()).then_some(now);
-        let last_progress = activity.calls.get(&id).and_then(|progress| progress.last_seen);
+        let last_progress = activity.calls.get(&id).and_then(|call| call.last_progress);
         Some(asking.max(activity.last_answer).max(last_progress)? + self.call_timeout)
             .filter(|deadline| *deadline > now)
-    }
-
-    pub(super) fn receive(self: &Arc<Self>, message: Message) {
-        lock(&self.activity).messages += u64::from(!matches!(message, Message::Broken { .. }));
-        match message {
-            Message::Response { id, outcome } => self.peer.resolve(&id, Ok(outcome)),
-            Message::Request { id, method, params } => self.answer(id, method, params),
-            Message::Notification { method, params } => self.notice(&method, &params),
-            Message::Broken { id: Some(id), has_method: false, fault } => self.peer.resolve(&id, Err(fault)),
-            Message::Broken { id: Some(id), fault, .. } => {
-                self.peer.respond(&id, Err(message::error(message::INVALID_REQUEST, &format!("The request {fault}."))));
-            }
-            Message::Broken { id: None, fault, .. } => {
-                if !std::mem::replace(&mut lock(&self.activity).has_warned_of_noise, true) {
-                    diagnostics::note(format_args!("server {}: skipping output that {fault}", self.server));
-                }
-            }
-        }
-    }
-
-    fn answer(self: &Arc<Self>, id: String, method: String, params: String) {
-        let mut activity = lock(&self.activity);
-        if method == "ping" {
-            self.peer.respond(&id, Ok("{}".to_owned()));
-        } else if !self.host.serves(&method) {
-            self.peer.respond(&id, Err(message::unknown_method(&method)));
-        } else if activity.questions.len() >= limits::CALLS_IN_FLIGHT {
-            self.peer.respond(
-                &id,
-                Err(message::error(message::INTERNAL_ERROR, "Too many requests are waiting for the client.")),
-            );
-        } else {
-            let (connection, key, is_for_the_user) = (Arc::clone(self), id.clone(), method != "roots/list");
-            let relay = tokio::spawn(async move {
-                let answer = connection.host.peer.ask(&method, &params).await;
-                let no_answer = |_| Err(message::error(message::INTERNAL_ERROR, "The client gave no usable answer."));
-                connection.peer.respond(&id, answer.unwrap_or_else(no_answer));
-                connection.close_question(&id);
-            });
-            let newest_call = activity.calls.keys().next_back().copied();
-            activity.questions.insert(key, Question { relay: relay.abort_handle(), newest_call, is_for_the_user });
-        }
-    }
-
-    fn close_question(&self, id: &str) -> Option<AbortHandle> {
-        let mut activity = lock(&self.activity);
-        let relay = activity.questions.remove(id)?.relay;
-        activity.last_answer = Some(Instant::now());
-        Some(relay)
-    }
-
-    fn notice(&self, method: &str, params: &str) {
-        let mut members = Object::of_raw(params).unwrap_or_default();
-        match method {
-            "notifications/progress" => {
-                let mut activity = lock(&self.activity);
-                if let Some(route) =
-                    members.get("progressToken").and_then(own_id).and_then(|id| activity.calls.get_mut(&id))
-                {
-                    route.last_seen = Some(Instant::now());
-                    if let Some(token) = &route.client_token {
-                        members.set("progressToken", token);
-                        self.host.peer.notify(method, &members.to_raw());
-                    }
-                }
-            }
-            "notifications/cancelled" => {
-                members.get("requestId").and_then(|id| self.close_question(id)).iter().for_each(AbortHandle::abort)
-            }
-            "notifications/tools/list_changed" => self.want_listing(),
-            "notifications/elicitation/complete" => self.host.peer.notify(method, params),
-            _ => {}
-        }
     }
 
     pub(super) fn want_listing(&self) {
@@ -219,25 +265,33 @@ impl Connection {
         let _ = self.chores.subscribe().wait_for(condition).await;
     }
 
-    pub(super) fn messages_received(&self) -> u64 {
-        lock(&self.activity).messages
-    }
-
-    pub(super) fn has_open_question(&self) -> bool {
-        !lock(&self.activity).questions.is_empty()
-    }
-
-    pub(super) fn has_had_an_answer(&self) -> bool {
-        lock(&self.activity).last_answer.is_some()
-    }
-
     /// Fails the calls in flight with `cause`, and releases everyone who waits on a chore.
     pub(super) fn end(&self, cause: String) {
         let _ = self.ended_by.set(cause);
         self.peer.hang_up();
         lock(&self.activity).questions.drain().for_each(|(_, question)| question.relay.abort());
-        self.chores.send_replace(Chores { listings_wanted: 0, listings_done: u64::MAX, is_suspect: false });
+        self.chores.send_modify(|chores| {
+            (chores.listings_done, chores.subscriptions_done, chores.is_suspect) = (u64::MAX, u64::MAX, false);
+        });
     }
+}
+
+/// `object` with these raw members as well.
+fn with<'a>(mut object: Object<'a>, members: &'a [(impl AsRef<str>, String)]) -> Object<'a> {
+    members.iter().for_each(|(key, raw)| object.set(key.as_ref(), raw));
+    object
+}
+
+fn introduction(offers: &Offers) -> [(&'static str, String); 3] {
+    [
+        (modern::VERSION_KEY, json::quote(modern::REVISION)),
+        (modern::CLIENT_KEY, wire::implementation().to_string()),
+        (modern::CAPABILITIES_KEY, offers.to_raw()),
+    ]
+}
+
+pub(super) fn own_meta(offers: &Offers) -> String {
+    with(Object::default(), &introduction(offers)).to_raw()
 }
 
 struct CallGuard<'a> {
@@ -252,13 +306,17 @@ impl Drop for CallGuard<'_> {
         activity.calls.remove(&self.id);
         let oldest = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
         activity.questions.retain(|id, question| {
-            let is_orphan =
-                question.newest_call.take_if(|newest| *newest < oldest).is_some() && question.is_for_the_user;
-            if is_orphan {
-                question.relay.abort();
-                self.connection.peer.respond(id, Ok(r#"{"action":"cancel"}"#.to_owned()));
+            if question.newest_call.take_if(|newest| *newest < oldest).is_none() {
+                return true;
             }
-            !is_orphan
+            let withdrawn = match question.method.as_str() {
+                "roots/list" if self.connection.audience.sole.is_some() => return true,
+                "elicitation/create" => Ok(r#"{"action":"cancel"}"#.to_owned()),
+                _ => Err(message::error(message::INTERNAL_ERROR, "The client's request has ended.")),
+            };
+            question.relay.abort();
+            self.connection.peer.respond(id, withdrawn);
+            false
         });
     }
 }

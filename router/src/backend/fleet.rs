@@ -9,10 +9,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::admission::admitted;
-use super::supervisor::{Shared, State, Supervisor};
-use super::{Connection, Host, Status};
-use crate::catalogue::{Catalogue, Server};
-use crate::config::{Launch, ServerConfig, Settings};
+use super::member::{Board, Member};
+use super::supervisor::Supervisor;
+use super::{Audience, Connection, LogLevel, News, Status, Subscription};
+use crate::catalogue::{Catalogue, Listing, Server};
+use crate::config::{ServerConfig, Settings};
 use crate::store::cache::CacheEntry;
 use crate::tasks::lock;
 
@@ -23,66 +24,90 @@ const WAIT_FOR_UNLISTED: Duration = Duration::from_secs(10);
 const WAIT_FOR_CACHED: Duration = Duration::from_secs(2);
 const WAIT_FOR_LISTING: Duration = Duration::from_secs(3);
 
+/// For the calls in flight on a server that has left the config, and for its process to go before its successor comes.
+const WAIT_FOR_LAST_CALLS: Duration = Duration::from_secs(30);
+const WAIT_FOR_PREDECESSOR: Duration = Duration::from_millis(600);
+
 pub(crate) struct Fleet {
-    shared: Arc<Shared>,
-    states: Vec<watch::Sender<State>>,
-    supervisors: Mutex<JoinSet<()>>,
+    board: Arc<Board>,
+    members: Vec<Arc<Member>>,
+    crew: Arc<Crew>,
+}
+
+/// What a fleet hands on to its successor.
+struct Crew {
+    audience: Arc<Audience>,
+    tasks: Mutex<JoinSet<()>>,
+    is_stopping: watch::Sender<bool>,
 }
 
 impl Fleet {
     /// Returns at once; the servers start in the background.
-    pub(crate) fn start(configs: Vec<ServerConfig>, settings: &Settings, host: Arc<Host>) -> Self {
-        let shared = Arc::new(Shared {
-            host,
+    pub(crate) fn start(configs: Vec<ServerConfig>, settings: &Settings, audience: Arc<Audience>) -> Self {
+        let crew = Crew { audience, tasks: Mutex::default(), is_stopping: watch::Sender::new(false) };
+        Self::assemble(configs, settings, Arc::new(crew), &[])
+    }
+
+    /// The fleet for a changed config. A server that is started as before runs on.
+    pub(crate) fn succeeded_by(&self, configs: Vec<ServerConfig>, settings: &Settings) -> Self {
+        let next = Self::assemble(configs, settings, self.crew.clone(), &self.members);
+        for left in self.members.iter().filter(|member| !next.members.iter().any(|kept| Arc::ptr_eq(kept, member))) {
+            lock(&self.crew.tasks).spawn(retire(left.clone(), self.crew.clone()));
+        }
+        next
+    }
+
+    fn assemble(configs: Vec<ServerConfig>, settings: &Settings, crew: Arc<Crew>, earlier: &[Arc<Member>]) -> Self {
+        let board = Arc::new(Board {
             policy: settings.policy.clone(),
             mode: settings.mode.name(),
             catalogue: watch::Sender::default(),
-            is_stopping: watch::Sender::new(false),
             state_file: settings.state.clone().map(Mutex::new),
         });
-        let (mut states, mut supervisors) = (Vec::new(), Vec::new());
-        let cached = cached_catalogue(&configs, settings);
-        for ((position, config), server) in configs.into_iter().enumerate().zip(&cached.servers) {
-            let cache = CacheEntry::of(&config, settings);
-            let (ServerConfig { name, launch, lazy, start_timeout, call_timeout, .. }, listing) =
-                (config, &server.listing);
-            let status = match &launch {
-                Launch::Stdio(_) if lazy && listing.is_some() => Status::Idle,
-                Launch::Stdio(_) => Status::Starting { since: Instant::now() },
-                Launch::Remote => Status::Unsupported,
-                Launch::Invalid(cause) => Status::Unknown { cause: cause.clone(), retry_at: None },
+        let (mut members, mut servers) = (Vec::new(), Vec::new());
+        for (position, config) in configs.into_iter().enumerate() {
+            let (seat, namesake) =
+                ((board.clone(), position), earlier.iter().find(|member| member.name == config.name));
+            let member = match namesake.filter(|member| member.config.runs_as(&config)) {
+                Some(member) => {
+                    *lock(&member.seat) = seat;
+                    member.clone()
+                }
+                None => {
+                    let member = Arc::new(Member::new(config.clone(), CacheEntry::of(&config, settings), seat));
+                    let usual_delay = if member.listing().is_some() { HEAD_START } else { Duration::ZERO };
+                    let delay = namesake.map_or(usual_delay, |_| WAIT_FOR_PREDECESSOR);
+                    let supervisor = Supervisor {
+                        member: member.clone(),
+                        audience: crew.audience.clone(),
+                        is_replacement: namesake.is_some(),
+                    };
+                    lock(&crew.tasks).spawn(supervisor.run(Instant::now() + delay));
+                    member
+                }
             };
-            let state = watch::Sender::new(State { status, connection: None });
-            if let Launch::Stdio(command) = launch {
-                let delay = if listing.is_some() { HEAD_START } else { Duration::ZERO };
-                let (shared, state, name) = (shared.clone(), state.clone(), name.clone());
-                supervisors.push(
-                    Supervisor { shared, state, position, name, command, cache, start_timeout, call_timeout }
-                        .run(Instant::now() + delay),
-                );
-            }
-
-            states.push(state);
+            servers.push(server(&config, settings, member.listing().as_deref()));
+            members.push(member);
         }
-        shared.catalogue.send_replace(Arc::new(cached));
-        Self { shared, states, supervisors: Mutex::new(supervisors.into_iter().collect()) }
+        board.catalogue.send_replace(Arc::new(Catalogue { servers }));
+        Self { board, members, crew }
     }
 
     pub(crate) fn catalogue(&self) -> Arc<Catalogue> {
-        self.shared.catalogue.borrow().clone()
+        self.board.catalogue.borrow().clone()
     }
 
     pub(crate) fn catalogue_changes(&self) -> watch::Receiver<Arc<Catalogue>> {
-        self.shared.catalogue.subscribe()
+        self.board.catalogue.subscribe()
     }
 
     pub(crate) fn status(&self, server: usize) -> Status {
-        self.states[server].borrow().status.clone()
+        self.members[server].state.borrow().status.clone()
     }
 
     /// The one server, or all.
     pub(crate) fn scope(&self, server: Option<usize>) -> Range<usize> {
-        server.map_or(0..self.states.len(), |server| server..server + 1)
+        server.map_or(0..self.members.len(), |server| server..server + 1)
     }
 
     /// A connection that takes calls. Starts or restarts the server if that is due, and waits for it.
@@ -154,29 +179,50 @@ impl Fleet {
         }
     }
 
-    pub(crate) fn notify_all(&self, method: &str, params: &str) {
-        self.scope(None)
-            .filter_map(|server| self.connection(server))
-            .for_each(|connection| connection.peer.notify(method, params));
+    pub(crate) fn roots_changed(&self) {
+        let older = self
+            .members
+            .iter()
+            .filter_map(|member| member.connection())
+            .filter(|connection| !connection.is_stateless());
+        // A server that many share would ask, and be refused.
+        older
+            .filter(|_| self.crew.audience.sole.is_some())
+            .for_each(|connection| connection.peer.notify("notifications/roots/list_changed", "{}"));
+    }
+
+    pub(crate) fn lower_log_level(&self, level: LogLevel) {
+        self.members
+            .iter()
+            .filter_map(|member| member.connection())
+            .for_each(|connection| connection.lower_log_level(level));
+    }
+
+    pub(crate) async fn subscribe(&self, server: usize, uri: String) -> Subscription {
+        let _ = self.ready(server).await;
+        Subscription::open(self.members[server].clone(), uri).await
     }
 
     /// Returns once every process group has ended.
     pub(crate) async fn stop(&self) {
-        self.shared.is_stopping.send_replace(true);
-        let mut supervisors = std::mem::take(&mut *lock(&self.supervisors));
-        while supervisors.join_next().await.is_some() {}
+        self.crew.is_stopping.send_replace(true);
+        for member in &self.members {
+            member.is_stopping.send_replace(true);
+        }
+        let mut tasks = std::mem::take(&mut *lock(&self.crew.tasks));
+        while tasks.join_next().await.is_some() {}
     }
 
     fn connection(&self, server: usize) -> Option<Arc<Connection>> {
-        self.states[server].borrow().connection.clone()
+        self.members[server].connection()
     }
 
     fn is_listed(&self, server: usize) -> bool {
-        self.shared.catalogue.borrow().servers[server].listing.is_some()
+        self.board.catalogue.borrow().servers[server].listing.is_some()
     }
 
     fn start_if(&self, server: usize, should_start: impl Fn(&Status) -> bool) {
-        self.states[server].send_if_modified(|state| {
+        self.members[server].state.send_if_modified(|state| {
             let starts = should_start(&state.status);
             if starts {
                 state.status = Status::Starting { since: Instant::now() };
@@ -186,24 +232,37 @@ impl Fleet {
     }
 
     async fn started(&self, server: usize) {
-        let _ =
-            self.states[server].subscribe().wait_for(|state| !matches!(state.status, Status::Starting { .. })).await;
+        let _ = self.members[server]
+            .state
+            .subscribe()
+            .wait_for(|state| !matches!(state.status, Status::Starting { .. }))
+            .await;
     }
+}
+
+async fn retire(member: Arc<Member>, crew: Arc<Crew>) {
+    member.listing().iter().for_each(|listing| drop(crew.audience.news.send(News::CameOrWent(listing.traits))));
+    let has_calls = || member.connection().is_some_and(|connection| !lock(&connection.activity).calls.is_empty());
+    let deadline = Instant::now() + WAIT_FOR_LAST_CALLS;
+    while has_calls() && Instant::now() < deadline && !*crew.is_stopping.borrow() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    member.is_stopping.send_replace(true);
 }
 
 /// The servers with the tools that they had last time.
 pub(crate) fn cached_catalogue(configs: &[ServerConfig], settings: &Settings) -> Catalogue {
-    let server = |config: &ServerConfig| {
-        let cached = CacheEntry::of(config, settings).and_then(|cache| cache.read());
-        let listing = cached.map(|cached| admitted(&settings.policy, &config.name, &cached));
-        Server {
-            name: config.name.clone(),
-            description: config.description.clone(),
-            hints: config.hints.clone(),
-            listing,
-        }
-    };
-    Catalogue { servers: configs.iter().map(server).collect() }
+    let cached = |config| CacheEntry::of(config, settings).and_then(|cache| cache.read());
+    Catalogue { servers: configs.iter().map(|config| server(config, settings, cached(config).as_ref())).collect() }
+}
+
+fn server(config: &ServerConfig, settings: &Settings, listing: Option<&Listing>) -> Server {
+    Server {
+        name: config.name.clone(),
+        description: config.description.clone(),
+        hints: config.hints.clone(),
+        listing: listing.map(|listing| admitted(&settings.policy, &config.name, listing)),
+    }
 }
 
 fn is_due(status: &Status) -> bool {

@@ -1,4 +1,4 @@
-//! What the router asks a server for itself: `initialize`, `tools/list` and `ping`. Errors are sentences for the user.
+//! What the router asks a server for itself: its tools, and whether it is alive. Errors are sentences for the user.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -6,52 +6,33 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{Connection, Offers};
+use super::Connection;
 use crate::catalogue::Listing;
 use crate::json::{self, Object};
+use crate::tasks::lock;
 use crate::wire::message::describe_error;
 use crate::wire::peer::NoReply;
-use crate::{limits, tasks, text, wire};
+use crate::{limits, tasks, text};
 
 /// Pages in a row that bring no new tool, before a server with endless cursors is given up on.
 const MOST_IDLE_PAGES: usize = 100;
 const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 const PINGS: usize = 2;
+const STEP: Duration = Duration::from_millis(10);
 
-/// What a server said of itself.
-pub(super) struct Greeting {
-    instructions: Option<String>,
-    declares_tools: bool,
-}
+pub(super) const REFUSED: &str = "It refused";
 
-pub(super) async fn initialize(connection: &Connection, offers: &Offers) -> Result<Greeting, String> {
-    let params = format!(
-        r#"{{"protocolVersion":"{}","capabilities":{},"clientInfo":{}}}"#,
-        wire::LATEST_REVISION,
-        offers.to_raw(),
-        wire::implementation()
-    );
-    // Whatever revision it answers with, listing and calling tools work alike.
-    let result = ask(connection, "initialize", &params).await?;
-    let result = Object::parse(&result).ok_or("Its answer to initialize is not an object.")?;
-    connection.peer.notify("notifications/initialized", "{}");
-    Ok(Greeting {
-        instructions: result.string("instructions").map(String::from),
-        declares_tools: result.object("capabilities").is_some_and(|capabilities| capabilities.get("tools").is_some()),
-    })
-}
-
-pub(super) async fn list_tools(connection: &Connection, greeting: &Greeting) -> Result<Listing, String> {
-    let mut listing = Listing::new(greeting.instructions.clone());
+pub(super) async fn list_tools(connection: &Connection) -> Result<Listing, String> {
+    let terms = connection.terms.get().ok_or("It has not introduced itself.")?;
+    let mut listing = Listing::new(terms.instructions.clone());
+    listing.traits = terms.traits;
     let (mut cursor, mut seen, mut idle_pages) = (None::<String>, HashSet::new(), 0);
     loop {
         let params = cursor.as_ref().map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
-        let page = match ask(connection, "tools/list", &params.to_string()).await {
+        let page = match ask(connection, "tools/list", connection.own_params(params.to_string())).await {
             Ok(page) => page,
             // Older servers mean "the end" by an empty cursor, and a server may have only resources or prompts.
-            Err(cause)
-                if cursor.as_deref() == Some("") || !greeting.declares_tools && cause.contains("(code -32601)") =>
-            {
+            Err(cause) if cursor.as_deref() == Some("") || !terms.declares_tools && cause.contains("(code -32601)") => {
                 return Ok(listing);
             }
             Err(cause) => return Err(cause),
@@ -83,41 +64,55 @@ pub(super) fn too_many_tools() -> String {
 
 /// A server that asks for roots as it starts refuses paths until it has taken them in.
 pub(super) async fn let_roots_settle(connection: &Connection) {
-    const STEP: Duration = Duration::from_millis(10);
-    let answered = async {
-        while connection.has_open_question() {
-            sleep(STEP).await;
-        }
-    };
-    let _ = timeout(100 * STEP, answered).await;
-    if connection.has_had_an_answer() {
+    wait_until(|| lock(&connection.activity).questions.is_empty()).await;
+    if lock(&connection.activity).last_answer.is_some() {
         sleep(10 * STEP).await;
     }
 }
 
+/// After a `list_changed`.
+pub(super) async fn let_roots_be_fetched(connection: &Connection) {
+    let before = lock(&connection.activity).last_answer;
+    wait_until(|| lock(&connection.activity).last_answer != before).await;
+    sleep(10 * STEP).await;
+}
+
+/// For a second at most.
+async fn wait_until(is_so: impl Fn() -> bool) {
+    for _ in (0..100).take_while(|_| !is_so()) {
+        sleep(STEP).await;
+    }
+}
+
+pub(super) fn messages_received(connection: &Connection) -> u64 {
+    lock(&connection.activity).messages
+}
+
 /// Any message counts as an answer, an error too. One missed ping is no verdict.
 pub(super) async fn is_alive(connection: &Connection) -> bool {
-    let before = connection.messages_received();
+    let before = messages_received(connection);
+    let method = if connection.is_stateless() { "server/discover" } else { "ping" };
     for _ in 0..PINGS {
-        let _ = timeout(PING_TIMEOUT, connection.peer.ask("ping", "{}")).await;
-        if connection.messages_received() > before || connection.host.peer.outbox.is_congested() {
+        let _ = timeout(PING_TIMEOUT, connection.peer.ask(method, &connection.own_params("{}".to_owned()))).await;
+        if messages_received(connection) > before || connection.audience.is_congested() {
             return true;
         }
     }
     false
 }
 
-async fn ask(connection: &Connection, method: &str, params: &str) -> Result<String, String> {
-    let mut request = connection.peer.request(method, |_| params.to_owned());
+pub(super) async fn ask(connection: &Connection, method: &str, params: String) -> Result<String, String> {
+    let mut request = connection.peer.request(method, |_| params);
     if method == "initialize" {
         request.forbid_cancelling();
     }
     match request.reply().await {
         Ok(Ok(result)) => Ok(result),
         Ok(Err(error)) => {
-            Err(format!("It refused {method}: {}", text::clip(&text::one_line(&describe_error(&error)), 600)))
+            Err(format!("{REFUSED} {method}: {}", text::clip(&text::one_line(&describe_error(&error)), 600)))
         }
         Err(NoReply::Unreadable(fault)) => Err(format!("Its answer to {method} {fault}.")),
+        Err(NoReply::Lost { cause, .. }) => Err(cause),
         Err(NoReply::Gone) => Err(format!("It ended before it answered {method}.")),
     }
 }

@@ -32,7 +32,6 @@ pub(crate) enum Status {
         cause: String,
         retry_at: Instant,
     },
-    Unsupported,
 }
 
 impl Status {
@@ -44,23 +43,19 @@ impl Status {
             Self::Exited { .. } => "EXITED",
             Self::Unknown { .. } => "UNKNOWN",
             Self::Down { .. } => "DOWN",
-            Self::Unsupported => "UNSUPPORTED",
         }
     }
 
     pub(crate) fn cause(&self) -> Option<&str> {
         match self {
             Self::Exited { cause, .. } | Self::Unknown { cause, .. } | Self::Down { cause, .. } => Some(cause),
-            Self::Unsupported => {
-                Some("It is a remote server (url), and this version runs only stdio servers (command).")
-            }
             Self::Idle | Self::Starting { .. } | Self::Ok => None,
         }
     }
 
     /// Calls to it are refused.
     pub(crate) fn is_failed(&self) -> bool {
-        matches!(self, Self::Unknown { .. } | Self::Down { .. } | Self::Unsupported)
+        matches!(self, Self::Unknown { .. } | Self::Down { .. })
     }
 
     /// When a failed server may be tried again.

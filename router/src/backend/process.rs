@@ -11,7 +11,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::config::{Command, Secrets};
+use crate::config::{Command, Secrets, TOKEN_VARIABLE};
 use crate::tasks::lock;
 use crate::text;
 
@@ -101,6 +101,47 @@ impl Process {
     }
 }
 
+/// Tells whether a server has read what was written to it, where the system can say so.
+pub(super) struct InputGauge {
+    #[cfg(target_os = "linux")]
+    pipe: Option<std::os::fd::OwnedFd>,
+}
+
+impl InputGauge {
+    #[cfg(target_os = "linux")]
+    pub(super) fn of(stdin: &ChildStdin) -> Self {
+        Self { pipe: std::os::fd::AsFd::as_fd(stdin).try_clone_to_owned().ok() }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn of(_: &ChildStdin) -> Self {
+        Self {}
+    }
+
+    fn unread_bytes(&self) -> Option<u64> {
+        #[cfg(target_os = "linux")]
+        return rustix::io::ioctl_fionread(self.pipe.as_ref()?).ok();
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
+    pub(super) fn works(&self) -> bool {
+        self.unread_bytes().is_some()
+    }
+
+    pub(super) fn has_unread(&self) -> bool {
+        self.unread_bytes().is_some_and(|bytes| bytes > 0)
+    }
+
+    pub(super) async fn emptied(&self) {
+        // The first pause also lets the writer have its turn.
+        while {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            self.has_unread()
+        } {}
+    }
+}
+
 fn wrap(command: &Command) -> CommandWrap {
     // Windows starts only `.exe` files by their bare name, and `npx` is a `.cmd`.
     #[cfg(windows)]
@@ -109,7 +150,8 @@ fn wrap(command: &Command) -> CommandWrap {
     let program = &command.program;
 
     let mut wrapped = CommandWrap::with_new(program, |child| {
-        child.args(&command.args).envs(command.shared_env.iter().chain(&command.env).cloned());
+        child.args(&command.args).envs(command.shared_env.iter().cloned());
+        child.env_remove(TOKEN_VARIABLE).envs(command.env.iter().cloned());
         child.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = &command.cwd {
             child.current_dir(cwd);

@@ -10,38 +10,59 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use tokio::time::Instant;
+
 pub(crate) use loop_guard::WARN_FROM;
 pub(crate) use result::ToolResult;
 pub(crate) use shortening::Notice;
 
 use crate::arguments::envelope::Envelope;
 use crate::arguments::{self, Problems, Unreadable};
-use crate::backend::{APPROVAL_RULE, CallError, Fleet, Status};
+use crate::backend::{APPROVAL_RULE, CallError, Fleet, Origin, Status};
 use crate::catalogue::names::{self, Miss};
 use crate::catalogue::{Located, Tool};
 use crate::config::{LadderSettings, Settings};
+use crate::json::{self, Object};
 use crate::policy::Breach;
+use crate::relay::Directory;
 use crate::tasks::{self, lock};
+use crate::wire::message::Outcome;
 use gate::Gate;
 use loop_guard::LoopGuard;
 use shortening::Shortener;
 
-/// The pipeline as one client uses it.
 pub(crate) struct Caller {
     fleet: Arc<Fleet>,
     settings: Arc<Settings>,
     gate: Gate,
+    directory: Arc<Directory>,
+}
+
+/// What the pipeline keeps for one client.
+pub(crate) struct Memory {
     loop_guard: Mutex<LoopGuard>,
-    /// For each server, how many of its restarts this client has been told of.
-    restarts_told: Mutex<HashMap<usize, u64>>,
+    /// A restart before this cost the client nothing.
+    since: Instant,
+    /// For each server, the last restart that this client has been told of.
+    restarts_told: Mutex<HashMap<String, Instant>>,
+}
+
+impl Memory {
+    pub(crate) fn new() -> Self {
+        Self { loop_guard: Mutex::default(), since: Instant::now(), restarts_told: Mutex::default() }
+    }
+
+    fn is_news(&self, server: &str, restart: Instant) -> bool {
+        restart > self.since && lock(&self.restarts_told).insert(server.to_owned(), restart) != Some(restart)
+    }
 }
 
 /// What the surface decides about one call.
 pub(crate) struct Manner<'a> {
     /// Only a tool that is annotated so may run.
     pub(crate) is_read_only: bool,
-    /// Raw.
-    pub(crate) meta: Option<&'a str>,
+    pub(crate) origin: &'a Arc<Origin>,
+    pub(crate) memory: &'a Memory,
     pub(crate) ladder: &'a LadderSettings,
     /// Words the line above a shortened text.
     pub(crate) notice: fn(&Notice) -> String,
@@ -61,7 +82,7 @@ pub(crate) enum Unresolved {
     Unavailable { server: usize, status: Status },
 }
 
-/// Why a call to a known tool has no result. Only after `Failed` may it have run.
+/// Why a call to a known tool has no result. Only after the last two may it have run.
 pub(crate) enum Failure {
     Unavailable(Status),
     Withdrawn,
@@ -70,17 +91,13 @@ pub(crate) enum Failure {
     Refused(Breach),
     Looping,
     Failed(CallError),
+    /// The server's answer is for the client, not for the model.
+    Interim(Outcome),
 }
 
 impl Caller {
-    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>) -> Self {
-        Self {
-            gate: Gate::new(settings.policy.clone()),
-            fleet,
-            settings,
-            loop_guard: Mutex::default(),
-            restarts_told: Mutex::default(),
-        }
+    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>, directory: Arc<Directory>) -> Self {
+        Self { gate: Gate::new(settings.policy.clone()), fleet, settings, directory }
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
@@ -182,25 +199,30 @@ impl Caller {
         let guarded = self
             .settings
             .loop_guard
-            .then(|| lock(&self.loop_guard).admit(target.server, &target.tool.name, &arguments));
+            .then(|| lock(&manner.memory.loop_guard).admit(target.server, &target.tool.name, &arguments));
         let ticket = guarded.map(|ticket| ticket.ok_or(Failure::Looping)).transpose()?;
         self.gate.pass(&server.name, &target.tool.name, &flags).map_err(Failure::Refused)?;
 
-        let outcome = connection.call(&target.tool.name, &arguments, manner.meta).await.map_err(|error| {
-            lock(&self.loop_guard).forget();
+        let name = json::quote(&target.tool.name);
+        let params = Object(vec![("name".into(), &name), ("arguments".into(), &arguments)]);
+        let mut outcome = connection.send("tools/call", params, manner.origin).await.map_err(|error| {
+            lock(&manner.memory.loop_guard).forget();
             Failure::Failed(error)
         })?;
+
+        if manner.origin.takes_verbatim(&outcome) {
+            return Err(Failure::Interim(outcome));
+        }
+        outcome.iter_mut().for_each(|result| self.directory.adopt_links(&server.name, result));
 
         let size = outcome.as_ref().map_or_else(String::len, String::len);
         let result = match self.shortener(target, size, &manner) {
             Some(shortener) => tasks::blocking(move || ToolResult::of_outcome(outcome, Some(&shortener))).await,
             None => tasks::sized(size, move || ToolResult::of_outcome(outcome, None)).await,
         };
-        let repeats = ticket.map_or(1, |ticket| lock(&self.loop_guard).record(ticket, result.fingerprint));
-        let mut restarts_told = lock(&self.restarts_told);
-        let told = restarts_told.entry(target.server).or_default();
-        let follows_restart = connection.restarts > *told;
-        *told = connection.restarts.max(*told);
+        let repeats = ticket.map_or(1, |ticket| lock(&manner.memory.loop_guard).record(ticket, result.fingerprint));
+        let follows_restart =
+            connection.restarted_at().is_some_and(|restart| manner.memory.is_news(&server.name, restart));
         Ok(Answer { result, follows_restart, repeats })
     }
 

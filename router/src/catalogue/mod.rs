@@ -30,12 +30,26 @@ pub(crate) struct Server {
 #[derive(Clone, Default)]
 pub(crate) struct Listing {
     pub(crate) instructions: Option<String>,
+    pub(crate) traits: Traits,
     /// How many entries had no name, and so cannot be called.
     pub(crate) unusable: usize,
     /// Kept from the model by the policy. They are here only so that a call to one can be told why.
     pub(crate) withheld: Vec<Withheld>,
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<String, usize>,
+}
+
+/// What a server has besides tools.
+#[derive(Clone, Copy, Default, serde::Deserialize, PartialEq, serde::Serialize)]
+#[serde(default)]
+pub(crate) struct Traits {
+    /// It speaks a revision before 2026-07-28, and is not probed again.
+    pub(crate) needs_handshake: bool,
+    pub(crate) resources: bool,
+    pub(crate) subscriptions: bool,
+    pub(crate) prompts: bool,
+    pub(crate) completions: bool,
+    pub(crate) logs: bool,
 }
 
 #[derive(Clone)]
@@ -107,8 +121,7 @@ impl Server {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Arc<Tool>> {
-        let listing = self.listing.as_ref()?;
-        listing.by_name.get(name).map(|index| &listing.tools[*index])
+        self.listing.as_ref()?.find(name)
     }
 }
 
@@ -128,6 +141,10 @@ impl Listing {
         }
     }
 
+    pub(crate) fn find(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.by_name.get(name).map(|index| &self.tools[*index])
+    }
+
     fn add(&mut self, tool: Arc<Tool>) {
         self.by_name.insert(tool.name.clone(), self.tools.len());
         self.tools.push(tool);
@@ -136,7 +153,7 @@ impl Listing {
     /// Withholds each tool for which `objection` gives a rule and a reason, and the lines of the
     /// instructions that name it.
     pub(crate) fn without(&self, objection: impl Fn(&Tool) -> Option<(&'static str, String)>) -> Self {
-        let mut rest = Self { unusable: self.unusable, ..Self::default() };
+        let mut rest = Self { unusable: self.unusable, traits: self.traits, ..Self::default() };
         for tool in self.tools.iter().cloned() {
             match objection(&tool) {
                 Some((rule, reason)) => rest.withheld.push(Withheld { tool, rule, reason }),
@@ -165,7 +182,7 @@ impl PartialEq for Listing {
         fn definitions(listing: &Listing) -> impl Iterator<Item = &String> {
             listing.tools.iter().chain(listing.withheld.iter().map(|held| &held.tool)).map(|tool| &tool.definition)
         }
-        self.instructions == other.instructions
+        (&self.instructions, self.traits) == (&other.instructions, other.traits)
             && self.tools.len() == other.tools.len()
             && definitions(self).eq(definitions(other))
     }

@@ -39,6 +39,10 @@ pub(super) struct Args {
     #[arg(long, global = true)]
     mode: Option<Mode>,
 
+    /// Serve Streamable HTTP at /mcp instead of stdio: a port on loopback, or HOST:PORT
+    #[arg(long, global = true, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8765")]
+    pub(super) http: Option<String>,
+
     /// Hide every tool that is not annotated as read-only
     #[arg(long, global = true)]
     read_only: bool,
@@ -71,13 +75,22 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
-    /// Serve MCP on standard input and output, with this project's config if `init` has made one
+    /// Serve MCP on standard input and output or with --http, with this project's config if `init` has made one
     Start,
     #[command(flatten)]
     Shared(Shared),
     /// Import, add, remove and list servers
     #[command(subcommand)]
     Setup(Setup),
+    /// Log in to a remote server with OAuth
+    Login {
+        server: String,
+        /// Only print the address to open
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Forget a remote server's tokens
+    Logout { server: String },
     /// Show tokens saved, the most used tools, and failures and times by server
     Stats,
     /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and

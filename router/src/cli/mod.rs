@@ -4,6 +4,7 @@ mod approve;
 mod args;
 mod hook;
 mod init;
+mod login;
 mod prove;
 mod record;
 mod selftest;
@@ -22,7 +23,7 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use tool_guardian_fixtures::{SEVEN, stub};
 
-use crate::backend::{Fleet, Host};
+use crate::backend::{Audience, Fleet};
 use crate::config::{Command, Config, ConfigError, Environment, Settings};
 use crate::recovery::select;
 use crate::store::files;
@@ -69,10 +70,17 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Init) => init::run(args.flags().config.as_deref()),
         Some(Subcommand::Validate) => validate::run(usable(load(&args)?)?),
         Some(Subcommand::Approve { yes }) => approve::run(usable(load(&args)?)?, *yes),
+        Some(Subcommand::Login { server, no_browser }) => login::login(&usable(load(&args)?)?, server, !no_browser),
+        Some(Subcommand::Logout { server }) => login::logout(&usable(load(&args)?)?, server),
         None | Some(Subcommand::Start) if args.proving.prove => prove::run(&args.proving, args.flags().mode, args.json),
         None | Some(Subcommand::Start) if args.selftest => selftest::run(usable(load(&args)?)?, args.json),
         None | Some(Subcommand::Start) if args.json => {
             anyhow::bail!("--json goes with a report, such as --selftest or --prove")
+        }
+        None | Some(Subcommand::Start) if let Some(address) = &args.http => {
+            let (config, flags) = (usable(load(&args)?)?, args.flags());
+            let load_again = move || Config::load(&flags, Environment::of_process());
+            block_on(front::http::serve(address, config, load_again))?.map(|()| ExitCode::SUCCESS)
         }
         None | Some(Subcommand::Start) => {
             let config = load(&args)?;
@@ -141,7 +149,7 @@ fn with_started<T>(config: Config, inspect: impl FnOnce(&Fleet) -> T) -> anyhow:
     block_on(async {
         let terminated = front::termination();
         let servers = config.servers.into_iter().map(|server| crate::config::ServerConfig { lazy: false, ..server });
-        let fleet = Fleet::start(servers.collect(), &config.settings, Arc::new(Host::absent()));
+        let fleet = Fleet::start(servers.collect(), &config.settings, Arc::new(Audience::absent()));
         let seen = tokio::select! {
             () = fleet.all_started() => Ok(inspect(&fleet)),
             () = terminated => Err(anyhow::anyhow!("interrupted")),

@@ -4,11 +4,13 @@ mod document;
 mod dotenv;
 mod environment;
 mod expand;
+mod http;
 mod ladder;
 mod locate;
 mod mode;
 mod policy;
 pub(crate) mod project;
+mod remote;
 mod secrets;
 mod server;
 mod settings;
@@ -20,8 +22,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use environment::Environment;
+pub(crate) use http::{HttpSettings, TOKEN_VARIABLE};
 pub(crate) use ladder::LadderSettings;
 pub(crate) use mode::Mode;
+pub(crate) use remote::{OAuth, Remote};
 pub(crate) use secrets::Secrets;
 pub(crate) use server::{Command, Launch, ServerConfig, is_router};
 pub(crate) use settings::{Detail, Settings, UpdateCheck};
@@ -45,6 +49,8 @@ pub(crate) struct Flags {
 }
 
 pub(crate) struct Config {
+    /// The file, if one was read.
+    pub(crate) path: Option<PathBuf>,
     pub(crate) servers: Vec<ServerConfig>,
     pub(crate) settings: Settings,
     /// Why there are no servers. A serving router tells the model; a command exits with it.
@@ -98,6 +104,7 @@ impl Config {
         mut notes: Vec<String>,
     ) -> Self {
         let mut settings = Settings::resolve(flags, document.as_ref().ok(), environment, &mut notes);
+        let path = document.as_ref().ok().map(|document| document.path.clone());
         let servers = document.and_then(|document| {
             let policy = policy::resolve(&document, environment, &mut notes);
             let mut policy = policy.map_err(|cause| ConfigError::Policy { path: document.path.clone(), cause })?;
@@ -107,8 +114,8 @@ impl Config {
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
         match servers {
-            Ok(servers) => Self { servers, settings, error: None, notes },
-            Err(error) => Self { servers: Vec::new(), settings, error: Some(error), notes },
+            Ok(servers) => Self { path, servers, settings, error: None, notes },
+            Err(error) => Self { path, servers: Vec::new(), settings, error: Some(error), notes },
         }
     }
 
@@ -119,7 +126,7 @@ impl Config {
             Settings { cache_dir: None, state: None, ..Settings::resolve(flags, None, environment, &mut notes) };
         let servers =
             commands.into_iter().map(|(name, command)| ServerConfig::plain(name, Launch::Stdio(command), &settings));
-        Self { servers: servers.collect(), settings, error: None, notes }
+        Self { path: None, servers: servers.collect(), settings, error: None, notes }
     }
 }
 

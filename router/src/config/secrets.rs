@@ -5,7 +5,7 @@ use serde_json::Value;
 const TOKEN_PREFIXES: [&str; 7] = ["sk-", "sk_", "ghp_", "github_pat_", "glpat-", "xox", "eyJ"];
 const TELLING_NAMES: [&str; 7] = ["key", "token", "secret", "pass", "auth", "credential", "cookie"];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -54,6 +54,11 @@ impl Secrets {
             self.add(value);
         }
         self.add_embedded(value);
+    }
+
+    /// A server that repeats a credential may leave out its scheme, such as `Bearer`.
+    pub(super) fn add_header(&mut self, name: &str, value: &str) {
+        self.add_configured(name, value.rsplit(' ').next().unwrap_or(value));
     }
 
     pub(super) fn add_arguments(&mut self, args: &[String]) {

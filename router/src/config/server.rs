@@ -8,10 +8,12 @@ use serde_json::{Map, Value};
 use super::document::Document;
 use super::environment::{Environment, switch};
 use super::expand::Expansion;
+use super::remote::{self, Remote};
 use super::secrets::Secrets;
 use super::settings::Settings;
 use super::sources::{scalar, seconds};
 
+#[derive(Clone)]
 pub(crate) struct ServerConfig {
     pub(crate) name: String,
     pub(crate) description: Option<String>,
@@ -22,14 +24,15 @@ pub(crate) struct ServerConfig {
     pub(crate) call_timeout: Duration,
 }
 
+#[derive(Clone, PartialEq)]
 pub(crate) enum Launch {
     Stdio(Command),
-    Remote,
+    Remote(Box<Remote>),
     /// What is wrong with the entry.
     Invalid(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Command {
     pub(crate) program: PathBuf,
     pub(crate) args: Vec<String>,
@@ -47,12 +50,18 @@ impl Launch {
     pub(crate) fn unset_variables(&self) -> &[String] {
         match self {
             Self::Stdio(command) => &command.unset_variables,
-            _ => &[],
+            Self::Remote(remote) => &remote.unset_variables,
+            Self::Invalid(_) => &[],
         }
     }
 }
 
 impl ServerConfig {
+    /// Whether a server that runs under `self` may run on under `other`.
+    pub(crate) fn runs_as(&self, other: &Self) -> bool {
+        (&self.launch, self.call_timeout) == (&other.launch, other.call_timeout)
+    }
+
     pub(super) fn plain(name: String, launch: Launch, settings: &Settings) -> Self {
         Self {
             name,
@@ -85,14 +94,9 @@ pub(super) fn resolve_all(
                 let cause = format!("Its entry in {} is wrong: {cause}.", document.path.display());
                 ServerConfig::plain(name.clone(), Launch::Invalid(cause), settings)
             });
-            if let Launch::Stdio(command) = &server.launch {
-                notes.extend(command.unset_variables.iter().map(|variable| {
-                    format!(
-                        "warning: server {name}: {variable} is not set and stays as typed; set it in the \
-                        environment or in .env"
-                    )
-                }));
-            }
+            notes.extend(server.launch.unset_variables().iter().map(|variable| {
+                format!("warning: server {name}: {variable} is not set and stays as typed; set it in the environment or in .env")
+            }));
             servers.push(server);
         }
     }
@@ -123,10 +127,8 @@ fn resolve(
     environment: &Environment,
 ) -> Result<ServerConfig, String> {
     let fields = entry.as_object().ok_or(r#"it must be an object with a "command""#)?;
-    let launch = if field(fields, "command").is_none()
-        && ["url", "serverUrl", "httpUrl"].iter().any(|key| fields.contains_key(*key))
-    {
-        Launch::Remote
+    let launch = if field(fields, "command").is_none() && remote::URL_KEYS.iter().any(|key| fields.contains_key(*key)) {
+        Launch::Remote(remote::resolve(fields, expansion_for(fields), environment)?.into())
     } else {
         Launch::Stdio(command(fields, document, environment)?)
     };

@@ -9,7 +9,7 @@ use super::environment::Environment;
 use super::ladder::LadderSettings;
 use super::skills::{self, Skill};
 use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, TEXT, texts};
-use super::{Flags, Mode};
+use super::{Flags, HttpSettings, Mode};
 use crate::catalogue::Selector;
 use crate::ladder::Rules;
 use crate::policy::Policy;
@@ -46,6 +46,7 @@ pub(crate) struct Settings {
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) skills: Arc<[Skill]>,
     pub(crate) update_check: UpdateCheck,
+    pub(crate) http: HttpSettings,
     pub(super) start_timeout: Timeout,
     pub(super) call_timeout: Timeout,
 }
@@ -155,6 +156,7 @@ impl Settings {
             state: from.path("TOOL_GUARDIAN_STATE", "state", Some("state.json")),
             cache_dir: from.path("TOOL_GUARDIAN_CACHE_DIR", "cacheDir", Some("cache")),
             skills,
+            http: HttpSettings::resolve(&mut from),
             update_check: update_check(&mut from, environment),
             start_timeout: timeout(&mut from, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
             call_timeout: timeout(&mut from, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),

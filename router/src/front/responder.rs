@@ -2,33 +2,29 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::backend::Host;
 use crate::tasks::lock;
 use crate::wire::message::{self, Outcome};
+use crate::wire::outbox::Outbox;
 
 pub(super) struct Responder {
     id: String,
-    route: Route,
+    route: Arc<Route>,
 }
 
-#[derive(Clone)]
-pub(super) enum Route {
-    Alone(Arc<Host>),
-    Batch(Arc<Batch>),
-}
-
-/// Sent when the last of its requests has been answered or cancelled.
-pub(super) struct Batch {
-    host: Arc<Host>,
-    responses: Mutex<Vec<String>>,
+/// The way back for one line, or one POST. It is dropped when the last of its requests is answered or cancelled.
+pub(super) struct Route {
+    outbox: Arc<Outbox>,
+    batch: Option<Mutex<Vec<String>>>,
+    /// The outbox is a POST's own.
+    closes: bool,
 }
 
 impl Route {
-    pub(super) fn new_batch(host: Arc<Host>) -> Self {
-        Self::Batch(Arc::new(Batch { host, responses: Mutex::default() }))
+    pub(super) fn new(outbox: Arc<Outbox>, is_batch: bool, closes: bool) -> Arc<Self> {
+        Arc::new(Self { outbox, batch: is_batch.then(Mutex::default), closes })
     }
 
-    pub(super) fn responder(&self, id: String) -> Responder {
+    pub(super) fn responder(self: &Arc<Self>, id: String) -> Responder {
         Responder { id, route: self.clone() }
     }
 }
@@ -38,14 +34,20 @@ impl Responder {
         &self.id
     }
 
+    /// For what precedes the response.
+    pub(super) fn outbox(&self) -> Arc<Outbox> {
+        self.route.outbox.clone()
+    }
+
     pub(super) fn respond(self, outcome: Outcome) {
         self.send(outcome);
     }
 
     fn send(&self, outcome: Outcome) {
-        match &self.route {
-            Route::Alone(host) => host.peer.respond(&self.id, outcome),
-            Route::Batch(batch) => lock(&batch.responses).push(message::response(&self.id, outcome)),
+        let response = message::response(&self.id, outcome);
+        match &self.route.batch {
+            None => self.route.outbox.send(response),
+            Some(responses) => lock(responses).push(response),
         }
     }
 }
@@ -62,11 +64,13 @@ impl Drop for Responder {
     }
 }
 
-impl Drop for Batch {
+impl Drop for Route {
     fn drop(&mut self) {
-        let responses = lock(&self.responses);
-        if !responses.is_empty() {
-            self.host.peer.outbox.send(format!("[{}]", responses.join(",")));
+        if let Some(responses) = self.batch.as_ref().map(lock).filter(|responses| !responses.is_empty()) {
+            self.outbox.send(format!("[{}]", responses.join(",")));
+        }
+        if self.closes {
+            self.outbox.close();
         }
     }
 }

@@ -1,112 +1,115 @@
-//! One client's connection: handshake, requests in flight, and what it has been told of the tools.
+//! One client: its requests in flight, and the handshake and subscriptions of the revisions before 2026-07-28.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
+use super::hub::Hub;
+use super::listening::Interests;
 use super::responder::{Responder, Route};
-use crate::backend::{Host, Offers};
+use crate::backend::{Host, LogLevel, Offers, Origin};
 use crate::json::Object;
-use crate::surface::Surface;
+use crate::relay::{self, Relay};
+use crate::store::call_log::CallLog;
+use crate::surface::Visit;
 use crate::tasks::lock;
 use crate::wire::message::{self, Fault, Incoming, Message, Outcome};
-use crate::{limits, wire};
-
-/// Servers that come up together cause one `list_changed`, since each one empties the host's prompt cache.
-const CHANGE_DEBOUNCE: Duration = Duration::from_millis(100);
+use crate::wire::outbox::Outbox;
+use crate::wire::peer::NoReply;
+use crate::wire::{self, modern};
 
 pub(super) struct Session {
-    host: Arc<Host>,
-    surface: Surface,
-    offers: OnceLock<Offers>,
-    places: Arc<Semaphore>,
+    pub(super) hub: Arc<Hub>,
+    pub(super) host: Arc<Host>,
+    pub(super) visit: Visit,
+    pub(super) interests: Arc<Interests>,
     /// By raw request id.
     in_flight: Mutex<HashMap<String, AbortHandle>>,
-    /// The tools as the client knows them, or as it has been told to fetch them.
-    shown_tools: Mutex<Option<String>>,
+    /// The task that sends an older client its notifications.
+    announcer: Mutex<Option<AbortHandle>>,
 }
 
 impl Session {
-    pub(super) fn new(host: Arc<Host>, surface: Surface) -> Arc<Self> {
-        Arc::new(Self {
-            host,
-            surface,
-            offers: OnceLock::new(),
-            places: Arc::new(Semaphore::new(limits::CALLS_IN_FLIGHT)),
-            in_flight: Mutex::default(),
-            shown_tools: Mutex::default(),
-        })
+    pub(super) fn new(hub: Arc<Hub>, host: Arc<Host>, log: CallLog) -> Arc<Self> {
+        let (interests, in_flight, announcer) = Default::default();
+        Arc::new(Self { hub, host, visit: Visit::new(log), interests, in_flight, announcer })
     }
 
-    pub(super) fn receive(self: &Arc<Self>, incoming: Incoming) {
+    /// `own_outbox` is that of a POST, which is closed once all in it is answered.
+    pub(super) fn receive(self: &Arc<Self>, incoming: Incoming, own_outbox: Option<Arc<Outbox>>) {
+        let (is_batch, closes) = (matches!(incoming, Incoming::Batch(_)), own_outbox.is_some());
+        let route = Route::new(own_outbox.unwrap_or_else(|| self.host.peer.outbox.clone()), is_batch, closes);
         match incoming {
-            Incoming::One(message) => self.handle(message, &Route::Alone(self.host.clone())),
-            Incoming::Batch(messages) => {
-                let route = Route::new_batch(self.host.clone());
-                messages.into_iter().for_each(|message| self.handle(message, &route));
-            }
+            Incoming::One(message) => self.handle(message, &route),
+            Incoming::Batch(messages) => messages.into_iter().for_each(|message| self.handle(message, &route)),
         }
     }
 
-    /// Returns once no request is in flight.
-    pub(super) async fn idle(&self) {
-        let _ = self.places.acquire_many(limits::CALLS_IN_FLIGHT as u32).await;
+    pub(super) fn is_busy(&self) -> bool {
+        !lock(&self.in_flight).is_empty()
     }
 
-    /// Sends `list_changed` whenever a new catalogue changes the definitions. Never returns.
-    pub(super) async fn follow_catalogue(self: Arc<Self>) {
-        let mut changes = self.surface.fleet.catalogue_changes();
-        loop {
-            tokio::time::sleep(CHANGE_DEBOUNCE).await;
-            changes.mark_unchanged();
-            if let Some(shown) = lock(&self.shown_tools).as_mut() {
-                let tools = self.surface.tools();
-                if std::mem::replace(shown, tools) != *shown {
-                    self.host.peer.outbox.send(message::notification("notifications/tools/list_changed", "{}"));
-                }
-            }
-            tokio::select! {
-                () = async { self.surface.prepare_search().await; std::future::pending().await } => {}
-                _ = changes.changed() => {}
-            }
-        }
+    /// Cancels whatever is in flight.
+    pub(super) fn end(&self) {
+        lock(&self.in_flight)
+            .drain()
+            .map(|(_, task)| task)
+            .chain(lock(&self.announcer).take())
+            .for_each(|task| task.abort());
+        self.host.peer.outbox.close();
     }
 
-    fn handle(self: &Arc<Self>, message: Message, route: &Route) {
+    fn handle(self: &Arc<Self>, message: Message, route: &Arc<Route>) {
         match message {
-            Message::Request { id, method, params } => self.answer(&method, params, route.responder(id)),
+            Message::Request { id, method, params } => self.answer(method, params, route.responder(id)),
             Message::Notification { method, params } => self.notice(&method, &params),
             Message::Response { id, outcome } => self.host.peer.resolve(&id, Ok(outcome)),
             Message::Broken { id, has_method, fault } => {
                 // Without a method it is an answer to one of our requests, and the id is ours.
                 let (own_id, clients_id) = if has_method { (None, id) } else { (id, None) };
-                own_id.iter().for_each(|id| self.host.peer.resolve(id, Err(fault)));
-                let code = if fault == Fault::NotJson { message::PARSE_ERROR } else { message::INVALID_REQUEST };
-                let error = message::error(code, &format!("The message {fault}. Nothing was sent to a server."));
-                route.responder(clients_id.unwrap_or_else(|| "null".to_owned())).respond(Err(error));
+                own_id.iter().for_each(|id| self.host.peer.resolve(id, Err(NoReply::Unreadable(fault))));
+                route.responder(clients_id.unwrap_or_else(|| "null".to_owned())).respond(Err(unreadable(fault)));
             }
         }
     }
 
-    fn answer(self: &Arc<Self>, method: &str, params: String, responder: Responder) {
-        let session = self.clone();
-        match method {
-            "initialize" => responder.respond(Ok(self.initialize(&Object::of_raw(&params).unwrap_or_default()))),
+    fn answer(self: &Arc<Self>, method: String, params: String, responder: Responder) {
+        let members = Object::of_raw(&params).unwrap_or_default();
+        let meta = modern::meta_of(&members);
+        if modern::is_claimed(&meta) || method == "server/discover" {
+            return self.answer_stateless(method, params, responder);
+        }
+        let (session, origin) = (self.clone(), Origin::new(self.host.clone(), responder.outbox(), &meta, None));
+        match method.as_str() {
+            "initialize" => responder.respond(Ok(self.initialize(&members))),
             "ping" => responder.respond(Ok("{}".to_owned())),
-            "tools/list" => {
-                let work = async move { Ok(session.list_tools().await) };
-                self.spawn(responder, work, || {
-                    Err(message::error(message::INTERNAL_ERROR, "Too many requests are in flight."))
+            "logging/setLevel" => responder.respond(log_level(members.get("level")).map(|level| {
+                self.host.set_log_level(level);
+                self.hub.surface().fleet.lower_log_level(level);
+                "{}".to_owned()
+            })),
+            "resources/unsubscribe" => responder.respond(relay::named(&members, "uri").map(|uri| {
+                lock(&self.interests.resources).remove(&uri);
+                "{}".to_owned()
+            })),
+            "resources/subscribe" => {
+                let uri = relay::named(&members, "uri");
+                self.begin_operation();
+                self.spawn(responder, false, async move {
+                    session.interests.subscribe(&session.hub, uri?, &origin).await.map(|()| "{}".to_owned())
                 });
             }
-            "tools/call" => {
-                self.spawn(responder, async move { session.call_tool(&params).await }, || Ok(self.surface.busy()))
+            _ if is_work(&method) => {
+                self.begin_operation();
+                self.spawn(
+                    responder,
+                    method == "tools/call",
+                    async move { session.work(&method, &params, &origin).await },
+                );
             }
-            _ => responder.respond(Err(message::unknown_method(method))),
+            _ => responder.respond(Err(message::unknown_method(&method))),
         }
     }
 
@@ -118,7 +121,7 @@ impl Session {
                 let request = id.and_then(|id| lock(&self.in_flight).remove(id));
                 request.iter().for_each(AbortHandle::abort);
             }
-            "notifications/roots/list_changed" => self.surface.fleet.notify_all(method, params),
+            "notifications/roots/list_changed" => self.hub.surface().fleet.roots_changed(),
             _ => {}
         }
     }
@@ -126,54 +129,97 @@ impl Session {
     fn initialize(&self, params: &Object) -> String {
         let asked = params.string("protocolVersion").unwrap_or_default();
         let revision = wire::REVISIONS.into_iter().find(|revision| *revision == asked).unwrap_or(wire::LATEST_REVISION);
-        if self.offers.set(Offers::of_capabilities(&params.object("capabilities").unwrap_or_default())).is_ok() {
-            self.surface
-                .log
-                .connected(&params.object("clientInfo").and_then(|client| client.string("name")).unwrap_or_default());
-        }
+        let _ = self.host.offers.set(Offers::of_capabilities(&params.object("capabilities").unwrap_or_default()));
+        self.visit.log.connected(&client_name(params.get("clientInfo")));
+        let surface = self.hub.surface();
         let result = json!({
             "protocolVersion": revision,
-            "capabilities": {"tools": {"listChanged": true}},
+            "capabilities": surface.relay.capabilities(),
             "serverInfo": wire::implementation(),
-            "instructions": self.surface.instructions(),
+            "instructions": surface.instructions(),
         });
         result.to_string()
     }
 
     /// A request for tools ends the handshake too: not every client says `initialized`, or even `initialize`.
     fn begin_operation(&self) {
-        self.host.announce(self.offers.get().unwrap_or(&Offers::default()));
+        self.hub.audience.announce(|| self.host.offers.get().cloned().unwrap_or_default());
+        lock(&self.announcer).get_or_insert_with(|| {
+            let announcing = self.interests.clone().announce(self.hub.clone(), self.host.peer.outbox.clone(), None);
+            tokio::spawn(announcing).abort_handle()
+        });
     }
 
-    fn spawn(
+    /// A call that finds no place is told so in a result, which is what a model gets to see.
+    pub(super) fn spawn(
+        self: &Arc<Self>,
+        responder: Responder,
+        is_call: bool,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
+        match self.hub.places.clone().try_acquire_owned() {
+            Ok(place) => self.track(responder, work, place),
+            Err(_) if is_call => responder.respond(Ok(self.hub.surface().busy())),
+            Err(_) => {
+                responder.respond(Err(message::error(message::INTERNAL_ERROR, "Too many requests are in flight.")))
+            }
+        }
+    }
+
+    /// `held` is dropped after the response.
+    pub(super) fn track(
         self: &Arc<Self>,
         responder: Responder,
         work: impl Future<Output = Outcome> + Send + 'static,
-        when_busy: impl FnOnce() -> Outcome,
+        held: impl Send + 'static,
     ) {
-        self.begin_operation();
-        let Ok(place) = self.places.clone().try_acquire_owned() else { return responder.respond(when_busy()) };
         let (session, id) = (self.clone(), responder.id().to_owned());
         let mut in_flight = lock(&self.in_flight);
         let task = tokio::spawn(async move {
             let outcome = work.await;
             lock(&session.in_flight).remove(responder.id());
             responder.respond(outcome);
-            drop(place);
+            drop(held);
         });
         in_flight.insert(id, task.abort_handle());
     }
 
-    async fn list_tools(&self) -> String {
-        self.surface.wait_for_servers().await;
-        format!(r#"{{"tools":{}}}"#, lock(&self.shown_tools).insert(self.surface.tools()))
+    /// The requests that all revisions have.
+    pub(super) async fn work(&self, method: &str, params: &str, origin: &Arc<Origin>) -> Outcome {
+        let (surface, params) = (self.hub.surface(), Object::of_raw(params).unwrap_or_default());
+        match method {
+            "tools/call" => {
+                let name = relay::named(&params, "name")?;
+                surface.call(&name, params.get("arguments").unwrap_or("{}"), &self.visit, origin).await
+            }
+            "tools/list" => {
+                surface.wait_for_servers().await;
+                let tools = surface.tools();
+                self.interests.note_tools(&tools);
+                Ok(format!(r#"{{"tools":{tools}}}"#))
+            }
+            _ => {
+                self.interests.note_request(method);
+                Box::pin(surface.relay.answer(method, &params, origin)).await
+            }
+        }
     }
+}
 
-    async fn call_tool(&self, params: &str) -> Outcome {
-        let params = Object::of_raw(params).unwrap_or_default();
-        let name =
-            params.string("name").ok_or_else(|| message::error(message::INVALID_PARAMS, "tools/call needs a name."))?;
-        let meta = params.get("_meta").filter(|meta| meta.starts_with('{'));
-        Ok(self.surface.call(&name, params.get("arguments").unwrap_or("{}"), meta).await)
-    }
+pub(super) fn is_work(method: &str) -> bool {
+    method == "tools/call" || method == "tools/list" || Relay::serves(method)
+}
+
+pub(super) fn unreadable(fault: Fault) -> String {
+    let code = if fault == Fault::NotJson { message::PARSE_ERROR } else { message::INVALID_REQUEST };
+    message::error(code, &format!("The message {fault}. Nothing was sent to a server."))
+}
+
+pub(super) fn log_level(raw: Option<&str>) -> Result<LogLevel, String> {
+    let level = raw.and_then(crate::json::string).and_then(|name| LogLevel::parse(&name));
+    level.ok_or_else(|| message::error(message::INVALID_PARAMS, "The log level must be one of RFC 5424, such as info."))
+}
+
+pub(super) fn client_name(raw_info: Option<&str>) -> String {
+    raw_info.and_then(Object::of_raw).and_then(|info| info.string("name")).unwrap_or_default().into_owned()
 }

@@ -6,12 +6,10 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
+use super::hub::Hub;
 use super::session::Session;
-use crate::backend::{Fleet, Host};
+use crate::backend::{Audience, Host};
 use crate::config::Config;
-use crate::diagnostics;
-use crate::policy::Policy;
-use crate::surface::Surface;
 use crate::wire::frame::MessageReader;
 
 /// After the end of input, for requests that were piped in ahead of it.
@@ -22,13 +20,8 @@ pub(crate) async fn serve(config: Config) {
     let terminated = termination();
     let (input, output, _modes) = streams();
     let host = Arc::new(Host::default());
-    let fleet = Arc::new(Fleet::start(config.servers, &config.settings, host.clone()));
-    tokio::spawn(warn_of_idle_rules(fleet.clone(), config.settings.policy.clone()));
-    let session = Session::new(
-        host.clone(),
-        Surface::new(fleet.clone(), config.settings, config.error.map(|error| error.to_string())),
-    );
-    tokio::spawn(session.clone().follow_catalogue());
+    let hub = Hub::start(config, Audience::of_one(host.clone()));
+    let session = Session::new(hub.clone(), host.clone(), hub.log.for_process());
 
     let writing = host.clone();
     let mut writer = tokio::spawn(async move { writing.peer.outbox.pump(output).await });
@@ -36,12 +29,12 @@ pub(crate) async fn serve(config: Config) {
     let mut reader = tokio::spawn(async move {
         let mut messages = MessageReader::new(input);
         while let Some(incoming) = messages.next().await {
-            receiving.receive(incoming);
+            receiving.receive(incoming, None);
             // A client that does not read its replies gets no more of them made.
             reading.peer.outbox.room().await;
         }
         reading.peer.hang_up();
-        let _ = timeout(FINISH_REQUESTS, receiving.idle()).await;
+        let _ = timeout(FINISH_REQUESTS, receiving.hub.idle()).await;
     });
     tokio::select! {
         _ = &mut reader => {}
@@ -50,23 +43,16 @@ pub(crate) async fn serve(config: Config) {
     }
 
     reader.abort();
-    fleet.stop().await;
+    hub.is_closing.send_replace(true);
+    hub.surface().fleet.stop().await;
     let flushed = async {
-        session.idle().await;
+        hub.idle().await;
         host.peer.outbox.close();
         if !writer.is_finished() {
             let _ = writer.await;
         }
     };
     let _ = timeout(FLUSH, flushed).await;
-}
-
-async fn warn_of_idle_rules(fleet: Arc<Fleet>, policy: Arc<Policy>) {
-    fleet.all_started().await;
-    let catalogue = fleet.catalogue();
-    if catalogue.servers.iter().all(|server| server.listing.is_some()) {
-        policy.idle_rules(&catalogue).iter().for_each(diagnostics::warn);
-    }
 }
 
 /// Listens from now on, and ends at the first TERM, INT or HUP.

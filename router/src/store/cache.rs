@@ -20,7 +20,10 @@ impl CacheEntry {
                 let cwd = command.cwd.as_ref().map(|cwd| cwd.to_string_lossy());
                 serde_json::json!([server.name, command.program.to_string_lossy(), command.args, command.env, cwd])
             }
-            _ => return None,
+            Launch::Remote(remote) => {
+                serde_json::json!([server.name, remote.url.as_str(), format!("{:?}", remote.headers)])
+            }
+            Launch::Invalid(_) => return None,
         };
         Some(Self(settings.cache_dir.as_ref()?.join(format!("{}.json", text::digest(&identity.to_string(), 24)))))
     }
@@ -30,6 +33,7 @@ impl CacheEntry {
         let text = std::fs::read_to_string(&self.0).ok()?;
         let entry = Object::parse(&text).filter(|entry| entry.get("version") == Some(VERSION))?;
         let mut listing = Listing::new(entry.string("instructions").map(String::from));
+        listing.traits = serde_json::from_str(entry.get("traits")?).ok()?;
         listing.extend(&json::items(entry.get("tools")?)?);
         Some(listing)
     }
@@ -37,7 +41,11 @@ impl CacheEntry {
     pub(crate) fn write(&self, listing: &Listing) {
         let tools: Vec<_> = listing.tools().iter().map(|tool| tool.definition.as_str()).collect();
         let instructions = listing.instructions.as_deref().map_or_else(|| "null".to_owned(), json::quote);
-        let entry = format!(r#"{{"version":{VERSION},"instructions":{instructions},"tools":[{}]}}"#, tools.join(","));
+        let traits = serde_json::json!(listing.traits);
+        let entry = format!(
+            r#"{{"version":{VERSION},"traits":{traits},"instructions":{instructions},"tools":[{}]}}"#,
+            tools.join(",")
+        );
         if let Err(error) = super::files::write_atomically(&self.0, entry.as_bytes()) {
             diagnostics::warn(format_args!(
                 "cannot write {}: {error}; the next start will be slower",

@@ -1,7 +1,9 @@
 //! `calls.jsonl`: a row for each connection and each call. Names and sizes only, never a value.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 
@@ -39,11 +41,29 @@ pub(crate) struct BypassRow<'a> {
     pub(crate) ok: bool,
 }
 
+/// For one server, since the router started.
+#[derive(Clone, Default)]
+pub(crate) struct Totals {
+    pub(crate) calls: u64,
+    pub(crate) failures: u64,
+    pub(crate) ms: u128,
+    pub(crate) chars_saved: usize,
+}
+
 /// The log as one connection writes to it.
 pub(crate) struct CallLog {
     session: String,
-    client: Mutex<String>,
+    client: OnceLock<String>,
+    /// A request that stands alone is no connection.
+    logs_start: bool,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
     writer: Option<Mutex<Writer>>,
+    totals: Mutex<BTreeMap<String, Totals>>,
+    sessions: AtomicU64,
 }
 
 impl CallLog {
@@ -53,20 +73,47 @@ impl CallLog {
     }
 
     pub(crate) fn of_session(path: Option<PathBuf>, session: String) -> Self {
-        Self { session, client: Mutex::default(), writer: path.map(|path| Mutex::new(Writer::new(path, ROTATION))) }
+        let shared = Shared { writer: path.map(|path| Mutex::new(Writer::new(path, ROTATION))), ..Shared::default() };
+        Self { session, client: OnceLock::new(), logs_start: true, shared: Arc::new(shared) }
+    }
+
+    /// For the only client of a router on stdio.
+    pub(crate) fn for_process(&self) -> Self {
+        Self { session: self.session.clone(), client: OnceLock::new(), logs_start: true, shared: self.shared.clone() }
+    }
+
+    pub(crate) fn for_session(&self) -> Self {
+        let number = self.shared.sessions.fetch_add(1, Ordering::Relaxed) + 1;
+        Self { session: format!("{}-{number}", self.session), ..self.for_process() }
+    }
+
+    pub(crate) fn for_request(&self) -> Self {
+        Self { logs_start: false, ..self.for_process() }
+    }
+
+    pub(crate) fn totals(&self) -> BTreeMap<String, Totals> {
+        lock(&self.shared.totals).clone()
     }
 
     pub(crate) fn bypassed(&self, row: &BypassRow) {
         self.append("bypass", row);
     }
 
+    /// Only the first call counts.
     pub(crate) fn connected(&self, client: &str) {
-        *lock(&self.client) = crate::text::clip(client, 100).into_owned();
-        self.append("session", &serde_json::json!({"event": "start", "harness": "mcp", "ok": true}));
+        if self.client.set(crate::text::clip(client, 100).into_owned()).is_ok() && self.logs_start {
+            self.append("session", &serde_json::json!({"event": "start", "harness": "mcp", "ok": true}));
+        }
     }
 
     pub(crate) fn called(&self, row: &CallRow) {
         self.append("router", row);
+        let mut totals = lock(&self.shared.totals);
+        let totals = totals.entry(row.server.clone()).or_default();
+        totals.calls += 1;
+        totals.failures += u64::from(!row.ok);
+        totals.ms += row.ms;
+        totals.chars_saved += row.original_chars.saturating_sub(row.final_chars);
     }
 
     fn append(&self, kind: &str, details: &impl Serialize) {
@@ -79,9 +126,9 @@ impl CallLog {
             #[serde(flatten)]
             details: T,
         }
-        let Some(writer) = &self.writer else { return };
-        lock(writer).append(|ts, line| {
-            serde_json::to_writer(line, &Row { kind, ts, session: &self.session, client: &lock(&self.client), details })
-        });
+        let client = self.client.get().map_or("", String::as_str);
+        let Some(writer) = &self.shared.writer else { return };
+        lock(writer)
+            .append(|ts, line| serde_json::to_writer(line, &Row { kind, ts, session: &self.session, client, details }));
     }
 }

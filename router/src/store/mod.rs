@@ -10,4 +10,5 @@ pub(crate) mod history;
 pub(crate) mod ledger;
 pub(crate) mod rotating;
 pub(crate) mod state;
+pub(crate) mod tokens;
 pub(crate) mod usage;

@@ -3,23 +3,20 @@
 use std::sync::atomic::Ordering;
 
 use super::definitions::RouterTool;
-use super::{Style, Surface, direct, failures, reply, retrieval};
+use super::{Style, Surface, Turn, direct, failures, reply, retrieval};
 use crate::arguments::envelope::Envelope;
 use crate::call::{Answer, Manner, ToolResult, Unresolved, WARN_FROM};
 use crate::catalogue::{Tool, names};
-use crate::store::call_log::CallRow;
+use crate::wire::message::Outcome;
 
 const MOST_SELF_CALLS: usize = 3;
 
+/// The error is an answer of the server's that goes to the client as it is.
+type Answered = Result<ToolResult, Outcome>;
+
 impl Surface {
     /// A tool that the host was shown; or one that a model found and calls by name, which some hosts pass on.
-    pub(super) async fn call_directly(
-        &self,
-        name: &str,
-        arguments: &str,
-        meta: Option<&str>,
-        row: &mut CallRow,
-    ) -> ToolResult {
+    pub(super) async fn call_directly(&self, name: &str, arguments: &str, turn: &mut Turn<'_>) -> Answered {
         if self.style() == Style::Native && !self.layout().direct.contains_key(name) {
             self.wait_for_servers().await;
         }
@@ -31,49 +28,56 @@ impl Surface {
             ),
             None => Envelope::direct(None, name, arguments),
         };
-        self.call_tool(envelope, false, meta, row).await
+        self.call_tool(envelope, false, turn).await
     }
 
     pub(super) async fn call_tool(
         &self,
         mut envelope: Envelope,
         mut is_read_only: bool,
-        meta: Option<&str>,
-        row: &mut CallRow,
-    ) -> ToolResult {
+        turn: &mut Turn<'_>,
+    ) -> Answered {
         for _ in 0..MOST_SELF_CALLS {
             let Some(own) = self.own_tool_meant(&envelope) else { break };
             let arguments = match envelope.arguments_for(&Tool::without_schema(own.name())) {
                 Ok(arguments) => arguments,
-                Err(unreadable) => return self.deliver(failures::unreadable_envelope(&unreadable)),
+                Err(unreadable) => return Ok(self.deliver(failures::unreadable_envelope(&unreadable))),
             };
             is_read_only |= own == RouterTool::CallReadOnly;
             if !matches!(own, RouterTool::Call | RouterTool::CallReadOnly) {
-                row.tool = own.name();
-                return self.look_up(own, &arguments, row).await;
+                turn.row.tool = own.name();
+                return Ok(self.look_up(own, &arguments, turn).await);
             }
             envelope = Envelope::open(&arguments, &self.fleet.catalogue());
         }
 
-        self.lookups_since_call.store(0, Ordering::Relaxed);
-        let Some(name) = &envelope.tool else { return self.deliver(self.no_tool_named(envelope.server.as_deref())) };
+        turn.visit.lookups_since_call.store(0, Ordering::Relaxed);
+        let Some(name) = &envelope.tool else {
+            return Ok(self.deliver(self.no_tool_named(envelope.server.as_deref())));
+        };
         let mut target = match self.caller.resolve(envelope.server.as_deref(), name).await {
             Ok(target) => target,
-            Err(Unresolved::Missing(miss)) => return self.deliver(self.missing(miss).not_sent()),
-            Err(Unresolved::Refused(breach)) => return self.deliver(failures::refused(&breach)),
+            Err(Unresolved::Missing(miss)) => return Ok(self.deliver(self.missing(miss).not_sent())),
+            Err(Unresolved::Refused(breach)) => return Ok(self.deliver(failures::refused(&breach))),
             Err(Unresolved::Unavailable { server, status }) => {
-                row.server.clone_from(&self.fleet.catalogue().servers[server].name);
-                return self.deliver(self.unavailable(server, &status).not_sent());
+                turn.row.server.clone_from(&self.fleet.catalogue().servers[server].name);
+                return Ok(self.deliver(self.unavailable(server, &status).not_sent()));
             }
         };
-        (row.server, row.target) =
+        (turn.row.server, turn.row.target) =
             (self.fleet.catalogue().servers[target.server].name.clone(), target.tool.name.clone());
         let outcome = self
             .caller
             .call(
                 &mut target,
                 envelope,
-                Manner { is_read_only, meta, notice: retrieval::notice_in(self.style()), ladder: self.ladder() },
+                Manner {
+                    is_read_only,
+                    origin: turn.origin,
+                    memory: &turn.visit.memory,
+                    notice: retrieval::notice_in(self.style()),
+                    ladder: self.ladder(),
+                },
             )
             .await;
         let has_output_schema = || {
@@ -85,11 +89,11 @@ impl Surface {
                     .any(|shown| shown.server == target.server && shown.tool.name == target.tool.name)
         };
         match outcome {
-            Ok(answer) => self.annotated(answer, &row.server, has_output_schema),
+            Ok(answer) => Ok(self.annotated(answer, &turn.row.server, has_output_schema)),
             Err(failure) => {
-                let mut reply = self.failed(&target, failure);
+                let mut reply = self.failed(&target, failure)?;
                 reply.details.take_if(|_| has_output_schema());
-                self.deliver(reply)
+                Ok(self.deliver(reply))
             }
         }
     }

@@ -10,6 +10,7 @@ use crate::catalogue::{Located, Tool};
 use crate::policy::Breach;
 use crate::schema::{example, signature};
 use crate::text;
+use crate::wire::message::Outcome;
 
 pub(super) fn config(error: &str) -> Reply {
     Reply::error(
@@ -101,9 +102,11 @@ impl Surface {
         Reply::error(trouble(&server.name, status, server.listing.is_some()).unwrap_or_default(), next_step)
     }
 
-    pub(super) fn failed(&self, target: &Located, failure: Failure) -> Reply {
+    /// The error is not to be worded at all.
+    pub(super) fn failed(&self, target: &Located, failure: Failure) -> Result<Reply, Outcome> {
         let name = self.fleet.catalogue().full_name(target);
-        match failure {
+        Ok(match failure {
+            Failure::Interim(outcome) => return Err(outcome),
             Failure::Unavailable(status) => self.unavailable(target.server, &status).not_sent(),
             Failure::Withdrawn => Reply::error(
                 format!("{name} is no longer offered by its server."),
@@ -126,7 +129,7 @@ impl Surface {
             )
             .not_sent(),
             Failure::Failed(error) => lost(&name, &error, &self.fleet.status(target.server)),
-        }
+        })
     }
 }
 
@@ -151,10 +154,10 @@ fn lost(name: &str, error: &CallError, status: &Status) -> Reply {
         CallError::Ended { may_have_run, cause } => {
             (*may_have_run, format!("Its server stopped and is {}. {cause}", status.label()))
         }
-        CallError::TimedOut { may_have_run, after } => {
-            (*may_have_run, format!("It timed out after {} s (callTimeout) and was cancelled.", after.as_secs_f64()))
+        CallError::TimedOut { may_have_run, .. } | CallError::Lost { may_have_run, .. } => {
+            (*may_have_run, error.to_string())
         }
-        CallError::Unreadable(fault) => (true, format!("Its server's reply {fault}.")),
+        CallError::Unreadable(_) => (true, error.to_string()),
     };
     if may_have_run {
         Reply::error(

@@ -18,13 +18,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::arguments::envelope::Envelope;
-use crate::backend::Fleet;
-use crate::call::{Caller, ToolResult};
-use crate::catalogue::Catalogue;
+use crate::backend::{Fleet, Origin};
+use crate::call::{Caller, Memory, ToolResult};
+use crate::catalogue::{Catalogue, Tool};
 use crate::config::{LadderSettings, Mode, Settings};
 use crate::json::Object;
+use crate::relay::{Directory, Relay};
 use crate::search::Index;
 use crate::store::call_log::{CallLog, CallRow};
+use crate::wire::message::Outcome;
 use crate::{arguments, limits, tasks, text};
 use definitions::RouterTool;
 pub(crate) use layout::Layout;
@@ -40,11 +42,11 @@ const ROUTED_LISTING_WAIT: Duration = Duration::from_millis(1_900);
 const NATIVE_LISTING_WAIT: Duration = Duration::from_millis(7_900);
 const MOST_LOGGED_KEYS: usize = 32;
 
-/// The router's tools as one client uses them.
+/// The router's tools under one config.
 pub(crate) struct Surface {
     pub(crate) fleet: Arc<Fleet>,
-    pub(crate) log: CallLog,
-    settings: Arc<Settings>,
+    pub(crate) relay: Relay,
+    pub(crate) settings: Arc<Settings>,
     /// Why there are no servers. Every tool answers with it, since desktop clients hide standard error.
     config_error: Option<String>,
     caller: Caller,
@@ -52,15 +54,42 @@ pub(crate) struct Surface {
     listing_deadline: OnceLock<tokio::time::Instant>,
     layout: Mutex<Option<(Arc<Catalogue>, Arc<Layout>)>>,
     index: tokio::sync::Mutex<Option<(Arc<Catalogue>, Arc<Index>)>>,
+}
+
+/// What is kept for one client, and shared with no other.
+pub(crate) struct Visit {
+    pub(crate) log: CallLog,
+    memory: Memory,
     lookups_since_call: AtomicUsize,
 }
 
+impl Visit {
+    pub(crate) fn new(log: CallLog) -> Self {
+        Self { log, memory: Memory::new(), lookups_since_call: AtomicUsize::new(0) }
+    }
+}
+
+/// One `tools/call`. Writes its row when dropped, so that a cancelled call is logged too.
+struct Turn<'a> {
+    visit: &'a Visit,
+    origin: &'a Arc<Origin>,
+    started: Instant,
+    row: CallRow,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.row.ms = self.started.elapsed().as_millis();
+        self.visit.log.called(&self.row);
+    }
+}
+
 impl Surface {
-    pub(crate) fn new(fleet: Arc<Fleet>, settings: Settings, config_error: Option<String>) -> Self {
-        let settings = Arc::new(settings);
+    pub(crate) fn new(fleet: Fleet, settings: Settings, config_error: Option<String>) -> Self {
+        let (fleet, settings, directory) = (Arc::new(fleet), Arc::new(settings), Arc::<Directory>::default());
         Self {
-            log: CallLog::new(settings.call_log.clone()),
-            caller: Caller::new(fleet.clone(), settings.clone()),
+            caller: Caller::new(fleet.clone(), settings.clone(), directory.clone()),
+            relay: Relay { fleet: fleet.clone(), directory },
             plan: Plan::fixed(settings.mode).map(OnceLock::from).unwrap_or_default(),
             listing_deadline: OnceLock::new(),
             layout: Mutex::default(),
@@ -68,8 +97,15 @@ impl Surface {
             settings,
             config_error,
             index: tokio::sync::Mutex::default(),
-            lookups_since_call: AtomicUsize::new(0),
         }
+    }
+
+    /// A server's tool that the host can call directly.
+    pub(crate) async fn tool_shown_as(&self, name: &str) -> Option<Arc<Tool>> {
+        if self.plan.get().is_none_or(|plan| plan.style == Style::Native) && !self.fleet.is_complete() {
+            self.wait_for_servers().await;
+        }
+        self.layout().direct.get(name).map(|shown| shown.tool.clone())
     }
 
     pub(crate) fn instructions(&self) -> String {
@@ -114,44 +150,48 @@ impl Surface {
         cached.get_or_insert_with(build).1.clone()
     }
 
-    /// Runs one `tools/call` and gives its raw result. `arguments` and `meta` are raw.
-    pub(crate) async fn call(&self, name: &str, arguments: &str, meta: Option<&str>) -> String {
+    /// Runs one `tools/call`. `arguments` is raw.
+    pub(crate) async fn call(&self, name: &str, arguments: &str, visit: &Visit, origin: &Arc<Origin>) -> Outcome {
         if self.plan.get().is_none() {
             self.wait_for_servers().await;
         }
         let tool = RouterTool::offered(self.style(), &self.settings).find(|tool| tool.name() == name);
-        let mut entry = Entry { log: &self.log, started: Instant::now(), row: CallRow::default() };
-        let row = &mut entry.row;
-        row.tool = tool.unwrap_or(RouterTool::Call).name();
+        let turn = &mut Turn { visit, origin, started: Instant::now(), row: CallRow::default() };
+        turn.row.tool = tool.unwrap_or(RouterTool::Call).name();
         let config_error =
             self.config_error.as_ref().filter(|_| tool.is_none_or(|tool| !skills::TOOLS.contains(&tool)));
-        let result = match (config_error, arguments::parse_object(arguments)) {
-            (Some(error), _) => self.deliver(failures::config(error)),
-            (None, Err(unreadable)) => self.deliver(failures::unreadable_envelope(&unreadable)),
+        let answered = match (config_error, arguments::parse_object(arguments)) {
+            (Some(error), _) => Ok(self.deliver(failures::config(error))),
+            (None, Err(unreadable)) => Ok(self.deliver(failures::unreadable_envelope(&unreadable))),
             (None, Ok(arguments)) => {
                 let keys = Object::of_raw(&arguments).unwrap_or_default();
-                row.arg_keys = keys.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
-                row.arg_keys.sort();
+                turn.row.arg_keys =
+                    keys.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
+                turn.row.arg_keys.sort();
                 match tool {
                     Some(tool @ (RouterTool::Call | RouterTool::CallReadOnly)) => {
-                        self.call_tool(
-                            Envelope::open(&arguments, &self.fleet.catalogue()),
-                            tool == RouterTool::CallReadOnly,
-                            meta,
-                            row,
-                        )
-                        .await
+                        let envelope = Envelope::open(&arguments, &self.fleet.catalogue());
+                        self.call_tool(envelope, tool == RouterTool::CallReadOnly, turn).await
                     }
-                    Some(tool) => self.look_up(tool, &arguments, row).await,
-                    None => self.call_directly(name, &arguments, meta, row).await,
+                    Some(tool) => Ok(self.look_up(tool, &arguments, turn).await),
+                    None => self.call_directly(name, &arguments, turn).await,
                 }
             }
         };
-        (row.ok, row.original_chars, row.final_chars) = (!result.is_error, result.original_chars, result.chars);
-        if let Some(record) = &result.shortened {
-            (row.rule, row.spill_id) = (record.rule, record.id.as_str().to_owned());
+        let row = &mut turn.row;
+        match answered {
+            Ok(result) => {
+                (row.ok, row.original_chars, row.final_chars) = (!result.is_error, result.original_chars, result.chars);
+                if let Some(record) = &result.shortened {
+                    (row.rule, row.spill_id) = (record.rule, record.id.as_str().to_owned());
+                }
+                Ok(result.into_raw())
+            }
+            Err(interim) => {
+                row.ok = interim.is_ok();
+                interim
+            }
         }
-        result.into_raw()
     }
 
     /// The raw result for a call that finds no free place.
@@ -167,7 +207,13 @@ impl Surface {
         }
     }
 
-    async fn look_up(&self, tool: RouterTool, arguments: &str, row: &mut CallRow) -> ToolResult {
+    async fn look_up(&self, tool: RouterTool, arguments: &str, turn: &mut Turn<'_>) -> ToolResult {
+        // Boxed, so that each call of a server's tool does not carry the size of every look-up.
+        Box::pin(self.look_up_unboxed(tool, arguments, turn)).await
+    }
+
+    async fn look_up_unboxed(&self, tool: RouterTool, arguments: &str, turn: &mut Turn<'_>) -> ToolResult {
+        let row = &mut turn.row;
         let (Ok(mut reply) | Err(mut reply)) = match tool {
             RouterTool::ListSkills => return self.list_skills(arguments),
             RouterTool::ReadSkill => return self.read_skill(arguments),
@@ -181,7 +227,7 @@ impl Surface {
             RouterTool::Groups => self.groups(arguments).await,
             RouterTool::List | RouterTool::Call | RouterTool::CallReadOnly => self.list(arguments, row).await,
         };
-        let lookups = self.lookups_since_call.fetch_add(1, Ordering::Relaxed) + 1;
+        let lookups = turn.visit.lookups_since_call.fetch_add(1, Ordering::Relaxed) + 1;
         if lookups >= self.settings.discovery_limit && self.settings.hints {
             reply.text += &format!(
                 "\nNOTE: {lookups} look-ups and no call yet. Run the closest tool with call_tool, or \
@@ -218,19 +264,5 @@ impl Surface {
         let source = catalogue.clone();
         let index = tasks::blocking(move || Index::build(&source)).await;
         cached.insert((catalogue, Arc::new(index))).clone()
-    }
-}
-
-/// Writes its row when dropped, so that a cancelled call is logged too.
-struct Entry<'a> {
-    log: &'a CallLog,
-    started: Instant,
-    row: CallRow,
-}
-
-impl Drop for Entry<'_> {
-    fn drop(&mut self) {
-        self.row.ms = self.started.elapsed().as_millis();
-        self.log.called(&self.row);
     }
 }

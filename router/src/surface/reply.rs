@@ -55,7 +55,6 @@ pub(super) fn trouble(server: &str, status: &Status, is_listed: bool) -> Option<
         Status::Unknown { .. } if is_listed => "it did not start, so its tools cannot be called.",
         Status::Unknown { .. } => "it did not start, so its tools are not known.",
         Status::Down { .. } => "it failed twice within a minute, so its tools cannot be called.",
-        Status::Unsupported => "its tools are not known.",
     };
     let cause = status.cause().map(|cause| format!(" {cause}"));
     Some(format!("{server} is {}: {meaning}{}{}", status.label(), retry.unwrap_or_default(), cause.unwrap_or_default()))

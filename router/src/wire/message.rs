@@ -38,6 +38,12 @@ pub(crate) enum Fault {
 }
 
 impl Incoming {
+    /// An HTTP body may span lines. In JSON a line end is only white space, and further on it would end the message.
+    pub(crate) fn parse_body(mut bytes: Vec<u8>) -> Self {
+        bytes.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+        Self::parse(bytes)
+    }
+
     pub(crate) fn parse(bytes: Vec<u8>) -> Self {
         let line = crate::text::of_bytes(bytes);
         match line.trim_start().starts_with('[').then(|| json::items(&line)).flatten() {
@@ -134,6 +140,14 @@ pub(crate) fn response(id: &str, outcome: Outcome) -> String {
 
 pub(crate) fn error(code: i32, message: &str) -> String {
     format!(r#"{{"code":{code},"message":{}}}"#, json::quote(message))
+}
+
+pub(crate) fn error_with(code: i32, message: &str, data: &serde_json::Value) -> String {
+    serde_json::json!({"code": code, "message": message, "data": data}).to_string()
+}
+
+pub(crate) fn code_of(raw_error: &str) -> Option<i32> {
+    Object::of_raw(raw_error)?.get("code")?.parse().ok()
 }
 
 pub(crate) fn unknown_method(method: &str) -> String {

@@ -2,6 +2,8 @@
 
 pub(crate) mod frame;
 pub(crate) mod message;
+pub(crate) mod mirror;
+pub(crate) mod modern;
 pub(crate) mod outbox;
 pub(crate) mod peer;
 mod salvage;

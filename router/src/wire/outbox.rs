@@ -12,11 +12,15 @@ use crate::tasks::lock;
 /// Past this, the peer is not keeping up: optional messages are dropped and its requests are left unread.
 const CONGESTED_BYTES: usize = 8 * 1024 * 1024;
 
+/// For a client that may have no stream open at all.
+const MOST_WAITING_NEWS: usize = 256;
+
 #[derive(Default)]
 pub(crate) struct Outbox {
     queue: Mutex<Queue>,
     filled: Notify,
     drained: Notify,
+    closing: Notify,
 }
 
 #[derive(Default)]
@@ -25,6 +29,7 @@ struct Queue {
     lines: VecDeque<(Option<u64>, String)>,
     bytes: usize,
     closed: bool,
+    has_written: bool,
 }
 
 impl Outbox {
@@ -39,9 +44,18 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn send_unless_backed_up(&self, line: String) {
+        if lock(&self.queue).lines.len() < MOST_WAITING_NEWS {
+            self.send(line);
+        }
+    }
+
     pub(super) fn push(&self, request: Option<u64>, mut line: String) {
         line.push('\n');
         let mut queue = lock(&self.queue);
+        if queue.closed {
+            return;
+        }
         queue.bytes += line.len();
         queue.lines.push_back((request, line));
         self.filled.notify_one();
@@ -56,10 +70,28 @@ impl Outbox {
         true
     }
 
-    /// Lets [`Self::pump`] return once everything queued is written.
+    /// Nothing more goes in. What is queued still comes out.
     pub(crate) fn close(&self) {
         lock(&self.queue).closed = true;
-        self.filled.notify_one();
+        self.filled.notify_waiters();
+        self.closing.notify_waiters();
+    }
+
+    pub(crate) async fn closed(&self) {
+        let closing = self.closing.notified();
+        if !lock(&self.queue).closed {
+            closing.await;
+        }
+    }
+
+    /// Closed and empty.
+    pub(crate) fn is_spent(&self) -> bool {
+        let queue = lock(&self.queue);
+        queue.closed && queue.lines.is_empty()
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        lock(&self.queue).has_written
     }
 
     /// Waits until the peer has caught up.
@@ -73,23 +105,30 @@ impl Outbox {
         lock(&self.queue).bytes > CONGESTED_BYTES
     }
 
-    pub(crate) async fn pump(&self, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+    /// The next line, with the id of our request if it is one. `None` once it is spent. Safe to cancel.
+    pub(crate) async fn next(&self) -> Option<(Option<u64>, String)> {
         loop {
-            let (next, closed) = {
+            let filled = self.filled.notified();
+            {
                 let mut queue = lock(&self.queue);
-                let next = queue.lines.pop_front().map(|(_, line)| line);
-                queue.bytes -= next.as_ref().map_or(0, String::len);
-                (next, queue.closed)
-            };
-            match next {
-                Some(line) => {
+                if let Some(next) = queue.lines.pop_front() {
+                    (queue.bytes, queue.has_written) = (queue.bytes - next.1.len(), true);
                     self.drained.notify_waiters();
-                    output.write_all(line.as_bytes()).await?;
-                    output.flush().await?;
+                    return Some(next);
                 }
-                None if closed => return Ok(()),
-                None => self.filled.notified().await,
+                if queue.closed {
+                    return None;
+                }
             }
+            filled.await;
         }
+    }
+
+    pub(crate) async fn pump(&self, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+        while let Some((_, line)) = self.next().await {
+            output.write_all(line.as_bytes()).await?;
+            output.flush().await?;
+        }
+        Ok(())
     }
 }

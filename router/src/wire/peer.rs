@@ -1,7 +1,7 @@
 //! The other end of a connection, client or server, and the requests of ours that it has yet to answer.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 
@@ -12,14 +12,14 @@ use crate::tasks::lock;
 
 #[derive(Default)]
 pub(crate) struct Peer {
-    pub(crate) outbox: Outbox,
+    pub(crate) outbox: Arc<Outbox>,
     pending: Mutex<Pending>,
 }
 
 #[derive(Default)]
 struct Pending {
     last_id: u64,
-    waiting: HashMap<u64, oneshot::Sender<Result<Outcome, Fault>>>,
+    waiting: HashMap<u64, oneshot::Sender<Result<Outcome, NoReply>>>,
     gone: bool,
 }
 
@@ -27,19 +27,35 @@ struct Pending {
 pub(crate) enum NoReply {
     Gone,
     Unreadable(Fault),
+    /// The transport failed for this request alone. `cause` is a sentence.
+    Lost {
+        may_have_run: bool,
+        cause: String,
+    },
 }
 
 /// A request in flight. Dropping it unanswered cancels it.
 pub(crate) struct Request<'a> {
     peer: &'a Peer,
+    outbox: &'a Outbox,
     id: u64,
-    reply: oneshot::Receiver<Result<Outcome, Fault>>,
+    reply: oneshot::Receiver<Result<Outcome, NoReply>>,
     is_open: bool,
 }
 
 impl Peer {
     /// Queues a request whose parameters may depend on its id.
     pub(crate) fn request(&self, method: &str, params: impl FnOnce(u64) -> String) -> Request<'_> {
+        self.request_on(&self.outbox, method, params)
+    }
+
+    /// Over HTTP, a request to the client travels on the stream of the call that it serves.
+    pub(crate) fn request_on<'a>(
+        &'a self,
+        outbox: &'a Outbox,
+        method: &str,
+        params: impl FnOnce(u64) -> String,
+    ) -> Request<'a> {
         let (sender, reply) = oneshot::channel();
         let mut pending = lock(&self.pending);
         pending.last_id += 1;
@@ -48,12 +64,17 @@ impl Peer {
             pending.waiting.insert(id, sender);
         }
         drop(pending);
-        self.outbox.push(Some(id), message::request(id, method, &params(id)));
-        Request { peer: self, id, reply, is_open: true }
+        outbox.push(Some(id), message::request(id, method, &params(id)));
+        Request { peer: self, outbox, id, reply, is_open: true }
     }
 
     pub(crate) async fn ask(&self, method: &str, params: &str) -> Result<Outcome, NoReply> {
         self.request(method, |_| params.to_owned()).reply().await
+    }
+
+    /// A request whose answer is of no interest.
+    pub(crate) fn tell(&self, method: &str, params: &str) {
+        self.request(method, |_| params.to_owned()).forbid_cancelling();
     }
 
     pub(crate) fn notify(&self, method: &str, params: &str) {
@@ -65,7 +86,7 @@ impl Peer {
     }
 
     /// Hands a reply to its request. A late or repeated one is dropped.
-    pub(crate) fn resolve(&self, raw_id: &str, reply: Result<Outcome, Fault>) {
+    pub(crate) fn resolve(&self, raw_id: &str, reply: Result<Outcome, NoReply>) {
         if let Some(sender) = own_id(raw_id).and_then(|id| lock(&self.pending).waiting.remove(&id)) {
             let _ = sender.send(reply);
         }
@@ -89,7 +110,7 @@ impl Request<'_> {
         self.id
     }
 
-    /// The specification allows no cancellation of `initialize`.
+    /// For the opening requests, which the specification does not allow to be cancelled.
     pub(crate) fn forbid_cancelling(&mut self) {
         self.is_open = false;
     }
@@ -98,18 +119,19 @@ impl Request<'_> {
     pub(crate) async fn reply(&mut self) -> Result<Outcome, NoReply> {
         let reply = (&mut self.reply).await.map_err(|_| NoReply::Gone)?;
         self.is_open = false;
-        reply.map_err(NoReply::Unreadable)
+        reply
     }
 
     /// Gives the request up. True if the peer may have received it.
     pub(crate) fn abandon(&mut self) -> bool {
+        let was_waiting = lock(&self.peer.pending).waiting.remove(&self.id).is_some();
         if !std::mem::take(&mut self.is_open) {
             return true;
         }
-        let was_waiting = lock(&self.peer.pending).waiting.remove(&self.id).is_some();
-        let was_sent = !self.peer.outbox.withdraw(self.id);
+        let was_sent = !self.outbox.withdraw(self.id);
         if was_sent && was_waiting {
-            self.peer.notify("notifications/cancelled", &format!(r#"{{"requestId":{}}}"#, self.id));
+            let params = format!(r#"{{"requestId":{}}}"#, self.id);
+            self.outbox.send_unless_congested(message::notification("notifications/cancelled", &params));
         }
         was_sent
     }

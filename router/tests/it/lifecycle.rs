@@ -78,7 +78,7 @@ fn a_missing_or_silent_or_remote_server_says_what_is_wrong() {
     let silent = merged(stub(json!({"start_delay_ms": 60_000})), json!({"startTimeout": 0.3}));
     let servers = json!({"gone": {"command": "no-such-program"}, "mute": silent, "far": {"url": "http://127.0.0.1:9/mcp?key=hunter2"}});
     let text = Home::with_servers(servers).serve().ok("list_capabilities", "{}");
-    assert_has(&text, &["`no-such-program` was not found", "did not start within 0.3 s", "far is UNSUPPORTED"]);
+    assert_has(&text, &["`no-such-program` was not found", "did not start within 0.3 s", "far is UNKNOWN"]);
     assert_lacks(&text, &["hunter2"]);
 }
 

@@ -29,7 +29,7 @@ fn validate_reads_mcp_slim_guards_file_and_lists_its_decisions_without_a_call() 
     assert_has(
         &output.stdout,
         &[
-            "12 allowed, 1 denied",
+            "13 allowed, 1 denied",
             "allowed  upstream.echo",
             "denied   upstream.rows_delete_all",
             "injection_detection (block), rate_limit, audit",

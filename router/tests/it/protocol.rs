@@ -18,7 +18,7 @@ fn each_revision_is_spoken_on_both_sides() {
 #[test]
 fn an_unknown_method_is_refused_and_the_handshake_still_works() {
     let mut router = Home::with_probe().spawn(&[]);
-    for method in ["server/discover", "no/such"] {
+    for method in ["tasks/list", "no/such"] {
         assert_eq!(router.request(method, "{}").unwrap().json()["error"]["code"], -32601);
     }
     assert_eq!(router.initialize("2025-11-25", &json!({})).unwrap().result()["serverInfo"]["name"], "tool-guardian");

@@ -129,7 +129,7 @@ fn an_unusable_endpoint_exits_2_with_its_own_message_and_a_fix_and_never_the_key
         assert_eq!(output.code, 2);
         assert_has(&output.stderr, &[&message.replace("sk-secret", "***"), "fix:", fix]);
         assert_lacks(&(output.stdout + &output.stderr), &["sk-secret"]);
-        assert_eq!(server.requests()[0].authorization.as_deref(), Some("Bearer sk-secret"));
+        assert_eq!(server.requests()[0].header("authorization"), Some("Bearer sk-secret"));
     }
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     for (flags, words) in

@@ -94,7 +94,7 @@ fn roots_asked_for_at_the_start_are_answered_before_the_first_call() {
     router.response(id).unwrap();
     let journal = home.read("journal");
     assert!(journal.find("file:///project").unwrap() < journal.find("tools/call").unwrap());
-    assert_has(&home.journal("initialize")[0], &[r#""capabilities":{"roots":{"listChanged":true}}"#]);
+    assert_has(&home.journal("initialize")[0], &[r#""capabilities":{"roots":{"listChanged":true},"sampling":{}}"#]);
     router.notify("notifications/roots/list_changed", "{}").unwrap();
     eventually("the server heard of the change", || home.journal("notifications/roots/list_changed").len() == 1);
 }

@@ -33,7 +33,9 @@ pub(super) fn rewrite(path: &Path, text: &str, old: &Value, new: &Value) -> Opti
         () if config::is_yaml(path) => (yaml::rewrite(&plain, old, new), "#"),
         () => (json::rewrite(&plain, old, new)?, "//"),
     };
-    let candidates = [with_lost_comments(&plain, &edited, comment), edited];
+    // In their old places the comments may fall inside a new string of several lines.
+    let lost: String = plain.split_inclusive('\n').filter(|line| is_lost_comment(line, &edited, comment)).collect();
+    let candidates = [with_lost_comments(&plain, &edited, comment), format!("{edited}{lost}"), edited];
     let right = candidates.into_iter().find(|candidate| parse(path, candidate).as_ref() == Ok(new))?;
     Some(if text.contains("\r\n") { right.replace('\n', "\r\n") } else { right })
 }
@@ -44,12 +46,15 @@ fn is_toml(path: &Path) -> bool {
 
 /// A comment above an entry that goes may be about the whole file, so lines of comment always stay.
 fn with_lost_comments(before: &str, after: &str, marker: &str) -> String {
-    let is_lost_comment = |line: &str| line.trim_start().starts_with(marker) && !after.contains(line.trim());
     let difference = TextDiff::from_lines(before, after);
     let kept = difference
         .iter_all_changes()
-        .filter(|change| change.tag() != ChangeTag::Delete || is_lost_comment(change.value()));
+        .filter(|change| change.tag() != ChangeTag::Delete || is_lost_comment(change.value(), after, marker));
     kept.map(|change| change.value()).collect()
+}
+
+fn is_lost_comment(line: &str, after: &str, marker: &str) -> bool {
+    line.trim_start().starts_with(marker) && !after.contains(line.trim())
 }
 
 #[cfg(test)]

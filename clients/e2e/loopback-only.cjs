@@ -1,0 +1,8 @@
+// Preloaded into the everything server, which would listen on every address.
+
+const { Server } = require("node:net");
+
+const { listen } = Server.prototype;
+Server.prototype.listen = function (port, ...rest) {
+  return listen.call(this, Number(port), "127.0.0.1", ...rest);
+};

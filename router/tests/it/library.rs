@@ -1,0 +1,90 @@
+//! Resources, prompts, completion and logging through the router.
+
+use serde_json::{Value, json};
+
+use crate::context::*;
+
+/// `a` speaks an older revision, and `b` revision 2026-07-28.
+fn two_libraries() -> Router {
+    Home::with_servers(
+        json!({"a": probe(json!({"library": "a"})), "b": probe(json!({"library": "b", "stateless": true}))}),
+    )
+    .serve()
+}
+
+fn listed(router: &mut Router, method: &str, member: &str, key: &str) -> Value {
+    router.request(method, "{}").unwrap().result()[member]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
+}
+
+fn read(router: &mut Router, uri: &str) -> Value {
+    router.request("resources/read", json!({"uri": uri})).unwrap().result()["contents"][0].clone()
+}
+
+#[test]
+fn names_stay_unless_they_clash_and_each_leads_to_its_own_server() {
+    let (mut router, renamed) = (two_libraries(), "tool-guardian://b/note://shared");
+    assert_eq!(read(&mut router, "note://b/7")["text"], "note://b/7 of b");
+    let uris = json!(["note://shared", "note://a/own", renamed, "note://b/own"]);
+    assert_eq!(listed(&mut router, "resources/list", "resources", "uri"), uris);
+    assert_eq!(read(&mut router, renamed), json!({"uri": renamed, "text": "note://shared of b"}));
+    assert_eq!(router.request("resources/read", json!({"uri": "x://y"})).unwrap().json()["error"]["code"], -32002);
+
+    assert_has(&router.request("prompts/get", json!({"name": "b_greet"})).unwrap().line, &["greet of b"]);
+    assert_eq!(listed(&mut router, "prompts/list", "prompts", "name"), json!(["greet", "b_greet"]));
+    let completion = json!({"ref": {"type": "ref/prompt", "name": "b_greet"}, "argument": {"name": "n", "value": ""}});
+    assert_eq!(
+        router.request("completion/complete", completion).unwrap().result()["completion"]["values"],
+        json!(["b"])
+    );
+}
+
+#[test]
+fn a_link_in_a_result_leads_to_the_server_that_gave_it() {
+    let mut router = two_libraries();
+    router.request("resources/list", "{}").unwrap();
+    let result = json!({"content": [{"type": "resource_link", "uri": "note://shared", "name": "n"}]});
+    let link = router.run("b.raw", json!({"result": result.to_string()})).result()["content"][0]["uri"].clone();
+    assert_eq!(read(&mut router, link.as_str().unwrap())["text"], "note://shared of b");
+}
+
+#[test]
+fn updates_and_logs_reach_a_client_that_asked_for_them() {
+    let mut router = two_libraries();
+    router.request("logging/setLevel", json!({"level": "warning"})).unwrap();
+    for (server, uri) in [("a", "note://shared"), ("b", "tool-guardian://b/note://shared")] {
+        assert!(!router.request("resources/subscribe", json!({"uri": uri})).unwrap().is_error());
+        let mut notify = |method: &str, params: Value| {
+            router.run(&format!("{server}.notify"), json!({"method": method, "params": params}))
+        };
+        notify("notifications/resources/updated", json!({"uri": "note://unwatched"}));
+        notify("notifications/resources/updated", json!({"uri": "note://shared"}));
+        notify("notifications/message", json!({"level": "info", "data": "quiet"}));
+        notify("notifications/message", json!({"level": "error", "data": "loud"}));
+        notify("notifications/prompts/list_changed", json!({}));
+        assert_eq!(router.incoming("notifications/resources/updated").unwrap().json()["params"]["uri"], uri);
+        assert_has(&router.incoming("notifications/message").unwrap().line, &["loud"]);
+        router.incoming("notifications/prompts/list_changed").unwrap();
+    }
+    assert_has(&router.home.journal("logging/setLevel")[0], &["warning"]);
+    router.request("resources/unsubscribe", json!({"uri": "note://shared"})).unwrap();
+    eventually("the server is told", || router.home.journal("resources/unsubscribe").len() == 1);
+}
+
+#[test]
+fn they_add_no_tool_and_are_not_declared_once_no_server_is_known_to_have_them() {
+    let with = |script: Value| Home::with_servers(json!({"p": probe(script)}));
+    let (plain, rich) = (with(json!({})), with(json!({"library": "p"})));
+    assert_eq!(plain.serve().tools(), rich.serve().tools());
+    let declared = |home: Home| {
+        home.spawn(&[]).initialize("2025-11-25", &json!({})).unwrap().result()["capabilities"]
+            .as_object()
+            .unwrap()
+            .len()
+    };
+    assert_eq!((declared(plain), declared(rich)), (1, 5));
+}

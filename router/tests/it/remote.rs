@@ -1,0 +1,141 @@
+//! Remote servers and OAuth, against mocks on loopback. The conformance suite has the transport's mishaps.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tool_guardian_clients::loopback::{Reply, Request, Server};
+use tool_guardian_clients::remote::Remote;
+
+use crate::context::*;
+
+fn home_with(server: &Server, more: Value) -> Home {
+    Home::with_servers(json!({"far": merged(json!({"url": format!("{}/mcp", server.origin)}), more)}))
+}
+
+fn field(query: &str, name: &str) -> String {
+    let pairs = url::form_urlencoded::parse(query.rsplit('?').next().unwrap().as_bytes());
+    pairs.into_owned().find(|(key, _)| key == name).unwrap_or_default().1
+}
+
+/// Its own authorization server too. Each refresh token is good once, and a call with `revoke` ends the access token.
+fn guarded() -> Server {
+    let (mut remote, mut generation, mut is_revoked) = (Remote { is_stateless: true, ..Remote::default() }, 0, false);
+    let answer = move |request: &Request| {
+        let origin = format!("http://{}", request.header("host").unwrap());
+        match request.path.split('?').next().unwrap() {
+            "/resource" => {
+                Reply::json(200, &json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]}))
+            }
+            "/.well-known/oauth-authorization-server" => {
+                let metadata = json!({"issuer": origin, "authorization_endpoint": format!("{origin}/authorize"), "token_endpoint": format!("{origin}/token"),
+                    "registration_endpoint": format!("{origin}/register"), "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"]});
+                Reply::json(200, &metadata)
+            }
+            "/register" => {
+                Reply::json(201, &json!({"client_id": "registered", "redirect_uris": request.body["redirect_uris"]}))
+            }
+            "/authorize" => {
+                let back =
+                    format!("{}?code=c&state={}", field(&request.path, "redirect_uri"), field(&request.path, "state"));
+                Reply::json(302, &json!({})).with_header("location", &back)
+            }
+            "/token"
+                if field(&request.text, "code_verifier").is_empty()
+                    && field(&request.text, "refresh_token") != format!("refresh-{generation}") =>
+            {
+                Reply::json(400, &json!({"error": "invalid_grant"}))
+            }
+            "/token" => {
+                (generation, is_revoked) = (generation + 1, false);
+                Reply::json(
+                    201,
+                    &json!({"access_token": format!("access-{generation}"), "refresh_token": format!("refresh-{generation}")}),
+                )
+            }
+            "/mcp"
+                if !is_revoked && request.header("authorization") == Some(&format!("Bearer access-{generation}")) =>
+            {
+                is_revoked = request.body["params"]["arguments"]["revoke"] == true;
+                remote.answer(request)
+            }
+            "/mcp" => Reply::json(401, &json!({}))
+                .with_header("www-authenticate", &format!(r#"Bearer resource_metadata="{origin}/resource""#)),
+            _ => Reply::json(404, &json!({})),
+        }
+    };
+    Server::start(answer).unwrap()
+}
+
+fn log_in(home: &Home) {
+    let mut login = home.command(&["login", "far"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut lines = BufReader::new(login.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let address = lines.find(|line| line.starts_with("http")).unwrap();
+    assert_eq!(field(&address, "code_challenge_method"), "S256");
+    reqwest::blocking::Client::builder().no_proxy().build().unwrap().get(address).send().unwrap();
+    assert!(login.wait().unwrap().success());
+}
+
+fn requests_to(server: &Server, path: &str) -> Vec<Request> {
+    server.requests().into_iter().filter(|request| request.path.starts_with(path)).collect()
+}
+
+#[test]
+fn serving_names_the_login_command_and_uses_its_tokens_until_logout() {
+    let server = guarded();
+    let home = home_with(&server, json!({}));
+    let mut router = home.serve();
+    assert_has(&router.run("far.echo", "{}").text(), &["Not sent", "tool-guardian login far"]);
+    assert!(requests_to(&server, "/authorize").is_empty());
+
+    log_in(&home);
+    eventually("the running router uses the login", || !router.run("far.echo", "{}").is_error());
+    home.assert_files_are_private();
+    assert_eq!(home.run(&["logout", "far"]).code, 0);
+    assert_has(&router.run("far.echo", json!({"n": 1})).text(), &["never sent", "tool-guardian login far"]);
+    assert!(home.stored_files().iter().all(|(_, content)| !content.contains("access-")));
+}
+
+#[test]
+fn routers_that_share_a_rotating_token_refresh_it_once() {
+    let server = guarded();
+    let home = home_with(&server, json!({"oauth": {"clientId": "configured"}}));
+    log_in(&home);
+    assert!(requests_to(&server, "/register").is_empty());
+    let mut routers = [home.serve(), home.serve(), home.serve()];
+    routers.iter_mut().for_each(|router| assert!(!router.run("far.echo", "{}").is_error()));
+    routers[0].run("far.echo", json!({"revoke": true}));
+
+    let ids = routers.each_mut().map(|router| [1, 2].map(|n| router.begin("far.echo", json!({"n": n}))));
+    for (router, ids) in routers.iter_mut().zip(ids) {
+        ids.into_iter().for_each(|id| assert!(!router.response(id).unwrap().is_error()));
+    }
+    let grants: Vec<_> =
+        requests_to(&server, "/token").iter().map(|request| field(&request.text, "grant_type")).collect();
+    assert_eq!(grants, ["authorization_code", "refresh_token"]);
+}
+
+#[test]
+fn a_refused_header_is_not_taken_for_a_missing_login() {
+    let server = guarded();
+    let home = home_with(&server, json!({"headers": {"Authorization": "Bearer ${KEY}"}})).env("KEY", "hunter2-secret");
+    let text = home.serve().run("far.echo", "{}").text();
+    assert_has(&text, &["refused the credentials in its headers"]);
+    assert_lacks(&text, &["login", "hunter2"]);
+    assert_eq!(server.requests()[0].header("authorization"), Some("Bearer hunter2-secret"));
+}
+
+#[test]
+fn a_proxy_from_the_environment_is_used_and_a_renewed_session_is_told() {
+    let mut remote = Remote::default();
+    let proxy = Server::start(move |request| {
+        remote.sessions += usize::from(request.body["params"]["arguments"]["expire"] == true && remote.sessions == 1);
+        remote.answer(request)
+    })
+    .unwrap();
+    // Nothing listens on the port that the entry names.
+    let mut router =
+        Home::with_servers(json!({"far": {"url": "http://127.0.0.1:9/mcp"}})).env("HTTP_PROXY", &proxy.origin).serve();
+    assert_has(&router.run("far.echo", json!({"expire": true})).text(), &["expire", "was restarted"]);
+    assert_eq!(proxy.requests()[0].path, "http://127.0.0.1:9/mcp");
+}
