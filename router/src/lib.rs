@@ -29,6 +29,7 @@ mod tasks;
 mod testing;
 mod text;
 mod tokens;
+mod update;
 mod usage;
 mod web;
 mod wire;

@@ -1,6 +1,7 @@
 //! Real clients, each driven through one whole turn by a scripted model on loopback.
 
 mod dialect;
+mod dsh;
 mod install;
 mod isolation;
 mod model;

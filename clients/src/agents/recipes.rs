@@ -173,4 +173,28 @@ pub(super) const RECIPES: &[Recipe] = &[
         turn: &["-m", "gemini-2.5-flash", "--yolo", "-p", "go now"],
         ..PLAIN
     },
+    Recipe {
+        name: "dsh",
+        package: "@deepseek-ai/dsh",
+        version: "0.1.0-rc.8",
+        manifest: Some(include_str!("dsh.package.json")),
+        program: "dsh",
+        variables: &[("MOCK_KEY", "dummy"), ("DSH_TELEMETRY_DISABLED", "1")],
+        config: ("project/servers.yml", ""),
+        example: "[]",
+        direct: |servers| {
+            let row = |(name, entry): (&String, &Value)| {
+                let config = json!({"serverName": name, "transport": "stdio", "command": entry["command"], "args": entry["args"]});
+                json!({"id": format!("mcp-{name}"), "name": "@deepseek-ai/dsh-mcp-client", "config": config})
+            };
+            json!([{"insert": servers.iter().map(row).collect::<Value>()}]).to_string()
+        },
+        other_files: &[(
+            ".dsh/settings.yaml",
+            "llm-pi-ai:\n  providers:\n    mock: {apiKeyEnv: MOCK_KEY, api: openai-completions, baseURL: '{origin}/v1', \
+             models: [{id: mock}]}\nagent-default-model: {provider: mock, model: mock}\n",
+        )],
+        turn: &["--profile", "headless", "--patch", "servers.yml", "go now"],
+        ..PLAIN
+    },
 ];

@@ -118,7 +118,7 @@ impl<'a> Stage<'a> {
         Ok(command)
     }
 
-    fn output(&self) -> String {
+    pub(super) fn output(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.sandbox.path("output.txt")).unwrap_or_default()).into_owned()
     }
 
@@ -139,7 +139,7 @@ impl<'a> Stage<'a> {
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    fn filled(&self, text: &str) -> String {
+    pub(super) fn filled(&self, text: &str) -> String {
         text.replace("{origin}", self.model.origin())
     }
 }

@@ -32,6 +32,7 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
             );
             outcomes
         }
+        "dsh" => super::dsh::run(recipe, job),
         _ => vec![compare(&setup, None)],
     }
 }
@@ -42,7 +43,7 @@ fn stage<'a>(recipe: &'a Recipe, job: &'a Job, defers: Option<bool>, steps: Vec<
     Ok(stage)
 }
 
-fn direct(recipe: &Recipe, job: &Job, defers: Option<bool>) -> Result<Size> {
+pub(super) fn direct(recipe: &Recipe, job: &Job, defers: Option<bool>) -> Result<Size> {
     let stage = stage(recipe, job, defers, Vec::new())?;
     stage.configure_directly()?;
     stage.take_turn(&[])?;

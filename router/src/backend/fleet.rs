@@ -1,6 +1,7 @@
 //! All the servers together, as callers see them: a catalogue, a status each, and ways to wait for them.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -103,6 +104,11 @@ impl Fleet {
 
     pub(crate) fn status(&self, server: usize) -> Status {
         self.members[server].state.borrow().status.clone()
+    }
+
+    /// How often servers have been started again after they had run.
+    pub(crate) fn restarts(&self) -> usize {
+        self.members.iter().map(|member| member.restarts.load(Ordering::Relaxed)).sum()
     }
 
     /// The one server, or all.

@@ -1,6 +1,7 @@
 //! One configured server. It outlives a change of the config that leaves its entry alone.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
@@ -30,6 +31,7 @@ pub(super) struct Member {
     pub(super) name: String,
     pub(super) config: ServerConfig,
     pub(super) state: watch::Sender<State>,
+    pub(super) restarts: AtomicUsize,
     pub(super) is_stopping: watch::Sender<bool>,
     /// With its position there.
     pub(super) seat: Mutex<(Arc<Board>, usize)>,
@@ -57,6 +59,7 @@ impl Member {
             name: config.name.clone(),
             config,
             state: watch::Sender::new(State { status, connection: None }),
+            restarts: AtomicUsize::new(0),
             is_stopping: watch::Sender::new(false),
             seat: Mutex::new(seat),
             listing: Mutex::new(listing),

@@ -60,6 +60,7 @@ impl Supervisor {
                 () = member.stopping() => break,
                 () = wanted => {}
             }
+            member.restarts.fetch_add(usize::from(has_run), Ordering::Relaxed);
             let connection =
                 Arc::new(Connection::new(&member.name, self.audience.clone(), member.config.call_timeout, has_run));
             let probes = !probe_did_harm && !member.listing().is_some_and(|listing| listing.traits.needs_handshake);

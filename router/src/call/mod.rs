@@ -216,7 +216,7 @@ impl Caller {
         outcome.iter_mut().for_each(|result| self.directory.adopt_links(&server.name, result));
 
         let size = outcome.as_ref().map_or_else(String::len, String::len);
-        let result = match self.shortener(target, size, &manner) {
+        let result = match self.shortener((&server.name, &target.tool.name), size, manner.ladder, manner.notice) {
             Some(shortener) => tasks::blocking(move || ToolResult::of_outcome(outcome, Some(&shortener))).await,
             None => tasks::sized(size, move || ToolResult::of_outcome(outcome, None)).await,
         };
@@ -227,16 +227,20 @@ impl Caller {
     }
 
     /// `None` if a reply of so many bytes passes whole in any case.
-    fn shortener(&self, target: &Located, bytes: usize, manner: &Manner) -> Option<Shortener> {
-        let (catalogue, ladder) = (self.fleet.catalogue(), manner.ladder);
-        let (server, tool) = (&catalogue.servers[target.server].name, &target.tool.name);
+    pub(crate) fn shortener(
+        &self,
+        (server, tool): (&str, &str),
+        bytes: usize,
+        ladder: &LadderSettings,
+        wording: fn(&Notice) -> String,
+    ) -> Option<Shortener> {
         let rules = ladder.rules_for(server, tool).filter(|rules| bytes >= rules.compact_above_chars)?;
         Some(Shortener {
             rules: rules.clone(),
             reads_files: ladder.reads_files(server, tool),
             archive: self.settings.archive.clone(),
-            tool: catalogue.full_name(target),
-            wording: manner.notice,
+            tool: format!("{server}.{tool}"),
+            wording,
         })
     }
 }

@@ -35,6 +35,16 @@ struct Parts<'a> {
     blocks: Vec<(&'a str, Option<Cow<'a, str>>)>,
 }
 
+impl Shortener {
+    pub(crate) fn exact_if(self, reads_files: bool) -> Self {
+        Self { reads_files: self.reads_files || reads_files, ..self }
+    }
+
+    pub(crate) fn shorten(&self, raw: String) -> ToolResult {
+        ToolResult::of_raw(raw, Some(self))
+    }
+}
+
 impl ToolResult {
     pub(crate) fn of_text(text: &str, is_error: bool) -> Self {
         let flag = if is_error { r#","isError":true"# } else { "" };

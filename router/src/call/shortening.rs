@@ -18,7 +18,7 @@ pub(crate) struct Notice<'a> {
     pub(crate) structured: Option<&'a SpillId>,
 }
 
-pub(super) struct Shortener {
+pub(crate) struct Shortener {
     pub(super) rules: Rules,
     pub(super) reads_files: bool,
     pub(super) archive: Archive,

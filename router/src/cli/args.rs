@@ -112,6 +112,9 @@ pub(super) enum Subcommand {
     Spill(Spill),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
+    /// Serves the DeepSeek Harness bundle. Not a stable interface.
+    #[command(name = "internal-bridge", hide = true)]
+    Bridge,
     /// Runs a jq filter for `retrieve_spill`. Not a stable interface.
     #[command(name = select::SUBCOMMAND, hide = true)]
     Select { filter: String },

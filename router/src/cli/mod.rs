@@ -10,7 +10,6 @@ mod record;
 mod selftest;
 mod setup;
 mod spill;
-mod update;
 mod usage;
 mod validate;
 
@@ -26,7 +25,6 @@ use tool_guardian_fixtures::{SEVEN, stub};
 use crate::backend::{Audience, Fleet};
 use crate::config::{Command, Config, ConfigError, Environment, Settings};
 use crate::recovery::select;
-use crate::store::files;
 use crate::{diagnostics, front};
 use args::{Args, Subcommand};
 
@@ -53,6 +51,11 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
     match &args.command {
         Some(Subcommand::Stub { script }) => {
             stub::serve(script).map(|()| ExitCode::SUCCESS).context("the stub server failed")
+        }
+        Some(Subcommand::Bridge) => {
+            // The bundle's first request brings the settings.
+            let nothing = Config::of_commands(&args.flags(), &Environment::of_process(), Vec::new());
+            block_on(front::serve(nothing, Some(front::Bridge::default()))).map(|()| ExitCode::SUCCESS)
         }
         Some(Subcommand::Select { filter }) => Ok(select::serve(filter)?),
         Some(Subcommand::Spill(command)) => spill::run(&settings(&args)?.archive, command),
@@ -87,7 +90,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
             if let Some(error) = &config.error {
                 diagnostics::note(format_args!("error: {error}"));
             }
-            block_on(front::serve(config)).map(|()| ExitCode::SUCCESS)
+            block_on(front::serve(config, None)).map(|()| ExitCode::SUCCESS)
         }
     }
 }
@@ -96,12 +99,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn load(args: &Args) -> anyhow::Result<Config> {
     let environment = Environment::of_process();
     let config = if args.demo { demo(args, &environment)? } else { Config::load(&args.flags(), environment) };
-    if let Some(path) = &config.settings.log {
-        match files::open_for_append(path) {
-            Ok(file) => diagnostics::copy_to(file),
-            Err(error) => diagnostics::warn(format_args!("cannot write the log {}: {error}", path.display())),
-        }
-    }
+    diagnostics::copy_to(config.settings.log.as_deref());
     config.notes.iter().for_each(diagnostics::note);
     Ok(config)
 }

@@ -123,6 +123,6 @@ fn render(report: &Report, settings: &Settings) -> String {
             "The budget of {budget} tokens is too small even for the router's tools and the servers' names."
         ));
     }
-    lines.push(super::update::line(settings));
+    lines.push(crate::update::line(settings));
     lines.join("\n")
 }

@@ -1,5 +1,6 @@
 //! Everything that the user set: flags, variables, `.env` and the config file. The environment is read here only.
 
+mod bridge;
 mod document;
 mod dotenv;
 mod environment;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bridge::BridgeSettings;
 use super::document::Document;
 use super::environment::Environment;
 use super::ladder::LadderSettings;
 use super::skills::{self, Skill};
-use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, TEXT, texts};
+use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, TEXT};
 use super::{Flags, HttpSettings, Mode};
 use crate::catalogue::Selector;
 use crate::ladder::Rules;
@@ -47,6 +48,7 @@ pub(crate) struct Settings {
     pub(crate) skills: Arc<[Skill]>,
     pub(crate) update_check: UpdateCheck,
     pub(crate) http: HttpSettings,
+    pub(crate) bridge: BridgeSettings,
     pub(super) start_timeout: Timeout,
     pub(super) call_timeout: Timeout,
 }
@@ -143,7 +145,7 @@ impl Settings {
             discovery_limit: from.key("discoveryLimit", &COUNT).filter(|limit| *limit > 0).unwrap_or(8),
             validate_arguments: from.get("TG_VALIDATE_ARGS", "validateArgs", SWITCH).unwrap_or(true),
             loop_guard: from.get("TG_LOOP_GUARD", "loopGuard", SWITCH).unwrap_or(true),
-            groups: groups(&mut from),
+            groups: from.groups("groups"),
             ladder: LadderSettings::resolve(&mut from, mode.rules(preset.clone()), shortens),
             native_ladder: LadderSettings::resolve(
                 &mut Sources::new(document, environment, &mut Vec::new()),
@@ -157,6 +159,7 @@ impl Settings {
             cache_dir: from.path("TOOL_GUARDIAN_CACHE_DIR", "cacheDir", Some("cache")),
             skills,
             http: HttpSettings::resolve(&mut from),
+            bridge: BridgeSettings::resolve(&mut from),
             update_check: update_check(&mut from, environment),
             start_timeout: timeout(&mut from, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
             call_timeout: timeout(&mut from, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),
@@ -179,15 +182,6 @@ fn update_check(from: &mut Sources, environment: &Environment) -> UpdateCheck {
         Some(url) => UpdateCheck::Daily { url, record: environment.data_dir().join("release-check.json") },
         None => UpdateCheck::NoUrl,
     }
-}
-
-fn groups(from: &mut Sources) -> Vec<(String, Vec<String>)> {
-    let Some(groups) = from.take("groups") else { return Vec::new() };
-    let groups = groups
-        .as_object()
-        .and_then(|groups| groups.iter().map(|(name, value)| Some((name.clone(), texts(value)?))).collect());
-    from.or_warn(groups, "toolGuardian.groups", r#"an object such as {"web": ["playwright", "github.search_*"]}"#)
-        .unwrap_or_default()
 }
 
 fn archive(from: &mut Sources, environment: &Environment) -> Archive {

@@ -61,6 +61,16 @@ impl<'a> Sources<'a> {
         self.or_warn(texts(&value), &format!("{}.{key}", self.name), "a list of names").unwrap_or_default()
     }
 
+    /// Each group's name and selectors.
+    pub(super) fn groups(&mut self, key: &str) -> Vec<(String, Vec<String>)> {
+        let Some(groups) = self.take(key) else { return Vec::new() };
+        let groups = groups
+            .as_object()
+            .and_then(|groups| groups.iter().map(|(name, value)| Some((name.clone(), texts(value)?))).collect());
+        let expected = r#"an object such as {"web": ["playwright", "github.search_*"]}"#;
+        self.or_warn(groups, &format!("{}.{key}", self.name), expected).unwrap_or_default()
+    }
+
     pub(super) fn note(&mut self, key: &str, remark: &str) {
         self.notes.push(format!("{}.{key} {remark}", self.name));
     }

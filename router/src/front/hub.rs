@@ -1,10 +1,11 @@
 //! What all clients of one router share: the servers, the tools shown for them, and the limit on requests in flight.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 
+use super::bridge::Bridge;
 use super::parking::Parking;
 use crate::backend::{Audience, Fleet};
 use crate::config::Config;
@@ -20,6 +21,8 @@ pub(super) struct Hub {
     pub(super) log: CallLog,
     pub(super) places: Arc<Semaphore>,
     pub(super) parking: Parking,
+    /// Set only for the DeepSeek Harness bundle.
+    pub(super) bridge: OnceLock<Bridge>,
     /// Ticks when the tools may have changed.
     pub(super) ticks: watch::Sender<()>,
     /// Ends the streams that would stay open for ever.
@@ -36,6 +39,7 @@ impl Hub {
             log: CallLog::new(config.settings.call_log.clone()),
             places: Arc::new(Semaphore::new(limits::CALLS_IN_FLIGHT)),
             parking: Parking::default(),
+            bridge: OnceLock::new(),
             ticks: watch::Sender::default(),
             is_closing: watch::Sender::default(),
             surface: watch::Sender::new(Arc::new(Surface::new(
@@ -56,7 +60,9 @@ impl Hub {
     /// Requests in flight finish under the config that they began with.
     pub(super) fn reconfigure(&self, config: Config) {
         let fleet = self.surface().fleet.succeeded_by(config.servers, &config.settings);
-        self.surface.send_replace(Arc::new(Surface::new(fleet, config.settings, None)));
+        self.log.write_to(config.settings.call_log.clone());
+        let error = config.error.map(|error| error.to_string());
+        self.surface.send_replace(Arc::new(Surface::new(fleet, config.settings, error)));
         tokio::spawn(warn_of_idle_rules(self.surface()));
     }
 

@@ -1,5 +1,6 @@
 //! The side that faces the clients: their transports, and their half of the protocol.
 
+mod bridge;
 pub(crate) mod http;
 mod hub;
 mod listening;
@@ -9,4 +10,5 @@ mod session;
 mod stateless;
 mod stdio;
 
+pub(crate) use bridge::Bridge;
 pub(crate) use stdio::{serve, termination};

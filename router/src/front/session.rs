@@ -101,7 +101,7 @@ impl Session {
                     session.interests.subscribe(&session.hub, uri?, &origin).await.map(|()| "{}".to_owned())
                 });
             }
-            _ if is_work(&method) => {
+            _ if is_work(&method) || method.starts_with("bridge/") && self.hub.bridge.get().is_some() => {
                 self.begin_operation();
                 self.spawn(
                     responder,
@@ -185,8 +185,8 @@ impl Session {
     }
 
     /// The requests that all revisions have.
-    pub(super) async fn work(&self, method: &str, params: &str, origin: &Arc<Origin>) -> Outcome {
-        let (surface, params) = (self.hub.surface(), Object::of_raw(params).unwrap_or_default());
+    pub(super) async fn work(&self, method: &str, raw_params: &str, origin: &Arc<Origin>) -> Outcome {
+        let (surface, params) = (self.hub.surface(), Object::of_raw(raw_params).unwrap_or_default());
         match method {
             "tools/call" => {
                 let name = relay::named(&params, "name")?;
@@ -197,6 +197,9 @@ impl Session {
                 let tools = surface.tools();
                 self.interests.note_tools(&tools);
                 Ok(format!(r#"{{"tools":{tools}}}"#))
+            }
+            _ if let Some(bridge) = self.hub.bridge.get().filter(|_| method.starts_with("bridge/")) => {
+                Box::pin(bridge.answer(&self.hub, method, raw_params, origin)).await
             }
             _ => {
                 self.interests.note_request(method);

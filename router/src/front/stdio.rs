@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
+use super::Bridge;
 use super::hub::Hub;
 use super::session::Session;
 use crate::backend::{Audience, Host};
@@ -16,11 +17,14 @@ use crate::wire::frame::MessageReader;
 const FINISH_REQUESTS: Duration = Duration::from_secs(3);
 const FLUSH: Duration = Duration::from_millis(500);
 
-pub(crate) async fn serve(config: Config) {
+pub(crate) async fn serve(config: Config, bridge: Option<Bridge>) {
     let terminated = termination();
     let (input, output, _modes) = streams();
     let host = Arc::new(Host::default());
     let hub = Hub::start(config, Audience::of_one(host.clone()));
+    if let Some(bridge) = bridge {
+        let _ = hub.bridge.set(bridge);
+    }
     let session = Session::new(hub.clone(), host.clone(), hub.log.for_process());
 
     let writing = host.clone();

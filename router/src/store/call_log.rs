@@ -47,6 +47,7 @@ pub(crate) struct Totals {
     pub(crate) calls: u64,
     pub(crate) failures: u64,
     pub(crate) ms: u128,
+    pub(crate) shortened: usize,
     pub(crate) chars_saved: usize,
 }
 
@@ -61,7 +62,7 @@ pub(crate) struct CallLog {
 
 #[derive(Default)]
 struct Shared {
-    writer: Option<Mutex<Writer>>,
+    writer: Mutex<Option<Writer>>,
     totals: Mutex<BTreeMap<String, Totals>>,
     sessions: AtomicU64,
 }
@@ -73,7 +74,7 @@ impl CallLog {
     }
 
     pub(crate) fn of_session(path: Option<PathBuf>, session: String) -> Self {
-        let shared = Shared { writer: path.map(|path| Mutex::new(Writer::new(path, ROTATION))), ..Shared::default() };
+        let shared = Shared { writer: Mutex::new(path.map(|path| Writer::new(path, ROTATION))), ..Shared::default() };
         Self { session, client: OnceLock::new(), logs_start: true, shared: Arc::new(shared) }
     }
 
@@ -89,6 +90,10 @@ impl CallLog {
 
     pub(crate) fn for_request(&self) -> Self {
         Self { logs_start: false, ..self.for_process() }
+    }
+
+    pub(crate) fn write_to(&self, path: Option<PathBuf>) {
+        *lock(&self.shared.writer) = path.map(|path| Writer::new(path, ROTATION));
     }
 
     pub(crate) fn totals(&self) -> BTreeMap<String, Totals> {
@@ -107,12 +112,22 @@ impl CallLog {
     }
 
     pub(crate) fn called(&self, row: &CallRow) {
-        self.append("router", row);
+        self.count("router", row);
+    }
+
+    /// The result of a host's own tool, which is no use of the router.
+    pub(crate) fn shortened(&self, row: &CallRow) {
+        self.count("ladder", row);
+    }
+
+    fn count(&self, kind: &str, row: &CallRow) {
+        self.append(kind, row);
         let mut totals = lock(&self.shared.totals);
         let totals = totals.entry(row.server.clone()).or_default();
         totals.calls += 1;
         totals.failures += u64::from(!row.ok);
         totals.ms += row.ms;
+        totals.shortened += usize::from(!row.rule.is_empty());
         totals.chars_saved += row.original_chars.saturating_sub(row.final_chars);
     }
 
@@ -127,8 +142,9 @@ impl CallLog {
             details: T,
         }
         let client = self.client.get().map_or("", String::as_str);
-        let Some(writer) = &self.shared.writer else { return };
-        lock(writer)
+        let mut writer = lock(&self.shared.writer);
+        let Some(writer) = writer.as_mut() else { return };
+        writer
             .append(|ts, line| serde_json::to_writer(line, &Row { kind, ts, session: &self.session, client, details }));
     }
 }

@@ -1,4 +1,5 @@
-//! `state.json`: the names of the routed tools, for programs that must know them without starting a server.
+//! `state.json`: the names of the routed tools, for programs that must know them without starting a server, and
+//! the groups that recent conversations loaded.
 
 use std::io;
 use std::path::Path;
@@ -8,6 +9,8 @@ use serde_json::{Map, Value, json};
 use super::files;
 use crate::catalogue::Catalogue;
 use crate::diagnostics;
+
+const MOST_SESSIONS: usize = 20;
 
 pub(crate) struct SavedCatalogue {
     /// Each with its tools' names.
@@ -29,11 +32,34 @@ pub(crate) fn record_catalogue(path: &Path, catalogue: &Catalogue, mode: &str) -
 
 pub(crate) fn saved_catalogue(path: &Path) -> Option<SavedCatalogue> {
     let catalogue = read(path).ok()?.remove("catalogue")?;
-    let names =
-        |tools: &Value| tools.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
     let servers =
         catalogue["servers"].as_object()?.iter().map(|(server, tools)| (server.clone(), names(tools))).collect();
     Some(SavedCatalogue { servers, mode: catalogue["mode"].as_str().map(str::to_owned) })
+}
+
+pub(crate) fn record_groups(path: &Path, id: &str, groups: &[String]) -> io::Result<()> {
+    update(path, |state| {
+        let mut sessions = state.get("sessions").and_then(Value::as_array).cloned().unwrap_or_default();
+        let now = diagnostics::timestamp();
+        let earlier = sessions.iter().position(|session| session["id"] == id).map(|at| sessions.remove(at));
+        let started = earlier.map_or_else(|| json!(now), |session| session["started"].clone());
+        sessions.push(json!({"id": id, "started": started, "updated": now, "active_groups": groups}));
+        sessions.drain(..sessions.len().saturating_sub(MOST_SESSIONS));
+        state.insert("sessions".to_owned(), sessions.into());
+    })
+}
+
+/// Of the latest conversation but `id` that loaded any.
+pub(crate) fn last_groups(path: &Path, id: &str) -> Vec<String> {
+    let sessions = read(path).ok().and_then(|mut state| state.remove("sessions")).unwrap_or_default();
+    let others = sessions.as_array().into_iter().flatten().filter(|session| session["id"] != id);
+    let with_groups = others.filter(|session| !names(&session["active_groups"]).is_empty());
+    let latest = with_groups.max_by_key(|session| session["updated"].as_str());
+    latest.map(|session| names(&session["active_groups"])).unwrap_or_default()
+}
+
+fn names(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 /// Members that `change` leaves are kept. A file that is not a JSON object is left as it is.

@@ -51,6 +51,10 @@ impl RouterTool {
         }
     }
 
+    pub(super) fn needs_servers(self) -> bool {
+        !matches!(self, ListSkills | ReadSkill | Retrieve)
+    }
+
     pub(super) fn name(self) -> &'static str {
         match self {
             List => "list_capabilities",

@@ -26,10 +26,19 @@ pub(super) fn named(catalogue: &Catalogue, tools: Vec<Located>, reserved: &[&str
         if name.len() <= LONGEST_NAME && (is_unique || taken.insert(name.clone())) {
             return (name, located);
         }
-        let start = text::prefix(&name, LONGEST_NAME - HASH_DIGITS - 1);
-        (format!("{start}_{}", text::digest(&full, HASH_DIGITS)), located)
+        (hashed(&name, &full), located)
     };
     tools.into_iter().map(name).collect()
+}
+
+/// `name` if providers accept it. Otherwise it gets a hash, so that it cannot become another's.
+pub(super) fn unique_name(name: &str) -> String {
+    let accepted = acceptable(name);
+    if accepted == name && name.len() <= LONGEST_NAME { accepted } else { hashed(&accepted, name) }
+}
+
+fn hashed(name: &str, identity: &str) -> String {
+    format!("{}_{}", text::prefix(name, LONGEST_NAME - HASH_DIGITS - 1), text::digest(identity, HASH_DIGITS))
 }
 
 fn acceptable(name: &str) -> String {

@@ -1,9 +1,11 @@
 //! The tools that only read the catalogue: list, search, describe and groups.
 
+use std::sync::Arc;
+
 use super::Surface;
 use super::reply::{LONG_SIGNATURE, Reply, SHORT_SIGNATURE, args_line, trouble};
 use crate::arguments::envelope::Envelope;
-use crate::catalogue::{Catalogue, Located, Server, groups, names};
+use crate::catalogue::{Catalogue, Located, Server, Tool, groups, names};
 use crate::config::Detail;
 use crate::json::{self, Object};
 use crate::schema::signature;
@@ -237,19 +239,26 @@ fn group_lines(catalogue: &Catalogue, configured: &[(String, Vec<String>)], want
     let mut groups = groups::build(catalogue, configured);
     let wanted = wanted.filter(|name| groups.iter().any(|group| group.name == *name));
     groups.retain(|group| wanted.is_none_or(|name| group.name == name));
-    let line = |group: &groups::Group| {
-        let cost: usize = group.tools.iter().map(|located| tokens::estimate(&located.tool.as_sent_to_model())).sum();
-        let mut line = format!("{}: {}, ~{cost} tokens", group.name, text::counted(group.tools.len(), "tool"));
-        if !group.unmatched.is_empty() {
-            line += &format!("; these selectors match nothing: {}", group.unmatched.join(", "));
-        }
-        if wanted.is_some() {
-            line += &format!(
-                "\n  {}",
-                text::list_within(group.tools.iter().map(|located| catalogue.full_name(located)), 8_000)
-            );
-        }
-        line
-    };
-    groups.iter().map(line).collect()
+    groups.iter().map(|group| group_line(catalogue, group, &[], wanted.is_some())).collect()
+}
+
+/// `builtins` are the host's own tools in the group.
+pub(super) fn group_line(
+    catalogue: &Catalogue,
+    group: &groups::Group,
+    builtins: &[Arc<Tool>],
+    names_tools: bool,
+) -> String {
+    let tools = || group.tools.iter().map(|located| &located.tool).chain(builtins);
+    let cost: usize = tools().map(|tool| tokens::estimate(&tool.as_sent_to_model())).sum();
+    let mut line = format!("{}: {}, ~{cost} tokens", group.name, text::counted(tools().count(), "tool"));
+    if !group.unmatched.is_empty() {
+        line += &format!("; these selectors match nothing: {}", group.unmatched.join(", "));
+    }
+    if names_tools {
+        let names = group.tools.iter().map(|located| catalogue.full_name(located));
+        line +=
+            &format!("\n  {}", text::list_within(names.chain(builtins.iter().map(|tool| tool.name.clone())), 8_000));
+    }
+    line
 }

@@ -1,5 +1,6 @@
 //! What the model sees: the router's tools, and all wording meant for a model.
 
+mod activation;
 mod calling;
 mod compact;
 mod definitions;
@@ -28,6 +29,7 @@ use crate::search::Index;
 use crate::store::call_log::{CallLog, CallRow};
 use crate::wire::message::Outcome;
 use crate::{arguments, limits, tasks, text};
+pub(crate) use activation::Conversation;
 use definitions::RouterTool;
 pub(crate) use layout::Layout;
 pub(crate) use plan::{Plan, Style};
@@ -48,7 +50,7 @@ pub(crate) struct Surface {
     pub(crate) relay: Relay,
     pub(crate) settings: Arc<Settings>,
     /// Why there are no servers. Every tool answers with it, since desktop clients hide standard error.
-    config_error: Option<String>,
+    pub(crate) config_error: Option<String>,
     caller: Caller,
     plan: OnceLock<Plan>,
     listing_deadline: OnceLock<tokio::time::Instant>,
@@ -158,8 +160,7 @@ impl Surface {
         let tool = RouterTool::offered(self.style(), &self.settings).find(|tool| tool.name() == name);
         let turn = &mut Turn { visit, origin, started: Instant::now(), row: CallRow::default() };
         turn.row.tool = tool.unwrap_or(RouterTool::Call).name();
-        let config_error =
-            self.config_error.as_ref().filter(|_| tool.is_none_or(|tool| !skills::TOOLS.contains(&tool)));
+        let config_error = self.config_error.as_ref().filter(|_| tool.is_none_or(RouterTool::needs_servers));
         let answered = match (config_error, arguments::parse_object(arguments)) {
             (Some(error), _) => Ok(self.deliver(failures::config(error))),
             (None, Err(unreadable)) => Ok(self.deliver(failures::unreadable_envelope(&unreadable))),

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read};
 
 use super::lookups::{first_count, first_text};
 use super::reply::{self, Reply};
-use super::{Style, Surface};
+use super::{Style, Surface, Visit};
 use crate::call::{Notice, ToolResult};
 use crate::config::Mode;
 use crate::json::Object;
@@ -59,6 +59,28 @@ impl Surface {
         let mut result = ToolResult::of_text(&text, false);
         result.push_text(&format!("[{position}{}]{}", go_on.unwrap_or_default(), next_step.unwrap_or_default()));
         result
+    }
+
+    /// For the raw result of a tool of the host's own. `None` leaves it whole.
+    pub(crate) async fn shorten_builtin(&self, tool: &str, raw: String, visit: &Visit) -> Option<String> {
+        const HOST: &str = "dsh";
+        // These give instructions and files, which must stay exact.
+        let reads_files = ["skill", "str_replace_editor"].contains(&tool);
+        let shortener =
+            self.caller.shortener((HOST, tool), raw.len(), &self.settings.ladder, notice_in(Style::Router))?;
+        let result = tasks::blocking(move || shortener.exact_if(reads_files).shorten(raw)).await;
+        let record = result.shortened.as_ref()?;
+        visit.log.shortened(&CallRow {
+            server: HOST.to_owned(),
+            target: tool.to_owned(),
+            ok: !result.is_error,
+            original_chars: result.original_chars,
+            final_chars: result.chars,
+            rule: record.rule,
+            spill_id: record.id.as_str().to_owned(),
+            ..CallRow::default()
+        });
+        Some(result.into_raw())
     }
 
     async fn page(&self, given: &Object<'_>, row: &mut CallRow) -> Result<Page, Reply> {

@@ -9,7 +9,7 @@ use crate::store::history::Row;
 use crate::text::{counted, thousands};
 
 /// The log holds sizes and no text, so tokens are estimated.
-const CHARS_PER_TOKEN: i64 = 4;
+pub(crate) const CHARS_PER_TOKEN: i64 = 4;
 const MOST_TOOLS: usize = 10;
 const FEWEST_RETRIEVALS: usize = 3;
 

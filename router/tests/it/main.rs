@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking, in its helpers too")]
 
 mod arguments;
+mod bridge;
 mod call_log;
 mod commands;
 mod config;

@@ -7,10 +7,9 @@ use clap::builder::styling::AnsiColor;
 use serde::Serialize;
 
 use crate::cli::args::Args;
-use crate::cli::{self, update};
 use crate::config::{Config, ConfigError, Environment, Launch};
 use crate::store::audit::Audit;
-use crate::text;
+use crate::{cli, text, update};
 
 #[derive(Serialize)]
 pub(super) struct Finding {

@@ -1,0 +1,128 @@
+//! Decides which calls in a model's text were meant to be made. Pure.
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde_json::{Value, json};
+use tool_guardian_prove::text_calls::{self, TextCall};
+
+use crate::arguments;
+use crate::catalogue::Tool;
+
+/// What stands around a call in the forms that models are trained on.
+const MARKER: &str = r"</?tool_call>|</?think>|\[(?:END_)?TOOL_REQUEST\]|\[TOOL_CALLS\]|(?:<\|start\|>assistant|<\|channel\|>\w+|<\|\w+\|>)";
+
+static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"(?:{MARKER}|\s)*$")));
+static FILLER: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"^(?:{MARKER}|[\s,\[\]]|```\w*)*$")));
+static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r"(?i)\b(example|e\.g|instance|sample|format|syntax|template|looks? like|like (this|so)|such as|would|could|you (can|may|write|send)|(do not|don't|never) (run|call))\b",
+    )
+});
+
+fn fixed(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a fixed pattern")
+}
+
+/// The calls, and the text that is left without them. Reasoning counts only when there is no answer.
+pub(super) fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
+    let is_answered = !text.trim().is_empty();
+    let Some((prose, calls)) = meant(if is_answered { text } else { reasoning }) else { return json!({"calls": []}) };
+    let typed = |call: &TextCall| {
+        let (tool, given) = (offered.iter().find(|tool| tool.name == call.name)?, call.arguments.to_string());
+        // From XML every value is text. What cannot be repaired is left for the tool to refuse.
+        let arguments = arguments::check(tool, &given).map_or_else(|_| given.clone(), Cow::into_owned);
+        Some(json!({"name": call.name, "arguments": arguments}))
+    };
+    let calls: Option<Vec<_>> = calls.iter().map(typed).collect();
+    json!({"calls": calls.unwrap_or_default(), "text": if is_answered { prose } else { "" }})
+}
+
+/// Calls end a reply. Prose may precede them only if they are marked as calls, are not quoted, and it does not
+/// introduce an example.
+fn meant(text: &str) -> Option<(&str, Vec<TextCall>)> {
+    let calls = text_calls::find(text);
+    let start = calls.first()?.span.start;
+    let next_starts = calls.iter().skip(1).map(|call| call.span.start).chain([text.len()]);
+    if !calls.iter().zip(next_starts).all(|(call, next)| FILLER.is_match(&text[call.span.end..next])) {
+        return None;
+    }
+    if FILLER.is_match(&text[..start]) {
+        return Some(("", calls));
+    }
+    let lead_in = LEAD_IN.find(&text[..start])?;
+    let prose = &text[..lead_in.start()];
+    let is_marked = !text[start..].starts_with('{')
+        || lead_in.as_str().contains(['<', '[']) && !lead_in.as_str().trim().ends_with("think>");
+    let is_quoted = prose.matches("```").count() % 2 == 1 || prose.ends_with(['`', '>', '"']);
+    let last_words = prose.rsplit("\n\n").next().unwrap_or_default();
+    let is_thought = lead_in.as_str().contains("</think>");
+    (is_thought || is_marked && !is_quoted && !EXPLAINS.is_match(last_words)).then_some((prose, calls))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JSON: &str = r#"{"name": "head", "arguments": {"lines": 3}}"#;
+
+    fn repair(text: &str, reasoning: &str) -> Value {
+        let tool =
+            json!({"name": "head", "inputSchema": {"type": "object", "properties": {"lines": {"type": "integer"}}}});
+        repaired(text, reasoning, &[Arc::new(Tool::parse(&tool.to_string()).unwrap())])
+    }
+
+    #[test]
+    fn each_form_becomes_a_typed_call_alone_after_prose_and_in_reasoning() {
+        let call = json!([{"name": "head", "arguments": r#"{"lines":3}"#}]);
+        for form in [
+            format!("<tool_call>\n{JSON}\n</tool_call>"),
+            format!("[TOOL_REQUEST]{JSON}[END_TOOL_REQUEST]"),
+            "<tool_call>\n<function=head>\n<parameter=lines>\n3\n</parameter>\n</function>\n</tool_call>".to_owned(),
+            "<function=head><parameter=lines>3</parameter></function></tool_call>".to_owned(),
+            r#"<|channel|>commentary to=functions.head <|constrain|>json<|message|>{"lines":3}<|call|>"#.to_owned(),
+            r#"<|start|>assistant to=functions.head<|channel|>analysis<|message|>{"lines":3}"#.to_owned(),
+            r#"[TOOL_CALLS]head[ARGS]{"lines":3}"#.to_owned(),
+        ] {
+            assert_eq!(repair(&form, ""), json!({"calls": call, "text": ""}), "{form}");
+            assert_eq!(
+                repair(&format!("I will look.\n{form}"), ""),
+                json!({"calls": call, "text": "I will look."}),
+                "{form}"
+            );
+            assert_eq!(repair("", &format!("It needs a look. {form}"))["calls"], call, "{form}");
+        }
+        for whole in [
+            JSON.to_owned(),
+            format!("```json\n{JSON}\n```"),
+            format!("[{JSON}]"),
+            format!("<think>Hm.</think>\n{JSON}"),
+        ] {
+            assert_eq!(repair(&whole, "")["calls"], call, "{whole}");
+        }
+        assert_eq!(
+            repair(&format!("<tool_call>{JSON}</tool_call>\n").repeat(2), "")["calls"].as_array().unwrap().len(),
+            2
+        );
+    }
+
+    #[test]
+    fn an_example_and_a_tool_that_was_not_offered_stay_text() {
+        let marked = format!("<tool_call>{JSON}</tool_call>");
+        for answer in [
+            format!("The request is {JSON}"),
+            format!("Here it is:\n```\n{marked}\n```"),
+            format!("It wrote `{marked}`"),
+            format!("It wrote:\n> {marked}"),
+            format!("A call looks like this:\n\n{marked}"),
+            format!("For example: {marked}"),
+            format!("{marked} is how Hermes writes it."),
+            marked.replace("head", "tail"),
+            format!("{marked}{}", marked.replace("head", "tail")),
+        ] {
+            assert_eq!(repair(&answer, "")["calls"], json!([]), "{answer}");
+        }
+        assert_eq!(repair("There are three.", &marked)["calls"], json!([]));
+    }
+}
