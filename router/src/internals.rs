@@ -5,7 +5,7 @@ use crate::catalogue::{Catalogue, Listing, Server, Tool, names};
 use crate::config::{Config, Environment, Flags};
 use crate::ladder::{self, Circumstances, Rules};
 use crate::policy::injection::Injection;
-use crate::search::Index;
+use crate::search::{Index, Query};
 use crate::surface::{Layout, Plan};
 use crate::wire::message::Incoming;
 use crate::{arguments, schema, tokens};
@@ -76,7 +76,8 @@ impl Servers {
 impl Search<'_> {
     /// `server.tool` names, best first.
     pub fn best(&self, query: &str, limit: usize) -> Vec<String> {
-        self.1.search(query, None, limit).best.iter().map(|located| self.0.full_name(located)).collect()
+        let matches = self.1.search(Query { text: query, server: None, limit }, None);
+        matches.best.iter().map(|hit| self.0.full_name(&hit.located)).collect()
     }
 }
 

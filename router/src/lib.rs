@@ -21,6 +21,7 @@ mod recovery;
 mod relay;
 mod schema;
 mod search;
+mod semantic;
 mod setup;
 mod store;
 mod surface;

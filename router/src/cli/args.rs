@@ -91,6 +91,10 @@ pub(super) enum Subcommand {
     },
     /// Forget a remote server's tokens
     Logout { server: String },
+    /// Show what the model would get for a search
+    Search(Search),
+    /// Compute the tools' vectors for search by meaning, ahead of time
+    Index,
     /// Show tokens saved, the most used tools, and failures and times by server
     Stats,
     /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and
@@ -121,6 +125,22 @@ pub(super) enum Subcommand {
     /// The stub server behind the demo and the tests. Not a stable interface.
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub { script: String },
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tool-guardian search show what changed --explain")]
+pub(super) struct Search {
+    #[arg(required = true)]
+    pub(super) query: Vec<String>,
+    /// Only this server's tools
+    #[arg(long, value_name = "NAME")]
+    pub(super) server: Option<String>,
+    /// How many tools to show [default: 5]
+    #[arg(long, value_name = "N")]
+    pub(super) limit: Option<usize>,
+    /// Show each hit's scores too
+    #[arg(long)]
+    pub(super) explain: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -183,6 +203,8 @@ impl Args {
                     Subcommand::Start
                         | Subcommand::Shared(Shared::Doctor)
                         | Subcommand::Setup(Setup::Shared(Shared::Doctor))
+                        | Subcommand::Search(_)
+                        | Subcommand::Index
                         | Subcommand::Validate
                         | Subcommand::Approve { .. }
                 )

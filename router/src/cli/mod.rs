@@ -7,6 +7,7 @@ mod init;
 mod login;
 mod prove;
 mod record;
+mod search;
 mod selftest;
 mod setup;
 mod spill;
@@ -62,6 +63,8 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Record(record)) => record::run(&args, record),
         Some(Subcommand::Setup(command)) => setup::run(command, &args),
         Some(Subcommand::Shared(command)) => setup::run_shared(command, &args),
+        Some(Subcommand::Search(query)) => search::search(usable(load(&args)?)?, query),
+        Some(Subcommand::Index) => search::index(usable(load(&args)?)?),
         Some(Subcommand::Stats) => usage::stats(&args),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();

@@ -13,6 +13,7 @@ mod policy;
 pub(crate) mod project;
 mod remote;
 mod secrets;
+mod semantic;
 mod server;
 mod settings;
 mod skills;
@@ -28,6 +29,7 @@ pub(crate) use ladder::LadderSettings;
 pub(crate) use mode::Mode;
 pub(crate) use remote::{OAuth, Remote};
 pub(crate) use secrets::Secrets;
+pub(crate) use semantic::{HubModel, ModelSource};
 pub(crate) use server::{Command, Launch, ServerConfig, is_router};
 pub(crate) use settings::{Detail, Settings, UpdateCheck};
 pub(crate) use syntax::is_yaml;
@@ -158,11 +160,18 @@ pub(crate) fn location(flags: &Flags, environment: &Environment) -> Result<PathB
 
 /// The variables that the servers' entries refer to, and that the config's `.env` does not give.
 pub(crate) fn variables_used(config: &Unsaved, environment: &Environment) -> std::collections::BTreeSet<String> {
-    let mut in_dotenv = Environment::default();
-    load_dotenv_near(&config.path, &mut in_dotenv, &mut Vec::new());
+    let in_dotenv = Environment::default().with_dotenv_near(&config.path);
     let blocks = ["mcpServers", "servers"].into_iter().filter_map(|key| config.members.get(key)?.as_object());
     let names = blocks.flat_map(|block| block.values()).flat_map(|entry| server::variables_in(entry, environment));
     names.filter(|name| in_dotenv.get(name).is_none()).collect()
+}
+
+impl Environment {
+    pub(crate) fn with_dotenv_near(&self, config: &Path) -> Self {
+        let mut environment = self.clone();
+        load_dotenv_near(config, &mut environment, &mut Vec::new());
+        environment
+    }
 }
 
 fn load_dotenv_near(config: &Path, environment: &mut Environment, notes: &mut Vec<String>) {

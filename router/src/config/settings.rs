@@ -8,6 +8,7 @@ use super::bridge::BridgeSettings;
 use super::document::Document;
 use super::environment::Environment;
 use super::ladder::LadderSettings;
+use super::semantic::SemanticSettings;
 use super::skills::{self, Skill};
 use super::sources::{COUNT, Kind, SECONDS, SWITCH, Sources, TEXT};
 use super::{Flags, HttpSettings, Mode};
@@ -49,6 +50,7 @@ pub(crate) struct Settings {
     pub(crate) update_check: UpdateCheck,
     pub(crate) http: HttpSettings,
     pub(crate) bridge: BridgeSettings,
+    pub(crate) semantic: SemanticSettings,
     pub(super) start_timeout: Timeout,
     pub(super) call_timeout: Timeout,
 }
@@ -160,6 +162,7 @@ impl Settings {
             skills,
             http: HttpSettings::resolve(&mut from),
             bridge: BridgeSettings::resolve(&mut from),
+            semantic: SemanticSettings::resolve(&mut from, environment, document.map(Document::folder)),
             update_check: update_check(&mut from, environment),
             start_timeout: timeout(&mut from, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
             call_timeout: timeout(&mut from, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),

@@ -1,44 +1,31 @@
-//! The inverted index. Each posting holds its finished BM25F weight, so a query only adds numbers up.
+//! The inverted index, and each tool's BM25F score for the words of a query.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use rust_stemmers::{Algorithm, Stemmer};
-
-use super::words;
+use super::vocabulary::{Sense, Vocabulary};
+use super::{Hit, thesaurus, words};
 use crate::catalogue::names::normalise;
 use crate::catalogue::{Catalogue, Located};
 use crate::json::Object;
 use crate::text;
 
-/// Tool name, server name, description, argument names, and the server's configured description and hints.
-const FIELD_WEIGHTS: [f32; FIELDS] = [3.0, 1.5, 1.0, 0.5, 1.5];
-const FIELDS: usize = 5;
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
-/// Above any BM25F score.
-const EXACT_NAME_BONUS: f32 = 10_000.0;
-const QUERY_CHARS: usize = 2_000;
+/// Tool name, server name, description, argument names, their descriptions, and the server's configured description
+/// and hints.
+const FIELD_WEIGHTS: [f32; FIELDS] = [3.0, 1.5, 1.0, 0.5, 0.3, 1.5];
+const FIELDS: usize = 6;
+const NAME_FIELDS: usize = 2;
+const K1: f32 = 1.5;
+const B: f32 = 0.6;
+const PADDING_WEIGHT: f32 = 0.3;
+const ARGUMENT_CHARS: usize = 200;
 
 pub(crate) struct Index {
-    tools: Vec<Located>,
+    pub(super) tools: Vec<Located>,
     vocabulary: Vocabulary,
-    /// For each term: the tool's number, and what the term adds to its score.
+    /// For each term: the tool's number, and the term's saturated frequency there.
     postings: Vec<Vec<(u32, f32)>>,
     /// Normalised `tool` and `server.tool` names.
     names: HashMap<String, Vec<u32>>,
-}
-
-pub(crate) struct Matches {
-    /// Best first.
-    pub(crate) best: Vec<Located>,
-    pub(crate) total: usize,
-}
-
-#[derive(Default)]
-struct Vocabulary {
-    /// Words as they were written: typos are corrected against these, and each is stemmed only once.
-    words: HashMap<String, usize>,
-    stems: HashMap<String, usize>,
 }
 
 impl Index {
@@ -51,8 +38,8 @@ impl Index {
         for (number, located) in (0u32..).zip(&tools) {
             for (field, text) in fields(catalogue, located).iter().enumerate() {
                 words::for_each(text, |word| {
-                    let term = vocabulary.add(word);
-                    counts.resize_with(vocabulary.stems.len(), Vec::new);
+                    let term = vocabulary.add(word, field < NAME_FIELDS);
+                    counts.resize_with(vocabulary.len(), Vec::new);
                     if counts[term].last().is_none_or(|(last, _)| *last != number) {
                         counts[term].push((number, [0; FIELDS]));
                     }
@@ -69,82 +56,77 @@ impl Index {
         Self { postings: weigh(counts, &lengths), tools, vocabulary, names }
     }
 
-    pub(crate) fn search(&self, query: &str, server: Option<usize>, limit: usize) -> Matches {
-        let query = text::prefix(query, QUERY_CHARS);
+    /// A word counts once for a tool, in whichever of its senses fits best.
+    pub(super) fn word_scores(&self, query: &str) -> Vec<f32> {
         let mut scores = vec![0f32; self.tools.len()];
-        for (term, weight) in self.terms(query) {
-            for (number, score) in &self.postings[term] {
-                scores[*number as usize] += weight * score;
+        let mut best = scores.clone();
+        for (_, senses) in self.senses(query) {
+            for Sense { term, weight, .. } in &senses {
+                for (number, frequency) in &self.postings[*term] {
+                    best[*number as usize] = best[*number as usize].max(weight * frequency);
+                }
             }
+            scores.iter_mut().zip(&mut best).for_each(|(score, best)| *score += std::mem::take(best));
         }
-        for (name, bonus) in exact_names(query) {
-            for number in self.names.get(&name).into_iter().flatten() {
-                scores[*number as usize] += bonus;
-            }
-        }
-
-        // Ties keep the catalogue's order.
-        let mut best: Vec<(f32, &Located)> = Vec::new();
-        let mut total = 0;
-        for (score, located) in scores.into_iter().zip(&self.tools) {
-            if score <= 0.0 || server.is_some_and(|server| server != located.server) {
-                continue;
-            }
-            total += 1;
-            if best.len() < limit || best.last().is_some_and(|(worst, _)| score > *worst) {
-                best.insert(best.partition_point(|(better, _)| *better >= score), (score, located));
-                best.truncate(limit);
-            }
-        }
-        Matches { best: best.into_iter().map(|(_, located)| located.clone()).collect(), total }
+        scores
     }
 
-    /// Each distinct term of the query, with its weight.
-    fn terms(&self, query: &str) -> Vec<(usize, f32)> {
-        let mut terms = Vec::new();
+    pub(super) fn exactness(&self, query: &str) -> Vec<u8> {
+        let mut levels = vec![0; self.tools.len()];
+        for (name, level) in exact_names(query) {
+            self.names.get(&name).into_iter().flatten().for_each(|number| levels[*number as usize] |= level);
+        }
+        levels
+    }
+
+    /// For a person: each word that counted, with what it was taken for and its score.
+    pub(crate) fn matched_words(&self, query: &str, hit: &Hit) -> Vec<String> {
+        let score = |sense: &Sense| {
+            let posting = self.postings[sense.term].iter().find(|(number, _)| *number as usize == hit.number);
+            posting.map_or(0.0, |(_, frequency)| sense.weight * frequency)
+        };
+        let matched = |(word, senses): (String, Vec<Sense>)| {
+            let best = senses.iter().filter(|sense| score(sense) > 0.0).max_by(|a, b| score(a).total_cmp(&score(b)))?;
+            let taken = if best.stem == words::stem(&word) { String::new() } else { format!(" as {}", best.stem) };
+            Some(format!("{word}{taken} {:.2}", score(best)))
+        };
+        self.senses(query).into_iter().filter_map(matched).collect()
+    }
+
+    /// Each distinct word. A sense's weight holds its rarity, but never more than the word's own.
+    fn senses(&self, query: &str) -> Vec<(String, Vec<Sense<'_>>)> {
+        let rarity = |term: usize| {
+            let uses = self.postings[term].len() as f32;
+            (1.0 + (self.tools.len() as f32 - uses + 0.5) / (uses + 0.5)).ln()
+        };
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
         words::for_each(query, |word| {
-            let known = self.vocabulary.stems.get(&stem(word)).map(|term| (*term, 1.0));
-            terms.extend(known.or_else(|| self.correct(word).map(|term| (term, typo_weight(word)))));
+            let stem = words::stem(word);
+            let share = if thesaurus::is_padding(&stem) { PADDING_WEIGHT } else { 1.0 };
+            let mut senses = self.vocabulary.senses(word, |term| self.postings[term].len());
+            let most = senses.first().filter(|own| own.stem == stem).map_or(f32::INFINITY, |own| rarity(own.term));
+            senses.iter_mut().for_each(|sense| sense.weight *= share * rarity(sense.term).min(most));
+            all.extend(seen.insert(stem).then(|| (word.to_owned(), senses)));
         });
-        terms.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
-        terms.dedup_by_key(|(term, _)| *term);
-        terms
+        all
     }
-
-    /// The most used term that is one edit away.
-    fn correct(&self, word: &str) -> Option<usize> {
-        let near = words::one_edit_away(word).into_iter().filter_map(|edit| self.vocabulary.words.get(&edit).copied());
-        near.max_by_key(|term| (self.postings[*term].len(), *term))
-    }
-}
-
-impl Vocabulary {
-    fn add(&mut self, word: &str) -> usize {
-        if let Some(term) = self.words.get(word) {
-            return *term;
-        }
-        let next = self.stems.len();
-        let term = *self.stems.entry(stem(word)).or_insert(next);
-        self.words.insert(word.to_owned(), term);
-        term
-    }
-}
-
-/// What a corrected word counts for. One edit from a short word there is often another real word.
-fn typo_weight(word: &str) -> f32 {
-    if word.len() < 7 { 0.25 } else { 0.9 }
-}
-
-fn stem(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 
 fn fields(catalogue: &Catalogue, located: &Located) -> [String; FIELDS] {
     let (server, tool) = (&catalogue.servers[located.server], &located.tool);
     let properties = tool.raw_schema().and_then(Object::parse).and_then(|schema| schema.object("properties"));
-    let arguments = properties.unwrap_or_default().keys().collect::<Vec<_>>().join(" ");
+    let properties = properties.unwrap_or_default();
+    let arguments = properties.keys().collect::<Vec<_>>().join(" ");
+    let explained = |(_, raw): &(_, &str)| {
+        let property = Object::of_raw(raw).unwrap_or_default();
+        let description = property.string("description").unwrap_or_default();
+        [&description, property.get("enum").unwrap_or_default()]
+            .map(|part| text::prefix(part, ARGUMENT_CHARS))
+            .join(" ")
+    };
+    let about_arguments = properties.0.iter().map(explained).collect::<Vec<_>>().join(" ");
     let about_server = server.hints.iter().chain(&server.description).map(String::as_str).collect::<Vec<_>>().join(" ");
-    [tool.name.clone(), server.name.clone(), tool.description.clone(), arguments, about_server]
+    [tool.name.clone(), server.name.clone(), tool.description.clone(), arguments, about_arguments, about_server]
 }
 
 fn weigh(counts: Vec<Vec<(u32, [u8; FIELDS])>>, lengths: &[[f32; FIELDS]]) -> Vec<Vec<(u32, f32)>> {
@@ -154,13 +136,11 @@ fn weigh(counts: Vec<Vec<(u32, [u8; FIELDS])>>, lengths: &[[f32; FIELDS]]) -> Ve
         (present.clone().sum::<f32>() / present.count().max(1) as f32).max(1.0)
     });
     let weigh_term = |postings: Vec<(u32, [u8; FIELDS])>| {
-        let with_term = postings.len() as f32;
-        let rarity = (1.0 + (lengths.len() as f32 - with_term + 0.5) / (with_term + 0.5)).ln();
         let weigh_posting = |(number, count): (u32, [u8; FIELDS])| {
             let length_norm = |field: usize| 1.0 - B + B * lengths[number as usize][field] / average[field];
             let frequency: f32 =
                 (0..FIELDS).map(|field| FIELD_WEIGHTS[field] * f32::from(count[field]) / length_norm(field)).sum();
-            (number, rarity * frequency / (K1 + frequency))
+            (number, frequency / (K1 + frequency))
         };
         postings.into_iter().map(weigh_posting).collect()
     };
@@ -169,7 +149,7 @@ fn weigh(counts: Vec<Vec<(u32, [u8; FIELDS])>>, lengths: &[[f32; FIELDS]]) -> Ve
 
 /// The whole query as a name; then, for less, the query without its stop words, and each word of it that
 /// is written like an identifier.
-fn exact_names(query: &str) -> impl Iterator<Item = (String, f32)> {
+fn exact_names(query: &str) -> impl Iterator<Item = (String, u8)> {
     let words = query.split(|c: char| c.is_whitespace() || ",;()?!".contains(c));
     let identifiers = words.filter(|word| {
         word.trim_end_matches(['.', ':']).chars().skip(1).any(|c| "_-./:".contains(c) || c.is_uppercase())
@@ -177,50 +157,7 @@ fn exact_names(query: &str) -> impl Iterator<Item = (String, f32)> {
     });
     let mut telling_words = Vec::new();
     words::for_each(query, |word| telling_words.push(word.to_owned()));
-    [(normalise(query), 4.0 * EXACT_NAME_BONUS), (telling_words.join("_"), 2.0 * EXACT_NAME_BONUS)]
+    [(normalise(query), 4), (telling_words.join("_"), 2)]
         .into_iter()
-        .chain(identifiers.map(|word| (normalise(word), EXACT_NAME_BONUS)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{catalogue_of_names, recorded};
-
-    fn first(catalogue: &Catalogue, query: &str) -> Option<String> {
-        Index::build(catalogue).search(query, None, 1).best.first().map(|located| catalogue.full_name(located))
-    }
-
-    #[test]
-    fn every_recorded_tool_is_first_for_its_own_name() {
-        let catalogue = recorded(tool_guardian_fixtures::names());
-        let index = Index::build(&catalogue);
-        for located in catalogue.tools() {
-            let full_name = catalogue.full_name(&located);
-            assert_eq!(index.search(&located.tool.name, None, 1).best[0].tool.name, located.tool.name);
-            assert_eq!(
-                catalogue.full_name(&index.search(&format!("how to use {full_name}?"), None, 1).best[0]),
-                full_name
-            );
-        }
-    }
-
-    #[test]
-    fn stems_typos_cjk_and_hints_match() {
-        let mut catalogue =
-            catalogue_of_names(&[("a", &["take_screenshot", "list_files", "搜索网页"]), ("b", &["run"])]);
-        catalogue.servers[1].hints = vec!["Kubernetes".to_owned()];
-        assert_eq!(first(&catalogue, "listing a file").unwrap(), "a.list_files");
-        assert_eq!(first(&catalogue, "screnshot").unwrap(), "a.take_screenshot");
-        assert_eq!(first(&catalogue, "帮我搜索").unwrap(), "a.搜索网页");
-        assert_eq!(first(&catalogue, "kubernetes pods").unwrap(), "b.run");
-        assert_eq!(first(&catalogue, "the weather"), None);
-    }
-
-    #[test]
-    fn a_server_filters_before_the_limit() {
-        let catalogue = catalogue_of_names(&[("a", &["read", "read_x"]), ("b", &["read_y_z"])]);
-        let matches = Index::build(&catalogue).search("read", Some(1), 1);
-        assert_eq!((matches.total, matches.best[0].tool.name.as_str()), (1, "read_y_z"));
-    }
+        .chain(identifiers.map(|word| (normalise(word), 1)))
 }

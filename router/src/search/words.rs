@@ -1,5 +1,22 @@
 //! Cuts text into the words that are indexed and searched for.
 
+use rust_stemmers::{Algorithm, Stemmer};
+
+pub(super) fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(word).into_owned()
+}
+
+/// An identifier with spaces between its words.
+pub(crate) fn spelt_out(name: &str) -> String {
+    let spell = |run: &str| {
+        let characters: Vec<_> = run.char_indices().collect();
+        let spaced =
+            |at: usize| (at > 0 && starts_word(&characters, at)).then_some(' ').into_iter().chain([characters[at].1]);
+        (0..characters.len()).flat_map(spaced).collect::<String>()
+    };
+    name.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()).map(spell).collect::<Vec<_>>().join(" ")
+}
+
 /// Calls `emit` with each lower-case word. Identifiers split at separators and at changes of case. Chinese, Japanese
 /// and Korean, which have no spaces to split at, give each pair of neighbouring characters.
 pub(super) fn for_each(text: &str, mut emit: impl FnMut(&str)) {

@@ -11,8 +11,12 @@ const DRAFT_PREFIX: &str = ".tool-guardian-draft-";
 
 /// A reader sees the old content or the new, never a part.
 pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    copy_atomically(path, content)
+}
+
+pub(crate) fn copy_atomically(path: &Path, mut content: impl io::Read) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, create_parent(path)?)?;
-    draft.write_all(content)?;
+    io::copy(&mut content, draft.as_file_mut())?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 

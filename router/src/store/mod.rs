@@ -12,3 +12,4 @@ pub(crate) mod rotating;
 pub(crate) mod state;
 pub(crate) mod tokens;
 pub(crate) mod usage;
+pub(crate) mod vectors;

@@ -10,9 +10,9 @@ use super::reply::{Reply, trouble};
 use super::{Surface, direct, retrieval};
 use crate::arguments::envelope::HOST_KEYS;
 use crate::call::ToolResult;
-use crate::catalogue::Located;
 use crate::json::{self, Object};
 use crate::recovery::snippets;
+use crate::search::{Hit, Matches, Query};
 use crate::store::call_log::CallRow;
 use crate::{tasks, text};
 
@@ -35,9 +35,9 @@ impl Surface {
             return Err(again(&format!("query is longer than {LONGEST_QUERY} characters.")));
         }
         self.fleet.settle(None).await;
-        let (catalogue, index) = self.index().await;
-        let best = index.search(&query, None, MOST_MATCHES).best;
-        let as_match = |located: &Located| {
+        let (catalogue, Matches { best, .. }) =
+            self.ranked(Query { text: &query, server: None, limit: MOST_MATCHES }).await;
+        let as_match = |Hit { located, .. }: &Hit| {
             let [tool_ref, name, description] =
                 [&catalogue.full_name(located), &located.tool.name, &located.tool.description]
                     .map(|text| json::quote(text));

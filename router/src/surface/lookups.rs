@@ -1,4 +1,4 @@
-//! The tools that only read the catalogue: list, search, describe and groups.
+//! The tools that only read the catalogue: list, describe and groups.
 
 use std::sync::Arc;
 
@@ -12,9 +12,6 @@ use crate::schema::signature;
 use crate::store::call_log::CallRow;
 use crate::{tasks, text, tokens};
 
-const DEFAULT_HITS: usize = 5;
-const MOST_HITS: usize = 25;
-const HITS_WITH_SIGNATURE: usize = 3;
 const INSTRUCTIONS_CHARS: usize = 4_000;
 
 /// An error is a reply too; it is apart so that `?` can return it.
@@ -48,45 +45,6 @@ impl Surface {
         })
         .await;
         Ok(Reply::ok(text, "use call_tool with the tool that fits and its args."))
-    }
-
-    pub(super) async fn search(&self, arguments: &str, row: &mut CallRow) -> Answered {
-        let given = Object::parse(arguments).unwrap_or_default();
-        let mut query = first_text(&given, &["query", "q", "keywords", "keyword", "search"]);
-        let mut server = first_text(&given, &["server", "server_name", "serverName"]);
-        match first_text(&given, &["name"]) {
-            Some(name) if query.is_none() => query = Some(name),
-            Some(name) if names::find_server(&self.fleet.catalogue(), &name).is_ok() => server = server.or(Some(name)),
-            _ => {}
-        }
-        let query = query.ok_or_else(|| {
-            Reply::error(
-                "query is missing.".to_owned(),
-                "use search_capabilities with a few words for what you want to do.",
-            )
-        })?;
-        let limit = first_count(&given, "limit").unwrap_or(DEFAULT_HITS).min(MOST_HITS);
-
-        let server = self.settled(server, row).await?;
-        let (catalogue, index) = self.index().await;
-        let matches = index.search(&query, server, limit);
-        let mut lines = Vec::new();
-        for (rank, located) in matches.best.iter().enumerate() {
-            lines.push(tool_line(&catalogue, located, self.settings.description_words));
-            lines.extend((rank < HITS_WITH_SIGNATURE).then(|| args_line(&located.tool, SHORT_SIGNATURE)));
-        }
-        if matches.best.is_empty() {
-            lines.push(format!("No tool matches. {}", self.alternatives(&catalogue, server)));
-        } else if matches.total > limit {
-            lines.push(format!("({} more match less well)", matches.total - limit));
-        }
-        lines.extend(self.troubles(&catalogue, server));
-        let next_step = if matches.best.is_empty() {
-            "search again with other words, or use list_capabilities with a server."
-        } else {
-            "use call_tool with the tool that fits and its args."
-        };
-        Ok(Reply::ok(lines.join("\n"), next_step))
     }
 
     pub(super) async fn describe(&self, arguments: &str, row: &mut CallRow) -> Answered {
@@ -136,7 +94,7 @@ impl Surface {
     }
 
     /// Finds the named server, if any, and waits for whatever is in scope. A server with no known tools is an error.
-    async fn settled(&self, name: Option<String>, row: &mut CallRow) -> Result<Option<usize>, Reply> {
+    pub(super) async fn settled(&self, name: Option<String>, row: &mut CallRow) -> Result<Option<usize>, Reply> {
         let catalogue = self.fleet.catalogue();
         let means_all = |name: &str| ["all", "*", "tool_guardian"].contains(&names::normalise(name).as_str());
         let server = match name.map(|name| (names::find_server(&catalogue, &name), name)) {
@@ -210,7 +168,7 @@ pub(super) fn first_count(given: &Object, key: &str) -> Option<usize> {
         .map(|count| count as usize)
 }
 
-fn tool_line(catalogue: &Catalogue, located: &Located, words: usize) -> String {
+pub(super) fn tool_line(catalogue: &Catalogue, located: &Located, words: usize) -> String {
     let description = located.tool.description.trim();
     // A line that starts in lower case goes on with a wrapped sentence.
     let ends_purpose = |at: &usize| !description[at + 1..].trim_start_matches(' ').starts_with(char::is_lowercase);

@@ -12,6 +12,7 @@ mod overview;
 mod plan;
 mod reply;
 mod retrieval;
+mod searching;
 mod skills;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,6 +27,7 @@ use crate::config::{LadderSettings, Mode, Settings};
 use crate::json::Object;
 use crate::relay::{Directory, Relay};
 use crate::search::Index;
+use crate::semantic::Semantic;
 use crate::store::call_log::{CallLog, CallRow};
 use crate::wire::message::Outcome;
 use crate::{arguments, limits, tasks, text};
@@ -36,8 +38,6 @@ pub(crate) use plan::{Plan, Style};
 use reply::Reply;
 pub(crate) use skills::cost_of_skill_tools;
 
-/// A catalogue this large is indexed before the first search asks for it.
-const EAGER_INDEX_TOOLS: usize = 1_000;
 /// For the first `tools/list` with no cache. Some clients allow little more than 2 s; but several never list again, so
 /// a mode whose list is the tools themselves waits longer.
 const ROUTED_LISTING_WAIT: Duration = Duration::from_millis(1_900);
@@ -51,6 +51,8 @@ pub(crate) struct Surface {
     pub(crate) settings: Arc<Settings>,
     /// Why there are no servers. Every tool answers with it, since desktop clients hide standard error.
     pub(crate) config_error: Option<String>,
+    /// Only where it is switched on.
+    pub(crate) semantic: Option<Arc<Semantic>>,
     caller: Caller,
     plan: OnceLock<Plan>,
     listing_deadline: OnceLock<tokio::time::Instant>,
@@ -93,6 +95,7 @@ impl Surface {
             caller: Caller::new(fleet.clone(), settings.clone(), directory.clone()),
             relay: Relay { fleet: fleet.clone(), directory },
             plan: Plan::fixed(settings.mode).map(OnceLock::from).unwrap_or_default(),
+            semantic: settings.semantic.is_on.then(|| Arc::new(Semantic::new(&settings))),
             listing_deadline: OnceLock::new(),
             layout: Mutex::default(),
             fleet,
@@ -201,13 +204,6 @@ impl Surface {
         self.deliver(Reply::error(problem, "wait for some of them to finish, then make this call again.")).into_raw()
     }
 
-    pub(crate) async fn prepare_search(&self) {
-        if self.settings.mode != Mode::Native && self.fleet.catalogue().tool_count() >= EAGER_INDEX_TOOLS {
-            self.fleet.settle(None).await;
-            self.index().await;
-        }
-    }
-
     async fn look_up(&self, tool: RouterTool, arguments: &str, turn: &mut Turn<'_>) -> ToolResult {
         // Boxed, so that each call of a server's tool does not carry the size of every look-up.
         Box::pin(self.look_up_unboxed(tool, arguments, turn)).await
@@ -253,17 +249,5 @@ impl Surface {
             Some(details) => result.with_structured(&details),
             None => result,
         }
-    }
-
-    /// The index of the current catalogue, with that catalogue.
-    async fn index(&self) -> (Arc<Catalogue>, Arc<Index>) {
-        let mut cached = self.index.lock().await;
-        let catalogue = self.fleet.catalogue();
-        if let Some(current) = cached.as_ref().filter(|(indexed, _)| Arc::ptr_eq(indexed, &catalogue)) {
-            return current.clone();
-        }
-        let source = catalogue.clone();
-        let index = tasks::blocking(move || Index::build(&source)).await;
-        cached.insert((catalogue, Arc::new(index))).clone()
     }
 }

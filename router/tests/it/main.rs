@@ -25,6 +25,7 @@ mod relay;
 mod remote;
 mod results;
 mod retrieval;
+mod semantic;
 mod setup;
 mod shortening;
 mod skills;

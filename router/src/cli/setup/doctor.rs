@@ -6,10 +6,12 @@ use anyhow::Result;
 use clap::builder::styling::AnsiColor;
 use serde::Serialize;
 
+use crate::catalogue::Catalogue;
 use crate::cli::args::Args;
-use crate::config::{Config, ConfigError, Environment, Launch};
+use crate::config::{Config, ConfigError, Environment, Launch, Settings};
+use crate::semantic::Semantic;
 use crate::store::audit::Audit;
-use crate::{cli, text, update};
+use crate::{backend, cli, text, update};
 
 #[derive(Serialize)]
 pub(super) struct Finding {
@@ -45,12 +47,33 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
             };
             findings.push(Finding::problem(error.to_string(), fix));
         }
-        None => findings.extend(of_servers(config)?),
+        None => {
+            let servers = config.servers.clone();
+            findings.extend(of_servers(config)?);
+            findings.extend(
+                settings.semantic.is_on.then(|| of_search(&settings, &backend::cached_catalogue(&servers, &settings))),
+            );
+        }
     }
     let audit = settings.policy.audit.as_ref().and_then(|target| Audit::check(target).err());
     findings.extend(audit.map(|cause| Finding::problem(cause, "choose a file that you can write")));
     findings.push(Finding { level: "info", ..Finding::ok(update::line(&settings)) });
     report(&findings, args.json)
+}
+
+fn of_search(settings: &Settings, catalogue: &Catalogue) -> Finding {
+    match Semantic::new(settings).check(catalogue) {
+        Ok(0) => Finding::ok("search: by words and meaning".to_owned()),
+        Ok(missing) => {
+            let all = text::counted(catalogue.tool_count(), "tool");
+            let what = format!(
+                "search: {missing} of {all} have no vector yet, so it is by words until a running router or \
+                 `tool-guardian index` has made them"
+            );
+            Finding { level: "info", ..Finding::ok(what) }
+        }
+        Err(error) => Finding::problem(format!("search is by words alone: {error:#}"), cli::search::fix(settings)),
+    }
 }
 
 fn of_note(note: &str) -> Finding {

@@ -3,6 +3,7 @@
 mod doctor;
 mod import;
 mod install;
+mod semantic;
 mod servers;
 mod verify;
 
@@ -37,6 +38,8 @@ pub(super) enum Setup {
     Remove { name: String },
     /// Show the servers, with secrets masked
     List,
+    /// Download a small model, and search by meaning as well as by words
+    Semantic(semantic::Choice),
     #[command(flatten)]
     Shared(Shared),
 }
@@ -84,6 +87,7 @@ pub(super) fn run(command: &Setup, args: &Args) -> Result<ExitCode> {
         Setup::Import { from, to, yes } => import::run(from.as_deref(), to.clone().or(args.flags().config), *yes),
         Setup::Add(add) => servers::add(add, args),
         Setup::Remove { name } => servers::remove(name, args),
+        Setup::Semantic(choice) => semantic::run(choice, args),
         Setup::List => servers::list(args),
         Setup::Shared(command) => run_shared(command, args),
     }

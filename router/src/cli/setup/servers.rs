@@ -116,7 +116,7 @@ pub(super) fn remove(name: &str, args: &Args) -> Result<ExitCode> {
 }
 
 /// The user's own edit must not cost a project's config its consent.
-fn save(file: &Draft, environment: &Environment) -> Result<String> {
+pub(super) fn save(file: &Draft, environment: &Environment) -> Result<String> {
     let had_consent = project::has_consent(&file.path, environment).unwrap_or(false);
     let backup = file.save(environment)?;
     if had_consent {
