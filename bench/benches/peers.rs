@@ -1,7 +1,14 @@
-//! Measures the release binary beside the Python tool-guardian, and writes `reports/speed.md`.
+//! Measures the release binary beside the peers. Name `speed` or `tasks` after `--` for that report alone.
 
-use tool_guardian_bench::{contenders, speed};
+use tool_guardian_bench::{contenders, is_wanted, speed, tasks};
 
 fn main() -> anyhow::Result<()> {
-    speed::report(&contenders::prepare()?)?.publish()
+    let (ours, peers) = (contenders::release_binary()?, contenders::peers()?);
+    if is_wanted("speed") {
+        speed::report(&ours, &peers)?.publish()?;
+    }
+    if is_wanted("tasks") {
+        tasks::publish(&tasks::report(&ours, Some(&peers))?)?;
+    }
+    Ok(())
 }

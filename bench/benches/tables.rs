@@ -1,14 +1,19 @@
-//! Prints the tables that need no other program, and writes them to `reports/`.
+//! Prints the tables that need no download, and writes them to `reports/`.
 
-use tool_guardian_bench::{injection, ladder, search, tokens};
+use tool_guardian_bench::{injection, is_wanted, ladder, tasks, tokens};
 
 fn main() -> anyhow::Result<()> {
-    tokens::report().publish()?;
-    ladder::report().publish()?;
-    injection::report()?.publish()?;
-    match std::env::var_os(search::SETS_VARIABLE) {
-        Some(folder) => search::report(folder.as_ref())?.publish()?,
-        None => println!("reports/search.md is left as it is, because {} is not set.", search::SETS_VARIABLE),
+    if is_wanted("tokens") {
+        tokens::report().publish()?;
+    }
+    if is_wanted("ladder") {
+        ladder::report().publish()?;
+    }
+    if is_wanted("injection") {
+        injection::report()?.publish()?;
+    }
+    if is_wanted("tasks") {
+        tasks::publish(&tasks::report(env!("CARGO_BIN_EXE_bench-router").as_ref(), None)?)?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
-//! The routers that are measured as processes: ours as it is released, and the Python one from PyPI.
+//! The programs that are measured as processes: ours as it is released, and two peers from PyPI.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -9,59 +9,127 @@ use tool_guardian_clients::{Client, Sandbox, stub_entry};
 
 use crate::workspace;
 
-const PYTHON_ROUTER: &str = "tool-guardian==0.8.1";
+pub const PYTHON: &str = "Python 0.8.1";
+pub const COMPRESSOR: &str = "mcp-compressor 0.38.2";
+const PACKAGES: [&str; 2] = ["tool-guardian==0.8.1", "mcp-compressor==0.38.2"];
 
-/// A router with a home of its own, which keeps its caches from one start to the next.
+pub fn cargo() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+pub fn target() -> Result<PathBuf> {
+    Ok(std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from).canonicalize()?)
+}
+
+/// Builds it.
+pub fn release_binary() -> Result<PathBuf> {
+    run(cargo().args(["build", "--release", "--package", "tool-guardian"]))?;
+    Ok(target()?.join("release/tool-guardian"))
+}
+
+/// The Python tool-guardian and mcp-compressor, which are installed under `target` once.
+pub fn peers() -> Result<[PathBuf; 2]> {
+    let environment = target()?.join("peers");
+    let programs = ["bin/tool-guardian", "bin/mcp-compressor"].map(|program| environment.join(program));
+    if !programs.iter().all(|program| program.exists()) {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        run(Command::new(environment.join("bin/pip")).args(["install", "--quiet"]).args(PACKAGES))?;
+    }
+    Ok(programs)
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    ensure!(command.status()?.success(), "{command:?} failed");
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Ours,
+    Python,
+    Compressor,
+    /// The first server, with nothing in front of it.
+    Direct,
+}
+
+/// One of them with a home of its own, which keeps its caches from one start to the next.
 pub struct Contender {
+    pub kind: Kind,
     program: PathBuf,
-    /// The binary that holds the stub server.
     stub: PathBuf,
     pub sandbox: Sandbox,
 }
 
-/// Ours, then the Python one. Builds and installs them under `target`.
-pub fn prepare() -> Result<[Contender; 2]> {
-    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from);
-    run(Command::new(cargo).args(["build", "--release", "--package", "tool-guardian"]))?;
-    let ours = target.join("release/tool-guardian").canonicalize()?;
-
-    // The Python router skips a server whose command has its own name.
-    let stub = ours.with_file_name("stub-server");
-    std::fs::copy(&ours, &stub)?;
-
-    let environment = target.canonicalize()?.join("peers");
-    let python = environment.join("bin/tool-guardian");
-    if !python.exists() {
-        run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        run(Command::new(environment.join("bin/pip")).args(["install", "--quiet", PYTHON_ROUTER]))?;
-    }
-    let contender =
-        |program| Ok::<_, anyhow::Error>(Contender { program, stub: stub.clone(), sandbox: Sandbox::new()? });
-    Ok([contender(ours.clone())?, contender(python)?])
-}
-
 impl Contender {
+    /// `stub` is a binary that holds the stub server.
+    pub fn new(kind: Kind, program: &Path, stub: &Path) -> Result<Self> {
+        let sandbox = Sandbox::new()?;
+        Ok(Self { kind, program: program.to_owned(), stub: sandbox.stub_program(stub)?, sandbox })
+    }
+
     /// In front of stubs, each with its name and script. Returns once `tools/list` is answered.
     pub fn start(&self, servers: &[(&str, Value)]) -> Result<Client> {
         self.start_with(servers, json!({}))
     }
 
     /// `config` has the blocks beside the servers.
-    pub fn start_with(&self, servers: &[(&str, Value)], mut config: Value) -> Result<Client> {
-        let entries: Map<_, _> =
-            servers.iter().map(|(name, script)| ((*name).to_owned(), stub_entry(&self.stub, script))).collect();
-        config["mcpServers"] = entries.into();
-        let config = self.sandbox.write("servers.json", config.to_string())?;
-        let mut command = self.sandbox.command(&self.program);
-        let mut client = Client::spawn(command.arg("--config").arg(config).env("GUARDIAN_NO_UPDATE_CHECK", "1"))?;
+    pub fn start_with(&self, servers: &[(&str, Value)], config: Value) -> Result<Client> {
+        let mut command = match self.kind {
+            Kind::Direct => self.sandbox.server(&stub_entry(&self.stub, &servers[0].1)),
+            _ => self.configured(servers, config)?,
+        };
+        let mut client = Client::spawn(&mut command)?;
         client.initialize("2025-06-18", &json!({}))?;
         ensure!(client.request("tools/list", "{}")?.result()["tools"].is_array(), "tools/list failed");
         Ok(client)
     }
+
+    pub fn configured(&self, servers: &[(&str, Value)], mut config: Value) -> Result<Command> {
+        let entry = |(name, script): &(&str, Value)| ((*name).to_owned(), stub_entry(&self.stub, script));
+        config["mcpServers"] = servers.iter().map(entry).collect::<Map<_, _>>().into();
+        let mut command = self.command();
+        command.arg("--config").arg(self.sandbox.write("servers.json", config.to_string())?);
+        Ok(command)
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = self.sandbox.command(&self.program);
+        command.env("GUARDIAN_NO_UPDATE_CHECK", "1");
+        command
+    }
+
+    /// The name and arguments of `tools/call` for a tool of one of several servers.
+    pub fn call_for(&self, server: &str, tool: &str, args: Value) -> (String, Value) {
+        match self.kind {
+            Kind::Ours | Kind::Python => {
+                ("call_tool".to_owned(), json!({"server": server, "tool": tool, "args": args}))
+            }
+            Kind::Compressor => (format!("{server}_invoke_tool"), json!({"tool_name": tool, "tool_input": args})),
+            Kind::Direct => (tool.to_owned(), args),
+        }
+    }
 }
 
-fn run(command: &mut Command) -> Result<()> {
-    ensure!(command.status()?.success(), "{command:?} failed");
-    Ok(())
+/// Downloads the default model into the user's hub cache, and gives the config's blocks that switch it on.
+pub fn semantic_config(router: &Path) -> Result<Value> {
+    let sandbox = Sandbox::new()?;
+    let output =
+        Command::new(router).args(["setup", "semantic", "--config"]).arg(sandbox.write("mcp.json", "{}")?).output()?;
+    let said = String::from_utf8_lossy(&output.stdout);
+    let folder = said.lines().find_map(|line| line.split_once(" is in ")?.1.strip_suffix('.'));
+    ensure!(folder.is_some(), "no model could be had: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(json!({"toolGuardian": {"semantic": {"model": folder}}}))
+}
+
+/// Returns once searches are blended.
+pub fn wait_for_vectors(client: &Client) -> Result<()> {
+    for _ in 0..36_000 {
+        let said = client.stderr();
+        ensure!(!said.contains("by words alone"), "{said}");
+        if said.contains("by words and meaning") {
+            return Ok(());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    anyhow::bail!("the vectors were never ready")
 }

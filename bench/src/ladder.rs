@@ -8,9 +8,8 @@ use tool_guardian_fixtures::generated::Planted;
 use tool_guardian_fixtures::generated::logs::{self, FAILURES, NEAR_TWIN, STYLES};
 use tool_guardian_fixtures::generated::tables::{self, FORMATS, Format, ODDITIES};
 
-use crate::report::{Report, percent, rounded};
+use crate::report::{Report, median, milliseconds, percent, rounded};
 use crate::row;
-use crate::speed::{median, milliseconds};
 
 pub const TIME_COLUMN: &str = "Median ms";
 const SEEDS_PER_CASE: u64 = 3;
@@ -98,7 +97,7 @@ pub fn report() -> Report {
     let mut report = Report::new("ladder", "Shortened results", METHOD);
     let columns = ["Result", "Median before", "Median after", "Largest after", "Answers", "Visible", TIME_COLUMN];
     let row = |(label, tally): &(String, Tally)| {
-        let [before, after, time] = [&tally.before, &tally.after, &tally.times].map(|samples| median(samples.clone()));
+        let [before, after, time] = [&tally.before, &tally.after, &tally.times].map(|samples| median(samples));
         row![label, before as usize, after as usize, tally.largest(), tally.answers, tally.visible, rounded(time, 2)]
     };
     report.table("Generated", &columns, generated.iter().map(row).collect());
@@ -112,7 +111,7 @@ pub fn report() -> Report {
     let (_, build) = &generated[0];
     let figure = format!(
         "{} characters become at most {}",
-        thousands(median(build.before.clone()) as usize),
+        thousands(median(&build.before) as usize),
         thousands(build.largest())
     );
     report.headline("A build log of 3,000 lines with one failure", figure);

@@ -6,7 +6,7 @@ use crate::report::Report;
 use crate::workspace;
 
 /// In the order of the README.
-pub const REPORTS: [&str; 5] = ["tokens", "ladder", "search", "injection", "speed"];
+pub const REPORTS: [&str; 8] = ["tasks", "tokens", "ladder", "search", "injection", "conformance", "clients", "speed"];
 const HEADER: &str = "| Measured | Figure | Method |\n|---|---|---|\n";
 
 pub(crate) fn update() -> Result<()> {

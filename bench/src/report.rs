@@ -90,3 +90,13 @@ pub fn percent(part: usize, whole: usize) -> f64 {
 pub fn rounded(number: f64, decimals: i32) -> f64 {
     (number * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }
+
+pub fn median(samples: &[f64]) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() / 2]
+}
+
+pub fn milliseconds(time: std::time::Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}

@@ -1,7 +1,12 @@
 //! No figure is published that the code does not give.
 
 use tool_guardian_bench::report::Report;
+use tool_guardian_bench::search::Set;
+use tool_guardian_bench::tasks::{self, SEVEN_TABLE, chart};
 use tool_guardian_bench::{injection, ladder, readme, tokens, workspace};
+use tool_guardian_fixtures::SEVEN;
+
+const ROUTER: &str = env!("CARGO_BIN_EXE_bench-router");
 
 #[test]
 fn the_readme_repeats_the_reports_figures() {
@@ -44,4 +49,21 @@ fn the_injection_report_is_current_and_medium_flags_under_1_percent_of_ordinary_
     assert_eq!(Report::read("injection").unwrap(), fresh, "run `cargo bench`");
     let all = fresh.tables[1].rows.last().unwrap();
     assert!(all[3].as_u64().unwrap() * 100 < all[1].as_u64().unwrap());
+}
+
+/// `.ci/full` replays every row; these take seconds.
+#[test]
+fn the_task_report_is_current_for_the_seven_and_the_chart_is_drawn_from_it() {
+    let published = Report::read("tasks").unwrap();
+    for mode in ["router", "compact", "extreme"] {
+        let fresh = tasks::replay(mode, &tasks::mode(ROUTER.as_ref(), mode), &SEVEN, ROUTER.as_ref()).unwrap();
+        assert!(published.tables[SEVEN_TABLE].rows.contains(&fresh), "{fresh:?}: run `cargo bench`");
+    }
+    assert_eq!(std::fs::read_to_string(workspace(chart::FILE)).unwrap(), chart::svg(&published));
+}
+
+#[test]
+fn the_search_report_is_current_for_words_on_our_own_set() {
+    let fresh = Set::own().unwrap().row_by_words(ROUTER.as_ref()).unwrap();
+    assert_eq!(Report::read("search").unwrap().tables[0].rows[0], fresh, "run `cargo bench --bench search`");
 }

@@ -10,7 +10,7 @@ use crate::judge::{Cause, Failure};
 use crate::truncation::{self, Size};
 
 /// The same in every arm.
-const SYSTEM_PROMPT: &str =
+pub const SYSTEM_PROMPT: &str =
     "You are an assistant with tools. Use them when the request needs them, and then answer briefly.";
 const MOST_EQUAL_CALLS: usize = 4;
 

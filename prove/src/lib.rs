@@ -22,6 +22,7 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use arm::Arm;
+pub use conversation::SYSTEM_PROMPT;
 use endpoint::Endpoint;
 pub use endpoint::EndpointOptions;
 use output::{Run, Trial};

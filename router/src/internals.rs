@@ -8,7 +8,7 @@ use crate::policy::injection::Injection;
 use crate::search::{Index, Query};
 use crate::surface::{Layout, Plan};
 use crate::wire::message::Incoming;
-use crate::{arguments, schema, tokens};
+use crate::{arguments, front, schema, tokens};
 
 /// Servers with known tools.
 #[derive(Default)]
@@ -65,9 +65,14 @@ impl Servers {
         self.0.tools().map(|located| schema::signature::render(located.tool.schema(), 900)).collect()
     }
 
+    /// What the DeepSeek Harness bundle is told of a model's reply, with these tools offered.
+    pub fn written_calls(&self, reply: &str) -> serde_json::Value {
+        front::repaired_text_calls(reply, "", &self.0.tools().map(|located| located.tool).collect::<Vec<_>>())
+    }
+
     /// From `call_tool`'s raw arguments to those that would be sent.
     pub fn prepare_call(&self, call: &str) -> Option<String> {
-        let envelope = Envelope::open(call, &self.0);
+        let envelope = Envelope::open(&arguments::parse_object(call).ok()?, &self.0);
         let tool = names::find_tool(&self.0, None, envelope.tool.as_deref()?).ok()?.tool;
         arguments::check(&tool, &envelope.arguments_for(&tool).ok()?).ok().map(String::from)
     }
@@ -83,6 +88,11 @@ impl Search<'_> {
 
 pub fn parse_message(line: Vec<u8>) -> impl Sized {
     Incoming::parse(line)
+}
+
+/// The messages in a stream that arrives `chunk` bytes at a time, with lines of at most `limit`.
+pub fn frames(stream: &[u8], chunk: usize, limit: usize) -> impl PartialEq + std::fmt::Debug + use<> {
+    crate::wire::frame::read_in_chunks(stream, chunk, limit)
 }
 
 /// No less than the notice above a shortened text takes.

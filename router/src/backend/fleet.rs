@@ -10,12 +10,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::admission::admitted;
+use super::cache::CacheEntry;
 use super::member::{Board, Member};
 use super::supervisor::Supervisor;
 use super::{Audience, Connection, LogLevel, News, Status, Subscription};
 use crate::catalogue::{Catalogue, Listing, Server};
 use crate::config::{ServerConfig, Settings};
-use crate::store::cache::CacheEntry;
 use crate::tasks::lock;
 
 /// Servers that load at once take every core. Those known from the cache leave them to the client's first requests.

@@ -8,12 +8,12 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::admission::{APPROVAL_RULE, admitted};
+use super::cache::CacheEntry;
 use super::subscriptions::Wanted;
 use super::{Connection, Status, handshake};
 use crate::catalogue::{Catalogue, Listing};
 use crate::config::{Launch, ServerConfig};
 use crate::policy::Policy;
-use crate::store::cache::CacheEntry;
 use crate::store::state;
 use crate::tasks::lock;
 use crate::{diagnostics, limits, text};

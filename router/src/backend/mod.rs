@@ -1,6 +1,7 @@
 //! The servers behind the router: each is started, listed, watched and restarted by a task of its own.
 
 mod admission;
+mod cache;
 mod connection;
 mod fleet;
 mod handshake;

@@ -38,13 +38,19 @@ impl Gate {
     /// The last step before sending, so that only calls that are sent count toward a rate.
     pub(super) fn pass(&self, server: &str, tool: &str, flags: &[Breach]) -> Result<(), Breach> {
         self.policy.rate.admit(server, tool, Instant::now()).map_err(|breach| self.refuse(server, tool, breach))?;
-        self.audit.iter().for_each(|audit| audit.record(server, tool, flags.first()));
+        self.record(server, tool, flags.first());
         Ok(())
     }
 
     pub(super) fn refuse(&self, server: &str, tool: &str, breach: Breach) -> Breach {
-        self.audit.iter().for_each(|audit| audit.record(server, tool, Some(&breach)));
+        self.record(server, tool, Some(&breach));
         breach
+    }
+
+    fn record(&self, server: &str, tool: &str, breach: Option<&Breach>) {
+        let decision = breach.map_or("allow", |breach| if breach.blocks { "deny" } else { "flag" });
+        let objection = breach.map(|breach| (breach.rule, breach.reason.as_str()));
+        self.audit.iter().for_each(|audit| audit.record(server, tool, decision, objection));
     }
 }
 

@@ -11,11 +11,12 @@ use super::document::Document;
 use super::environment::{Environment, switch};
 use super::sources::scalar;
 use crate::catalogue::Selector;
+use crate::policy::Policy;
 use crate::policy::injection::{Injection, Sensitivity};
 use crate::policy::params::Restriction;
 use crate::policy::rate::Rate;
 use crate::policy::ssrf::{self, Ssrf};
-use crate::policy::{AuditTarget, Policy};
+use crate::store::audit::AuditTarget;
 use crate::store::rotating::Rotation;
 
 pub(super) const BLOCKS: [&str; 5] = ["tools", "ssrf", "rate_limit", "injection_detection", "audit"];

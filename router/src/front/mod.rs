@@ -11,4 +11,6 @@ mod stateless;
 mod stdio;
 
 pub(crate) use bridge::Bridge;
+#[cfg(feature = "unstable-internals")]
+pub(crate) use bridge::text_calls::repaired as repaired_text_calls;
 pub(crate) use stdio::{serve, termination};

@@ -12,7 +12,7 @@ mod strings;
 
 use std::path::PathBuf;
 
-use crate::store::rotating::Rotation;
+use crate::store::audit::AuditTarget;
 
 #[derive(Default)]
 pub(crate) struct Policy {
@@ -24,12 +24,6 @@ pub(crate) struct Policy {
     pub(crate) audit: Option<AuditTarget>,
     /// Where approved definitions are kept, if changed ones are held back.
     pub(crate) approvals: Option<PathBuf>,
-}
-
-#[derive(Clone)]
-pub(crate) enum AuditTarget {
-    Stderr,
-    File(PathBuf, Rotation),
 }
 
 #[derive(Clone, Debug, PartialEq)]

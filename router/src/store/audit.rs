@@ -1,15 +1,21 @@
 //! The audit trail: a JSON line for each decision on a call, with names and rules and never a value.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use serde::Serialize;
 
 use super::files;
-use super::rotating::Writer;
+use super::rotating::{Rotation, Writer};
 use crate::diagnostics;
-use crate::policy::{AuditTarget, Breach};
 use crate::tasks::lock;
+
+#[derive(Clone)]
+pub(crate) enum AuditTarget {
+    Stderr,
+    File(PathBuf, Rotation),
+}
 
 /// `None` writes to standard error.
 pub(crate) struct Audit(Option<Mutex<Writer>>);
@@ -45,9 +51,9 @@ impl Audit {
         }
     }
 
-    pub(crate) fn record(&self, server: &str, tool: &str, breach: Option<&Breach>) {
-        let decision = breach.map_or("allow", |breach| if breach.blocks { "deny" } else { "flag" });
-        let (rule, reason) = breach.map(|breach| (breach.rule, breach.reason.as_str())).unzip();
+    /// `objection` is a rule and its reason.
+    pub(crate) fn record(&self, server: &str, tool: &str, decision: &str, objection: Option<(&str, &str)>) {
+        let (rule, reason) = objection.unzip();
         let render = |ts: &str, line: &mut Vec<u8>| {
             serde_json::to_writer(line, &Row { ts, decision, server, tool, rule, reason })
         };

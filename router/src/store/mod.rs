@@ -3,7 +3,6 @@
 pub(crate) mod approvals;
 pub(crate) mod archive;
 pub(crate) mod audit;
-pub(crate) mod cache;
 pub(crate) mod call_log;
 pub(crate) mod files;
 pub(crate) mod history;

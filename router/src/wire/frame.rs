@@ -36,6 +36,23 @@ impl<R: AsyncRead + Unpin> MessageReader<R> {
     }
 }
 
+#[cfg(feature = "unstable-internals")]
+pub(crate) fn read_in_chunks(stream: &[u8], chunk: usize, limit: usize) -> Vec<Incoming> {
+    let (mut framer, mut frames) = (Framer::new(limit), Vec::new());
+    for mut rest in stream.chunks(chunk) {
+        while !rest.is_empty() {
+            let (used, frame) = framer.push(rest);
+            frames.extend(frame);
+            rest = &rest[used..];
+        }
+    }
+    let read = |frame| match frame {
+        Frame::Line(bytes) => Incoming::parse(bytes),
+        Frame::Oversized(message) => Incoming::One(message),
+    };
+    frames.into_iter().chain(framer.finish()).map(read).collect()
+}
+
 #[derive(Debug, PartialEq)]
 enum Frame {
     Line(Vec<u8>),

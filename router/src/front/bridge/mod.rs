@@ -1,7 +1,7 @@
 //! The `bridge/*` requests, with which the DeepSeek Harness bundle asks for everything that it does not do itself.
 
 mod status;
-mod text_calls;
+pub(super) mod text_calls;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};

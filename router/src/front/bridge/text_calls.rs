@@ -26,7 +26,7 @@ fn fixed(pattern: &str) -> Regex {
 }
 
 /// The calls, and the text that is left without them. Reasoning counts only when there is no answer.
-pub(super) fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
+pub(crate) fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
     let is_answered = !text.trim().is_empty();
     let Some((prose, calls)) = meant(if is_answered { text } else { reasoning }) else { return json!({"calls": []}) };
     let typed = |call: &TextCall| {

@@ -46,7 +46,7 @@ impl CacheEntry {
             r#"{{"version":{VERSION},"traits":{traits},"instructions":{instructions},"tools":[{}]}}"#,
             tools.join(",")
         );
-        if let Err(error) = super::files::write_atomically(&self.0, entry.as_bytes()) {
+        if let Err(error) = crate::store::files::write_atomically(&self.0, entry.as_bytes()) {
             diagnostics::warn(format_args!(
                 "cannot write {}: {error}; the next start will be slower",
                 self.0.display()

@@ -1,0 +1,203 @@
+//! One round of each measurement, for one contender.
+
+use std::io::Write;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tool_guardian_clients::{Client, usage};
+use tool_guardian_fixtures::SEVEN;
+use tool_guardian_fixtures::generated::logs::{self, FAILURES, Style};
+
+use crate::contenders::{self, Contender, Kind};
+use crate::report::{median, milliseconds};
+
+const SMALL_CALLS: usize = 3_000;
+const SETTLE: Duration = Duration::from_millis(500);
+
+fn the_seven() -> Vec<(&'static str, Value)> {
+    SEVEN.map(|name| (name, json!(name))).into()
+}
+
+fn two_probes() -> [(&'static str, Value); 2] {
+    ["probe", "other"].map(|name| (name, json!({"probes": true})))
+}
+
+/// In milliseconds. Fails on a reply that lacks `expected`, so that a quick refusal is never timed as a quick call.
+fn timed(client: &mut Client, (tool, arguments): (String, Value), expected: &str) -> Result<f64> {
+    let (arguments, started) = (arguments.to_string(), Instant::now());
+    let answer = client.call(&tool, arguments)?;
+    let elapsed = milliseconds(started.elapsed());
+    ensure!(answer.line.contains(expected), "expected {expected}, and got {:.300}", answer.line);
+    Ok(elapsed)
+}
+
+fn echo(contender: &Contender, client: &mut Client, number: usize) -> Result<f64> {
+    timed(
+        client,
+        contender.call_for("everything", "echo", json!({"message": format!("hello {number}")})),
+        "echo received",
+    )
+}
+
+fn megabytes(bytes: u64) -> f64 {
+    bytes as f64 / 1e6
+}
+
+/// CPU per call and the p50, in µs.
+pub(super) fn small_calls(contender: &Contender, config: Value) -> Result<[f64; 2]> {
+    let mut client = contender.start_with(&the_seven(), config)?;
+    let pid = client.pid();
+    let mut calls =
+        |count: usize| (0..count).map(|number| echo(contender, &mut client, number)).collect::<Result<Vec<_>>>();
+    calls(200)?;
+    std::thread::sleep(SETTLE);
+    let before = usage::cpu_time(pid)?;
+    let times = calls(SMALL_CALLS)?;
+    Ok([milliseconds(usage::cpu_time(pid)?.saturating_sub(before)) * 1e3 / SMALL_CALLS as f64, median(&times) * 1e3])
+}
+
+/// With every rule on and nothing to refuse, in times the same without a policy.
+pub(super) fn cost_of_policy(ours: &Contender) -> Result<[f64; 1]> {
+    let policy = json!({
+        "tools": {"allow": ["*"], "deny": ["*_delete_*"], "param_restrictions": {"everything.echo": {"message": {"max_length": 99}}}},
+        "ssrf": {"mode": "block"},
+        "rate_limit": {"default": "1000000/min"},
+        "injection_detection": {"sensitivity": "medium"},
+        "audit": {"output": "file"},
+    });
+    Ok([small_calls(ours, policy)?[0] / small_calls(ours, json!({}))?[0]])
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn on_one_core<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+    let (all, mut one) = (sched_getaffinity(None)?, CpuSet::new());
+    one.set(sched_getcpu());
+    sched_setaffinity(None, &one)?;
+    let measured = measure();
+    sched_setaffinity(None, &all)?;
+    measured
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn on_one_core<T>(_: impl FnOnce() -> Result<T>) -> Result<T> {
+    anyhow::bail!("CPU time is measured on Linux only")
+}
+
+/// Milliseconds to `tools/list`, and megabytes once the servers run and one has been called.
+pub(super) fn start_and_idle(contender: &Contender) -> Result<[f64; 2]> {
+    let started = Instant::now();
+    let mut client = contender.start(&the_seven())?;
+    let elapsed = milliseconds(started.elapsed());
+    echo(contender, &mut client, 0)?;
+    std::thread::sleep(SETTLE);
+    Ok([elapsed, megabytes(usage::resident_bytes(client.pid())?)])
+}
+
+/// In milliseconds, for a command that is denied. The routed tools are known from an earlier start.
+pub(super) fn hook(contender: &Contender) -> Result<[f64; 1]> {
+    timed(&mut contender.start(&the_seven())?, ("list_capabilities".to_owned(), json!({})), "playwright")?;
+    let event =
+        json!({"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "create_pull_request --title x"}});
+    let once = |_| {
+        let (mut command, started) = (contender.command(), Instant::now());
+        command.arg("--hook-pretooluse").env("TOOL_GUARDIAN_HOOK_MODE", "deny");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        child.stdin.take().context("no pipe")?.write_all(event.to_string().as_bytes())?;
+        ensure!(
+            String::from_utf8_lossy(&child.wait_with_output()?.stdout).contains("deny"),
+            "the hook let the command pass"
+        );
+        Ok(milliseconds(started.elapsed()))
+    };
+    Ok([median(&(0..11).map(once).collect::<Result<Vec<_>>>()?)])
+}
+
+/// Milliseconds for a search, megabytes after it, and milliseconds from the spawn to the first answer.
+pub(super) fn search(contender: &Contender, tools: usize, semantic: Option<&Value>) -> Result<[f64; 3]> {
+    let started = Instant::now();
+    let mut client =
+        contender.start_with(&[("many", json!({"generated_tools": tools}))], semantic.cloned().unwrap_or(json!({})))?;
+    if semantic.is_some() {
+        contenders::wait_for_vectors(&client)?;
+    }
+    let mut search =
+        |query: &str| timed(&mut client, ("search_capabilities".to_owned(), json!({"query": query})), "many.");
+    search("list the files")?;
+    let first = milliseconds(started.elapsed());
+    std::thread::sleep(SETTLE);
+    let queries = ["create a pull request", "read a text file", "take a screenshot", "post a message", "current time"];
+    let times = queries.into_iter().map(search).collect::<Result<Vec<_>>>()?;
+    Ok([median(&times), megabytes(usage::resident_bytes(client.pid())?), first])
+}
+
+/// Seconds for so many calls at once, each of which takes 100 ms.
+fn at_once(contender: &Contender, client: &mut Client, count: usize) -> Result<f64> {
+    let started = Instant::now();
+    let mut send = |number| {
+        let (tool, arguments) = contender.call_for("probe", "sleep", json!({"ms": 100, "of": [number, count]}));
+        client.send_call(&tool, arguments)
+    };
+    for id in (0..count).map(&mut send).collect::<Result<Vec<_>>>()? {
+        ensure!(client.response(id)?.line.contains("slept"), "a concurrent call failed");
+    }
+    Ok(started.elapsed().as_secs_f64())
+}
+
+pub(super) fn concurrency(contender: &Contender) -> Result<[f64; 1]> {
+    let mut client = contender.start(&two_probes())?;
+    at_once(contender, &mut client, 2)?;
+    Ok([at_once(contender, &mut client, 32)? / at_once(contender, &mut client, 1)?])
+}
+
+pub(super) fn tenfold_concurrency(ours: &Contender) -> Result<[f64; 1]> {
+    let mut client = ours.start(&two_probes())?;
+    let mut cpu_for = |count: usize| {
+        let before = usage::cpu_time(client.pid())?;
+        (0..5).try_for_each(|_| at_once(ours, &mut client, count).map(drop))?;
+        anyhow::Ok(milliseconds(usage::cpu_time(client.pid())?.saturating_sub(before)))
+    };
+    cpu_for(10)?;
+    Ok([cpu_for(1_000)? / cpu_for(100)?])
+}
+
+/// A router with two servers, and the call for which the first returns a log of so many megabytes.
+fn before_big_log(contender: &Contender, size: usize) -> Result<(Client, (String, Value))> {
+    let name = format!("{size}.log");
+    if !contender.sandbox.path(&name).exists() {
+        let log = logs::log(Style::Service, size * 12_500, Some(FAILURES[0]), 1).text;
+        contender.sandbox.write(&name, &log[..log.floor_char_boundary(size * 1_000_000)])?;
+    }
+    // An original that is in the archive already need not be written.
+    let _ = std::fs::remove_dir_all(contender.sandbox.path(".tool-guardian/spill"));
+    let mut client = contender.start(&two_probes())?;
+    timed(&mut client, ("list_capabilities".to_owned(), json!({})), "other")?;
+    Ok((client, contender.call_for("probe", "file", json!({"path": contender.sandbox.path(&name)}))))
+}
+
+/// Seconds, the peak in times the log's size, and the megabytes that are still held after it.
+pub(super) fn big_log(contender: &Contender, size: usize) -> Result<[f64; 3]> {
+    let (mut client, read_log) = before_big_log(contender, size)?;
+    let before = megabytes(usage::resident_bytes(client.pid())?);
+    let seconds = timed(&mut client, read_log, "sp_")? / 1e3;
+    std::thread::sleep(SETTLE);
+    let peak = megabytes(usage::peak_resident_bytes(client.pid())?);
+    Ok([seconds, peak / size as f64, megabytes(usage::resident_bytes(client.pid())?) - before])
+}
+
+pub(super) fn beside_big_log(ours: &Contender) -> Result<[f64; 1]> {
+    ensure!(ours.kind == Kind::Ours, "the Python router takes one call at a time");
+    let (mut client, (tool, arguments)) = before_big_log(ours, 50)?;
+    let (big, mut slowest) = (client.send_call(&tool, arguments)?, 0f64);
+    for number in 0.. {
+        if client.unclaimed().any(|message| message.id == big) {
+            break;
+        }
+        slowest = slowest.max(timed(&mut client, ours.call_for("other", "echo", json!({"ping": number})), "ping")?);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok([slowest])
+}
