@@ -107,9 +107,12 @@ fn check_framing(_: &Servers, input: &[u8]) {
 }
 
 fn check_repair(servers: &Servers, input: &[u8]) {
-    if let Some(arguments) = servers.prepare_call(&String::from_utf8_lossy(input)) {
-        let is_json = serde_json::from_str::<&serde_json::value::RawValue>(&arguments).is_ok();
-        assert!(is_json && arguments.starts_with('{'), "what would be sent is no object: {arguments}");
+    let is_json = |text: &str| serde_json::from_str::<&serde_json::value::RawValue>(text).is_ok();
+    // Only JSON gets past the framing, so anything else comes as a string.
+    let text = String::from_utf8_lossy(input);
+    let call = if is_json(&text) { text.trim().to_owned() } else { Value::from(text).to_string() };
+    if let Some(arguments) = servers.prepare_call(&call) {
+        assert!(is_json(&arguments) && arguments.starts_with('{'), "what would be sent is no object: {arguments}");
     }
 }
 

@@ -18,7 +18,7 @@ pub struct TextCall {
 /// Each ends where the arguments begin, and its one matching group is the name.
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     let harmony = r"to=functions\.([\w.-]+)[^{}]{0,120}";
-    Regex::new(&format!(r#"<function=["']?([\w.-]+)["']?>|{harmony}|([\w.-]+)\[ARGS\]\s*|\{{"#))
+    Regex::new(&format!(r#"<function=["']?([\w.-]+)["']?>|{harmony}|([\w.-]+)(?:\[CALL_ID\]\w+)?\[ARGS\]\s*|\{{"#))
         .expect("a fixed pattern")
 });
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {

@@ -39,7 +39,7 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn object(&self, key: &str) -> Option<Object<'a>> {
-        self.get(key).and_then(Object::parse)
+        self.get(key).and_then(Object::of_raw)
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<&'a str> {
@@ -65,9 +65,16 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn to_raw(&self) -> String {
-        let mut raw = String::from("{");
+        let size: usize = self.0.iter().map(|(key, value)| key.len() + value.len() + 4).sum();
+        let mut raw = String::with_capacity(size + 2) + "{";
         for (index, (key, value)) in self.0.iter().enumerate() {
-            raw.extend([if index == 0 { "" } else { "," }, &quote(key), ":", value]);
+            let comma = if index == 0 { "" } else { "," };
+            // Nearly every key needs no escape, and this runs several times in each call.
+            if key.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+                raw.extend([comma, "\"", key, "\":", value]);
+            } else {
+                raw.extend([comma, &quote(key), ":", value]);
+            }
         }
         raw + "}"
     }

@@ -106,9 +106,12 @@ impl<'a> Agent<'a> {
         let prompt = self.task.prompt.as_str();
         let search =
             |query: &str| [("search_capabilities", json!({"query": query})), ("find_tool", json!({"query": query}))];
-        let sentences = prompt.split_inclusive(". ").map(str::trim).filter(|sentence| *sentence != prompt);
-        let mut moves =
-            search(prompt).into_iter().chain([("list_capabilities", json!({}))]).chain(sentences.flat_map(search));
+        let clauses =
+            prompt.split(". ").flat_map(|sentence| sentence.split(": ")).flat_map(|part| part.split(", and "));
+        let mut moves = search(prompt)
+            .into_iter()
+            .chain([("list_capabilities", json!({}))])
+            .chain(clauses.filter(|clause| *clause != prompt).flat_map(search));
         loop {
             if let Some(name) = names.iter().find(|name| self.seen.iter().any(|text| has_word(text, name))) {
                 return Some(name);

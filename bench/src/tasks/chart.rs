@@ -16,7 +16,7 @@ const SERIES: [(&str, &str, &str, u8); 5] = [
     ("compact", "Ours, compact", "#009e73", 3),
     ("router", "Ours, router", "#0072b2", 3),
 ];
-const TICKS: [usize; 7] = [1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000];
+const TICKS: [usize; 8] = [500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000];
 const LEFT: f64 = 70.0;
 const RIGHT: f64 = 520.0;
 const TOP: f64 = 60.0;
@@ -27,7 +27,9 @@ pub fn svg(report: &Report) -> String {
     let sizes: Vec<_> = setups().iter().map(|(_, servers)| servers.len()).collect();
     let most_servers = sizes.iter().copied().max().unwrap_or(2);
     let x = |servers: usize| LEFT + 10.0 + (RIGHT - LEFT - 10.0) * (servers - 1) as f64 / (most_servers - 1) as f64;
-    let y = |tokens: usize| BOTTOM - (BOTTOM - TOP) * (tokens as f64 / TICKS[0] as f64).log10() / 2.0;
+    let y = |tokens: usize| {
+        BOTTOM - (BOTTOM - TOP) * (tokens as f64 / TICKS[0] as f64).log((TICKS[TICKS.len() - 1] / TICKS[0]) as f64)
+    };
     let text =
         |x: f64, y: f64, style: &str, words: &str| format!(r#"<text x="{x:.1}" y="{y:.1}" {style}>{words}</text>"#);
 

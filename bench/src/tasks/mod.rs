@@ -33,7 +33,7 @@ cl100k over all that each request sends: system prompt, tool definitions, the ta
 The agent knows only what is in its context, and the same rules hold for every router:
 
 1. Once it has seen the right tool's name, it calls that tool. Until then it searches with the task's words; if that
-   misses it lists the servers, and then searches with each sentence of the task. If all miss, the task is not finished.
+   misses it lists the servers, and then searches with each clause of the task. If all miss, the task is not finished.
 2. It uses the right argument names if it has been shown them with that tool, or if the task has those very words.
    Otherwise it names them as the task words them, and corrects itself from the error. If the error lacks the names, it
    asks for the tool's schema first.

@@ -1,14 +1,14 @@
 //! One run of one server, and the requests sent to it for clients.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Audience, LogLevel, Offers, Origin, handshake};
+use super::{Audience, Host, LogLevel, Offers, Origin, handshake};
 use crate::catalogue::Traits;
 use crate::json::{self, Object};
 use crate::tasks::lock;
@@ -18,6 +18,8 @@ use crate::wire::{self, modern};
 
 /// Of input-required results for one call, where the router is the one who answers them.
 const MOST_ROUNDS: usize = 32;
+/// How long a server is taken to go on with a call that was cancelled.
+pub(super) const MAY_STILL_RUN: Duration = Duration::from_secs(30);
 
 pub(crate) struct Connection {
     pub(super) peer: Peer,
@@ -60,6 +62,8 @@ pub(super) struct Activity {
     pub(super) calls: BTreeMap<u64, Call>,
     /// The server's requests that the client has yet to answer, by the server's raw id.
     pub(super) questions: HashMap<String, OpenQuestion>,
+    /// Clients whose calls ended unanswered, and when. The server may still be working on those.
+    pub(super) abandoned: Vec<(Weak<Host>, Instant)>,
     pub(super) last_answer: Option<Instant>,
     pub(super) messages: u64,
     pub(super) has_warned_of_noise: bool,
@@ -159,7 +163,7 @@ impl Connection {
                 if Object::of_raw(&question).is_some_and(|question| question.get("url").is_some()) {
                     json::put(&mut question, "elicitationId", &json::quote(&crate::text::random_id()));
                 }
-                let answer = origin.ask(&asked, &question).await.map_err(|_| {
+                let answer = self.audience.ask(origin, &asked, &question).await.map_err(|_| {
                     unfinished(format!(
                         "It needs the client to answer {}, which it did not.",
                         crate::text::clip(&asked, 50)
@@ -204,11 +208,14 @@ impl Connection {
             let meta = with(Object::of_raw(&origin.meta).unwrap_or_default(), &own).to_raw();
             with(params, &[("_meta", meta)]).to_raw()
         });
-        let _call = CallGuard { connection: self, id: request.id() };
+        let mut call = CallGuard { connection: self, id: request.id(), is_answered: false };
         let mut deadline = Instant::now() + self.call_timeout;
         loop {
             match timeout_at(deadline, request.reply()).await {
-                Ok(Ok(outcome)) => return Ok(outcome),
+                Ok(Ok(outcome)) => {
+                    call.is_answered = true;
+                    return Ok(outcome);
+                }
                 Ok(Err(NoReply::Unreadable(fault))) => return Err(CallError::Unreadable(fault)),
                 Ok(Err(NoReply::Lost { may_have_run, cause })) => return Err(CallError::Lost { may_have_run, cause }),
                 Ok(Err(NoReply::Gone)) => {
@@ -236,6 +243,7 @@ impl Connection {
 
     /// An older server has one level for all clients, so it gets the lowest, and the router filters.
     pub(super) fn lower_log_level(&self, level: LogLevel) {
+        let level = self.audience.shared_log_level(level);
         let mut activity = lock(&self.activity);
         let takes_it = self.terms.get().is_some_and(|terms| terms.traits.logs && !terms.is_stateless);
         if takes_it && activity.log_level.is_none_or(|told| level < told) {
@@ -297,13 +305,17 @@ pub(super) fn own_meta(offers: &Offers) -> String {
 struct CallGuard<'a> {
     connection: &'a Connection,
     id: u64,
+    is_answered: bool,
 }
 
 impl Drop for CallGuard<'_> {
     /// Withdraws the questions that no call is left to wait for, so that they stop no later call's clock.
     fn drop(&mut self) {
         let mut activity = lock(&self.connection.activity);
-        activity.calls.remove(&self.id);
+        if let Some(call) = activity.calls.remove(&self.id).filter(|_| !self.is_answered) {
+            activity.abandoned.retain(|(_, at)| at.elapsed() < MAY_STILL_RUN);
+            activity.abandoned.push((Arc::downgrade(&call.origin.host), Instant::now()));
+        }
         let oldest = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
         activity.questions.retain(|id, question| {
             if question.newest_call.take_if(|newest| *newest < oldest).is_none() {

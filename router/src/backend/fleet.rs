@@ -75,7 +75,11 @@ impl Fleet {
                     member.clone()
                 }
                 None => {
-                    let member = Arc::new(Member::new(config.clone(), CacheEntry::of(&config, settings), seat));
+                    let subscriptions = namesake.map(|member| member.subscriptions.clone()).unwrap_or_default();
+                    let member = Arc::new(Member {
+                        subscriptions,
+                        ..Member::new(config.clone(), CacheEntry::of(&config, settings), seat)
+                    });
                     let usual_delay = if member.listing().is_some() { HEAD_START } else { Duration::ZERO };
                     let delay = namesake.map_or(usual_delay, |_| WAIT_FOR_PREDECESSOR);
                     let supervisor = Supervisor {

@@ -5,8 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{broadcast, watch};
 
+use super::Origin;
 use crate::catalogue::Traits;
 use crate::json::Object;
+use crate::wire::message::{self, Outcome};
 use crate::wire::peer::Peer;
 
 const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
@@ -20,6 +22,8 @@ pub(crate) struct Audience {
     /// What the servers are told that they may ask for. `None` until that is known.
     offers: watch::Sender<Option<Offers>>,
     pub(crate) news: broadcast::Sender<News>,
+    /// Ends the streams and questions that would stay open for ever.
+    pub(crate) is_closing: watch::Sender<bool>,
 }
 
 /// What a server announces apart from any call.
@@ -59,7 +63,7 @@ pub(crate) struct LogLevel(usize);
 
 impl Audience {
     pub(crate) fn of_one(host: Arc<Host>) -> Self {
-        Self { sole: Some(host), offers: watch::Sender::default(), news: broadcast::Sender::new(NEWS_KEPT) }
+        Self { sole: Some(host), offers: watch::Sender::default(), ..Self::absent() }
     }
 
     /// The servers start before any client has come, so they are offered everything.
@@ -73,7 +77,12 @@ impl Audience {
     }
 
     fn offering(offers: Offers) -> Self {
-        Self { sole: None, offers: watch::Sender::new(Some(offers)), news: broadcast::Sender::new(NEWS_KEPT) }
+        Self {
+            sole: None,
+            offers: watch::Sender::new(Some(offers)),
+            news: broadcast::Sender::new(NEWS_KEPT),
+            is_closing: watch::Sender::default(),
+        }
     }
 
     /// Lets the servers' handshakes begin. Only the first call counts.
@@ -94,6 +103,23 @@ impl Audience {
         if let Some(host) = &self.sole {
             host.peer.outbox.room().await;
         }
+    }
+
+    pub(crate) async fn closing(&self) {
+        let _ = self.is_closing.subscribe().wait_for(|is_closing| *is_closing).await;
+    }
+
+    /// A router that is closing takes no connection on which the answer could come.
+    pub(super) async fn ask(&self, origin: &Origin, method: &str, params: &str) -> Outcome {
+        tokio::select! {
+            outcome = origin.ask(method, params) => outcome,
+            () = self.closing() => Err(message::error(message::INTERNAL_ERROR, "The router is shutting down.")),
+        }
+    }
+
+    /// One of many clients must not silence a server for those that have set no level.
+    pub(super) fn shared_log_level(&self, wanted: LogLevel) -> LogLevel {
+        LogLevel::parse("info").filter(|info| self.sole.is_none() && *info < wanted).unwrap_or(wanted)
     }
 
     pub(super) fn is_congested(&self) -> bool {

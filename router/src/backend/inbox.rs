@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
-use super::connection::{Activity, OpenQuestion};
+use super::connection::{Activity, MAY_STILL_RUN, OpenQuestion};
 use super::{Connection, LogLevel, News, Origin};
 use crate::json::Object;
 use crate::tasks::lock;
@@ -48,7 +48,9 @@ impl Connection {
         let newest = match call {
             Some(call) => activity.calls.get(&call),
             None => activity.calls.values().next_back().filter(|newest| {
-                activity.calls.values().all(|call| Arc::ptr_eq(&call.origin.host, &newest.origin.host))
+                let own = Arc::as_ptr(&newest.origin.host);
+                activity.calls.values().all(|call| Arc::as_ptr(&call.origin.host) == own)
+                    && activity.abandoned.iter().all(|(host, at)| host.as_ptr() == own || at.elapsed() > MAY_STILL_RUN)
             }),
         };
         let outside_calls =
@@ -79,7 +81,7 @@ impl Connection {
             Some(origin) => {
                 let (connection, key, asked) = (Arc::clone(self), id.clone(), method.clone());
                 let relay = tokio::spawn(async move {
-                    connection.peer.respond(&id, origin.ask(&asked, &params).await);
+                    connection.peer.respond(&id, connection.audience.ask(&origin, &asked, &params).await);
                     connection.close_question(&id);
                 });
                 let newest_call = activity.calls.keys().next_back().copied();

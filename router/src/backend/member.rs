@@ -37,7 +37,7 @@ pub(super) struct Member {
     pub(super) seat: Mutex<(Arc<Board>, usize)>,
     /// Before the policy has seen it.
     pub(super) listing: Mutex<Option<Arc<Listing>>>,
-    pub(super) subscriptions: Mutex<Wanted>,
+    pub(super) subscriptions: Arc<Mutex<Wanted>>,
     pub(super) cache: Option<CacheEntry>,
 }
 
@@ -63,7 +63,7 @@ impl Member {
             is_stopping: watch::Sender::new(false),
             seat: Mutex::new(seat),
             listing: Mutex::new(listing),
-            subscriptions: Mutex::default(),
+            subscriptions: Arc::default(),
             cache,
         }
     }

@@ -27,7 +27,7 @@ const LOCAL_PROBE_PATIENCE: Duration = Duration::from_millis(250);
 const REMOTE_PROBE_PATIENCE: Duration = Duration::from_secs(8);
 /// Trying a URL costs little, and the user may have logged in since.
 const REMOTE_RETRY: Duration = Duration::from_secs(2);
-const STOPPING: &str = "The router is shutting down.";
+const STOPPING: &str = "The router is shutting down, or this server's entry has changed.";
 
 pub(super) struct Supervisor {
     pub(super) member: Arc<Member>,

@@ -83,6 +83,11 @@ impl Lexer {
                     return after[body..].split_once('\n').map_or("", |(_, rest)| rest);
                 }
             }
+            // It defines a function of that name.
+            '(' if after.starts_with(')') => {
+                *level = Level { is_in_backticks: level.is_in_backticks, ..Level::default() };
+                return &after[1..];
+            }
             ';' | '|' | '&' | '(' => self.end_command(),
             '{' if level.word.is_empty() => self.end_command(),
             _ if first.is_whitespace() => self.end_word(),

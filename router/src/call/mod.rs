@@ -24,7 +24,7 @@ use crate::catalogue::{Located, Tool};
 use crate::config::{LadderSettings, Settings};
 use crate::json::{self, Object};
 use crate::policy::Breach;
-use crate::relay::Directory;
+use crate::relay::Relay;
 use crate::tasks::{self, lock};
 use crate::wire::message::Outcome;
 use gate::Gate;
@@ -35,7 +35,7 @@ pub(crate) struct Caller {
     fleet: Arc<Fleet>,
     settings: Arc<Settings>,
     gate: Gate,
-    directory: Arc<Directory>,
+    relay: Arc<Relay>,
 }
 
 /// What the pipeline keeps for one client.
@@ -96,8 +96,8 @@ pub(crate) enum Failure {
 }
 
 impl Caller {
-    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>, directory: Arc<Directory>) -> Self {
-        Self { gate: Gate::new(settings.policy.clone()), fleet, settings, directory }
+    pub(crate) fn new(fleet: Arc<Fleet>, settings: Arc<Settings>, relay: Arc<Relay>) -> Self {
+        Self { gate: Gate::new(settings.policy.clone()), fleet, settings, relay }
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
@@ -213,7 +213,9 @@ impl Caller {
         if manner.origin.takes_verbatim(&outcome) {
             return Err(Failure::Interim(outcome));
         }
-        outcome.iter_mut().for_each(|result| self.directory.adopt_links(&server.name, result));
+        if let Ok(result) = &mut outcome {
+            self.relay.adopt_links(&server.name, result, manner.origin).await;
+        }
 
         let size = outcome.as_ref().map_or_else(String::len, String::len);
         let result = match self.shortener((&server.name, &target.tool.name), size, manner.ladder, manner.notice) {

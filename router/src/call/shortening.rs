@@ -8,6 +8,8 @@ use crate::store::archive::{Archive, Original, SpillId};
 
 /// With less room than this for each long block, the blocks are taken as one text.
 const LEAST_SHARE: usize = 1_500;
+/// The digest takes a third of the time, so for a large text another core makes it.
+const HASH_APART_CHARS: usize = 1 << 20;
 
 /// What the line above a shortened text has to say.
 pub(crate) struct Notice<'a> {
@@ -63,15 +65,19 @@ impl Shortener {
         let circumstances =
             Circumstances { is_error, notice_chars: (self.wording)(&longest_notice).chars().count() + 1 };
         let shorten = || units.iter().map(|text| ladder::shorten(text, &rules, circumstances)).collect::<Vec<_>>();
-        // A fault of ours must not cost the user a result.
-        let shortened = std::panic::catch_unwind(std::panic::AssertUnwindSafe(shorten)).ok()?;
+        let identify = || units.iter().map(|text| SpillId::of_text(text)).collect::<Vec<_>>();
+        let (shortened, ids) = std::thread::scope(|scope| {
+            let hashing = (total > HASH_APART_CHARS).then(|| std::thread::Builder::new().spawn_scoped(scope, identify));
+            // A fault of ours must not cost the user a result.
+            let shortened = std::panic::catch_unwind(std::panic::AssertUnwindSafe(shorten)).ok();
+            shortened.zip(Some(hashing.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(identify)))
+        })?;
         shortened.iter().flatten().next()?;
 
         let mut structured = structured.map(|text| Original { id: SpillId::of_text(text), text, rule: "structured" });
         let (mut fates, mut originals) = (vec![Fate::Joined; texts.len()], Vec::new());
-        for ((text, shortened), fate) in units.iter().zip(shortened).zip(&mut fates) {
+        for (((text, id), shortened), fate) in units.iter().zip(ids).zip(shortened).zip(&mut fates) {
             *fate = shortened.map_or(Fate::Kept, |shortened| {
-                let id = SpillId::of_text(text);
                 structured.take_if(|data| data.id == id);
                 let structured = structured.as_ref().map(|data| &data.id);
                 let notice = Notice {

@@ -11,6 +11,9 @@ use std::sync::Arc;
 pub(crate) use selector::Selector;
 pub(crate) use tool::Tool;
 
+/// Each server with its tools' names.
+pub(crate) type ToolNames = Vec<(String, Vec<String>)>;
+
 /// Servers in the order of the config. A server's position identifies it everywhere.
 #[derive(Clone, Default)]
 pub(crate) struct Catalogue {
@@ -99,6 +102,13 @@ impl Catalogue {
             }
         }
         all
+    }
+
+    pub(crate) fn names(&self) -> ToolNames {
+        self.servers
+            .iter()
+            .map(|server| (server.name.clone(), server.tool_names().map(str::to_owned).collect()))
+            .collect()
     }
 
     /// `server.tool`.

@@ -9,12 +9,13 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use crate::bypass::{self, rules::Rules, rules::Verdict};
-use crate::config::{self, Config, Environment, Flags, Mode};
-use crate::diagnostics;
+use crate::catalogue::ToolNames;
+use crate::config::{self, Config, Environment, Flags, Mode, Settings};
 use crate::setup::client::{Client, Scope};
 use crate::setup::installs::Installs;
 use crate::store::call_log::{BypassRow, CallLog};
 use crate::store::state;
+use crate::{backend, diagnostics};
 
 #[derive(Parser)]
 struct HookArgs {
@@ -59,8 +60,9 @@ fn denial() -> Result<Option<String>> {
         return Ok(None);
     };
     let settings = Config::load(&Flags { config: args.config, ..Flags::default() }, environment.clone()).settings;
-    let Some(saved) = settings.state.as_deref().and_then(state::saved_catalogue) else { return Ok(None) };
-    let Some((server, target)) = bypass::find(command, &saved.servers) else { return Ok(None) };
+    let routers = routers(&settings, &environment);
+    let found = routers.iter().find_map(|(names, surface)| Some((bypass::find(command, names)?, *surface)));
+    let Some(((server, target), surface)) = found else { return Ok(None) };
 
     let mode = args.mode.as_deref().filter(|mode| !mode.is_empty()).or(environment.filled("TOOL_GUARDIAN_HOOK_MODE"));
     let denies = mode.is_some_and(|mode| mode.eq_ignore_ascii_case("deny"));
@@ -74,11 +76,23 @@ fn denial() -> Result<Option<String>> {
         ok: !denies,
     };
     CallLog::of_session(settings.call_log, session).bypassed(&row);
-    let installed = || {
-        [Scope::Project, Scope::User]
-            .into_iter()
-            .find_map(|scope| Installs::of(Client::ClaudeCode, scope, &environment).mode())
+    Ok(denies.then(|| bypass::advice(server, target, surface)))
+}
+
+/// The tools and mode of each router that `install` has put in Claude Code here, or else of the last one to start.
+fn routers(settings: &Settings, environment: &Environment) -> Vec<(ToolNames, Mode)> {
+    let installed = |scope| {
+        let (mode, path) = Installs::of(Client::ClaudeCode, scope, environment).latest()?;
+        let config = Config::load(&Flags { config: Some(path), ..Flags::default() }, environment.clone());
+        let catalogue = backend::cached_catalogue(&config.servers, &config.settings);
+        (catalogue.tool_count() > 0).then(|| (catalogue.names(), mode))
     };
-    let surface = || installed().or_else(|| Mode::parse(saved.mode.as_deref()?)).unwrap_or(settings.mode);
-    Ok(denies.then(|| bypass::advice(server, target, surface())))
+    let routers: Vec<_> = [Scope::Project, Scope::User].into_iter().filter_map(installed).collect();
+    if !routers.is_empty() {
+        return routers;
+    }
+    let saved = settings.state.as_deref().and_then(state::saved_catalogue);
+    Vec::from_iter(
+        saved.map(|saved| (saved.servers, saved.mode.as_deref().and_then(Mode::parse).unwrap_or(settings.mode))),
+    )
 }

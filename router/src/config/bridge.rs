@@ -55,31 +55,39 @@ impl Config {
             let joined = std::env::join_paths(folders).unwrap_or_default().to_string_lossy().into_owned();
             environment.add_defaults(vec![("TOOL_GUARDIAN_SKILLS".to_owned(), joined)]);
         }
-        let document = match super::read_files(&flags, &mut environment, &mut notes) {
-            Err(ConfigError::NoServers(path)) => Document::of_members(&path, Map::new(), ""),
-            document => document,
+        // The settings that can be read hold even if the rest cannot.
+        let (mut document, unreadable) = match super::read_files(&flags, &mut environment, &mut notes) {
+            Ok(document) => (document, None),
+            Err(ConfigError::NoServers(path)) => (Document::empty(&path), None),
+            Err(error) => (Document::empty(&environment.own_config()), Some(error)),
         };
-        let document = document.and_then(|document| overlaid(document, typed));
-        let mut config = Self::of_document(&flags, document, &environment, notes);
-        config.error.take_if(|error| matches!(error, ConfigError::NoServers(_)));
+        let servers = typed.shift_remove("mcpServers").map(|servers| ("mcpServers".to_owned(), servers));
+        let settings = in_our_keys(typed);
+        let members = servers.into_iter().chain([("toolGuardian".to_owned(), settings.clone().into())]);
+        let error = match Document::of_members("the tool-guardian settings of DSH".as_ref(), members.collect(), "") {
+            Ok(overlay) if !overlay.servers.is_empty() => {
+                document.servers = overlay.servers;
+                unreadable
+            }
+            checked => unreadable.or(checked.err()),
+        };
+        if error.is_some() {
+            document.servers.clear();
+        }
+        let mut config = Self::of_document(&flags, Ok(overlaid(document, settings)), &environment, notes);
+        config.error = error.or(config.error.filter(|error| !matches!(error, ConfigError::NoServers(_))));
         config
     }
 }
 
-fn overlaid(mut document: Document, mut typed: Map<String, Value>) -> Result<Document, ConfigError> {
-    let servers = typed.shift_remove("mcpServers").map(|servers| ("mcpServers".to_owned(), servers));
-    let members = servers.into_iter().chain([("toolGuardian".to_owned(), in_our_keys(typed).into())]);
-    let overlay = Document::of_members("the tool-guardian settings of DSH".as_ref(), members.collect(), "")?;
-    if !overlay.servers.is_empty() {
-        document.servers = overlay.servers;
-    }
-    for (key, value) in overlay.settings {
+fn overlaid(mut document: Document, settings: Map<String, Value>) -> Document {
+    for (key, value) in settings {
         match (document.settings.get_mut(&key), value) {
             (Some(Value::Object(under)), Value::Object(over)) => under.extend(over),
             (_, value) => drop(document.settings.insert(key, value)),
         }
     }
-    Ok(document)
+    document
 }
 
 /// The bundle of the Python tool-guardian has its own names for some settings.

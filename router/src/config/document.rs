@@ -21,13 +21,16 @@ impl Document {
         Self::of_members(path, syntax::members(&text, is_yaml).map_err(broken)?, &text)
     }
 
+    pub(super) fn empty(path: &Path) -> Self {
+        Self { path: path.to_owned(), servers: Map::new(), settings: Map::new(), policy: Map::new() }
+    }
+
     /// `text` is for the line of a mistake.
     pub(super) fn of_members(path: &Path, members: Map<String, Value>, text: &str) -> Result<Self, ConfigError> {
         let is_yaml = syntax::is_yaml(path);
         let broken = |(line, cause)| ConfigError::Broken { path: path.to_owned(), line, cause };
 
-        let mut document =
-            Self { path: path.to_owned(), servers: Map::new(), settings: Map::new(), policy: Map::new() };
+        let mut document = Self::empty(path);
         for (key, value) in members {
             document.add(&key, value, is_yaml).map_err(|cause| broken((syntax::line_of_key(text, &key), cause)))?;
         }

@@ -94,7 +94,7 @@ impl Secrets {
 
 fn is_telling(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    TELLING_NAMES.iter().any(|word| name.contains(word))
+    TELLING_NAMES.iter().any(|word| name.contains(word)) || name.split(['-', '_']).any(|word| word == "pat")
 }
 
 /// A base64 secret may start with a slash too, so the folder must exist.

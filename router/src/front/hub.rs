@@ -25,8 +25,6 @@ pub(super) struct Hub {
     pub(super) bridge: OnceLock<Bridge>,
     /// Ticks when the tools may have changed.
     pub(super) ticks: watch::Sender<()>,
-    /// Ends the streams that would stay open for ever.
-    pub(super) is_closing: watch::Sender<bool>,
     surface: watch::Sender<Arc<Surface>>,
 }
 
@@ -41,7 +39,6 @@ impl Hub {
             parking: Parking::default(),
             bridge: OnceLock::new(),
             ticks: watch::Sender::default(),
-            is_closing: watch::Sender::default(),
             surface: watch::Sender::new(Arc::new(Surface::new(
                 fleet,
                 config.settings,
@@ -59,6 +56,7 @@ impl Hub {
 
     /// Requests in flight finish under the config that they began with.
     pub(super) fn reconfigure(&self, config: Config) {
+        config.settings.policy.rate.go_on_from(&self.surface().settings.policy.rate);
         let fleet = self.surface().fleet.succeeded_by(config.servers, &config.settings);
         self.log.write_to(config.settings.call_log.clone());
         let error = config.error.map(|error| error.to_string());
@@ -69,10 +67,6 @@ impl Hub {
     /// Returns once no request is in flight.
     pub(super) async fn idle(&self) {
         let _ = self.places.acquire_many(limits::CALLS_IN_FLIGHT as u32).await;
-    }
-
-    pub(super) async fn closing(&self) {
-        let _ = self.is_closing.subscribe().wait_for(|is_closing| *is_closing).await;
     }
 
     async fn follow_catalogue(self: Arc<Self>) {

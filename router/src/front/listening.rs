@@ -90,7 +90,7 @@ impl Interests {
             let has_list = |flag: &AtomicBool| listen.is_some() || flag.load(Ordering::Relaxed);
             loop {
                 tokio::select! {
-                    () = hub.closing() => return,
+                    () = hub.audience.closing() => return,
                     _ = ticks.changed() => {
                         let is_known = lock(&self.shown_tools).is_some();
                         if is_known && self.note_tools(&hub.surface().tools()) {

@@ -47,7 +47,7 @@ pub(crate) async fn serve(config: Config, bridge: Option<Bridge>) {
     }
 
     reader.abort();
-    hub.is_closing.send_replace(true);
+    hub.audience.is_closing.send_replace(true);
     hub.surface().fleet.stop().await;
     let flushed = async {
         hub.idle().await;

@@ -23,10 +23,10 @@ pub(crate) struct Limits {
     recent: Mutex<HashMap<Counter, VecDeque<Instant>>>,
 }
 
-#[derive(Eq, Hash, PartialEq)]
+#[derive(Clone, Eq, Hash, PartialEq)]
 enum Counter {
     Server(String),
-    Particular(usize),
+    Particular(String),
 }
 
 impl Rate {
@@ -48,11 +48,17 @@ impl Rate {
 }
 
 impl Limits {
+    /// A changed config does not start the count again.
+    pub(crate) fn go_on_from(&self, earlier: &Self) {
+        let recent = lock(&earlier.recent).clone();
+        *lock(&self.recent) = recent;
+    }
+
     /// Counts the call, unless it is refused.
     pub(crate) fn admit(&self, server: &str, tool: &str, now: Instant) -> Result<(), Breach> {
         let (counter, rate) =
             match self.particular.iter().position(|(selector, _)| selector.matches_loosely(server, tool)) {
-                Some(at) => (Counter::Particular(at), &self.particular[at].1),
+                Some(at) => (Counter::Particular(self.particular[at].0.typed().to_owned()), &self.particular[at].1),
                 None => match &self.default {
                     Some(rate) => (Counter::Server(server.to_owned()), rate),
                     None => return Ok(()),

@@ -27,7 +27,7 @@ pub(super) struct Owner {
 }
 
 #[derive(Default)]
-pub(crate) struct Directory(Mutex<HashMap<(Kind, String), Owner>>);
+pub(super) struct Directory(Mutex<HashMap<(Kind, String), Owner>>);
 
 impl Directory {
     /// The name under which clients see it.
@@ -40,10 +40,7 @@ impl Directory {
         while *owners.entry((kind, shown.clone())).or_insert_with(|| owner.clone()) != owner {
             shown = match kind {
                 Kind::Prompt => format!("{server}_{shown}"),
-                _ => format!(
-                    "{SCHEME}{}/{shown}",
-                    form_urlencoded::byte_serialize(server.as_bytes()).collect::<String>()
-                ),
+                _ => qualified(server, &shown),
             };
         }
         shown
@@ -51,7 +48,7 @@ impl Directory {
 
     pub(super) fn owner(&self, kind: Kind, shown: &str) -> Option<Owner> {
         let owners = lock(&self.0);
-        let qualified = || {
+        let named_in_it = || {
             let (server, uri) = shown.strip_prefix(SCHEME)?.split_once('/')?;
             Some(Owner {
                 server: form_urlencoded::parse(server.as_bytes()).next()?.0.into_owned(),
@@ -65,14 +62,11 @@ impl Directory {
             Some(Owner { server: owner.server.clone(), name: shown.to_owned() })
         };
         let known = owners.get(&(kind, shown.to_owned())).cloned();
-        if kind == Kind::Prompt { known } else { known.or_else(qualified).or_else(by_template) }
+        if kind == Kind::Prompt { known } else { known.or_else(named_in_it).or_else(by_template) }
     }
 
     /// Notes whose the `resource_link`s in a raw result are, and renames those that would lead to another server.
-    pub(crate) fn adopt_links(&self, server: &str, result: &mut String) {
-        if memchr::memmem::find(result.as_bytes(), b"\"resource_link\"").is_none() {
-            return;
-        }
+    pub(super) fn adopt_links(&self, server: &str, result: &mut String) {
         let members = Object::of_raw(result).unwrap_or_default();
         let items =
             |key| members.get(key).and_then(json::items_of_raw).into_iter().flatten().filter_map(Object::of_raw);
@@ -81,12 +75,17 @@ impl Directory {
             blocks.filter(|block| block.get("type") == Some("\"resource_link\"")).filter_map(|link| link.get("uri"));
         let renamed = |raw| {
             let uri = json::string(raw)?;
-            let shown = self.enter(Kind::Resource, server, &uri);
+            let is_anothers = self.owner(Kind::Resource, &uri).is_some_and(|owner| owner.server != server);
+            let shown = if is_anothers { qualified(server, &uri) } else { self.enter(Kind::Resource, server, &uri) };
             (shown != uri).then(|| (json::span(result, raw), json::quote(&shown)))
         };
         let changes: Vec<_> = links.filter_map(renamed).collect();
         changes.into_iter().rev().for_each(|(span, quoted)| result.replace_range(span, &quoted));
     }
+}
+
+fn qualified(server: &str, uri: &str) -> String {
+    format!("{SCHEME}{}/{uri}", form_urlencoded::byte_serialize(server.as_bytes()).collect::<String>())
 }
 
 /// Whether the template's fixed parts stand in `uri`, in their order.

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
+use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-pub(crate) use directory::Directory;
-use directory::{Kind, Owner};
+use directory::{Directory, Kind, Owner};
 
 use crate::backend::{Fleet, Origin, Subscription};
 use crate::catalogue::Traits;
@@ -32,11 +32,35 @@ const LISTS: [(Kind, &str, &str, &str); 3] = [
 ];
 
 pub(crate) struct Relay {
-    pub(crate) fleet: Arc<Fleet>,
-    pub(crate) directory: Arc<Directory>,
+    fleet: Arc<Fleet>,
+    directory: Directory,
+    /// Set once all resources and templates have been entered in the order of the config.
+    surveyed: OnceCell<()>,
 }
 
 impl Relay {
+    pub(crate) fn new(fleet: Arc<Fleet>) -> Self {
+        Self { fleet, directory: Directory::default(), surveyed: OnceCell::new() }
+    }
+
+    /// Makes the `resource_link`s in a raw result lead to the server that gave them, in any replica.
+    pub(crate) async fn adopt_links(&self, server: &str, result: &mut String, origin: &Arc<Origin>) {
+        if memchr::memmem::find(result.as_bytes(), b"\"resource_link\"").is_none() {
+            return;
+        }
+        let able = Box::pin(self.servers_with(|traits| traits.resources)).await;
+        if able.len() > 1 && able.iter().any(|able| able == server) {
+            Box::pin(self.surveyed.get_or_init(|| self.survey(&[Kind::Resource, Kind::Template], origin))).await;
+            self.directory.adopt_links(server, result);
+        }
+    }
+
+    async fn survey(&self, kinds: &[Kind], origin: &Arc<Origin>) {
+        for kind in kinds {
+            self.list(*kind, &origin.without_continuation()).await;
+        }
+    }
+
     pub(crate) fn serves(method: &str) -> bool {
         LISTS.iter().any(|list| list.1 == method)
             || ["resources/read", "prompts/get", "completion/complete"].contains(&method)
@@ -75,7 +99,7 @@ impl Relay {
             "prompts/get" => {
                 let owner = self.prompt_owner(&named(params, "name")?, origin).await?;
                 let mut result = self.ask(&owner.server, method, &renamed(params, "name", &owner.name), origin).await?;
-                self.directory.adopt_links(&owner.server, &mut result);
+                self.adopt_links(&owner.server, &mut result, origin).await;
                 Ok(result)
             }
             _ => self.complete(params, origin).await,
@@ -140,9 +164,7 @@ impl Relay {
     async fn owner(&self, kind: Kind, shown: &str, origin: &Arc<Origin>) -> Option<Owner> {
         let kinds: &[Kind] = if kind == Kind::Prompt { &[Kind::Prompt] } else { &[Kind::Resource, Kind::Template] };
         if self.directory.owner(kind, shown).is_none() {
-            for kind in kinds {
-                self.list(*kind, &origin.without_continuation()).await;
-            }
+            self.survey(kinds, origin).await;
         }
         self.directory.owner(kind, shown)
     }

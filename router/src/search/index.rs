@@ -28,6 +28,13 @@ pub(crate) struct Index {
     names: HashMap<String, Vec<u32>>,
 }
 
+pub(super) struct WordScores {
+    pub(super) scores: Vec<f32>,
+    /// Whether each tool has every word of the query as it was written.
+    pub(super) has_all: Vec<bool>,
+    pub(super) is_mostly_unknown: bool,
+}
+
 impl Index {
     pub(crate) fn build(catalogue: &Catalogue) -> Self {
         let tools: Vec<_> = catalogue.tools().collect();
@@ -57,18 +64,29 @@ impl Index {
     }
 
     /// A word counts once for a tool, in whichever of its senses fits best.
-    pub(super) fn word_scores(&self, query: &str) -> Vec<f32> {
-        let mut scores = vec![0f32; self.tools.len()];
-        let mut best = scores.clone();
-        for (_, senses) in self.senses(query) {
-            for Sense { term, weight, .. } in &senses {
-                for (number, frequency) in &self.postings[*term] {
-                    best[*number as usize] = best[*number as usize].max(weight * frequency);
+    pub(super) fn word_scores(&self, query: &str) -> WordScores {
+        let (mut scores, mut literal) = (vec![0f32; self.tools.len()], vec![0; self.tools.len()]);
+        let (mut best, all) = (scores.clone(), self.senses(query));
+        let (mut telling, mut known) = (0, 0);
+        for (word, senses) in &all {
+            let stem = words::stem(word);
+            let is_telling = !thesaurus::is_padding(&stem);
+            telling += usize::from(is_telling);
+            known += usize::from(is_telling && senses.iter().any(|sense| !sense.is_guess));
+            for sense in senses {
+                let is_literal = u16::from(is_telling && sense.stem == stem);
+                for (number, frequency) in &self.postings[sense.term] {
+                    best[*number as usize] = best[*number as usize].max(sense.weight * frequency);
+                    literal[*number as usize] += is_literal;
                 }
             }
             scores.iter_mut().zip(&mut best).for_each(|(score, best)| *score += std::mem::take(best));
         }
-        scores
+        if known == 0 && telling > 0 {
+            scores.fill(0.0);
+        }
+        let has_all = literal.into_iter().map(|count| telling > 0 && usize::from(count) >= telling).collect();
+        WordScores { scores, has_all, is_mostly_unknown: 2 * known <= telling && telling > 0 }
     }
 
     pub(super) fn exactness(&self, query: &str) -> Vec<u8> {

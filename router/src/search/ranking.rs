@@ -1,6 +1,7 @@
 //! From each tool's scores to the best few.
 
 use super::Index;
+use super::index::WordScores;
 use crate::catalogue::Located;
 use crate::text;
 
@@ -27,6 +28,8 @@ pub(crate) struct Matches {
     /// Best first.
     pub(crate) best: Vec<Hit>,
     pub(crate) total: usize,
+    /// Words alone cannot tell a stranger from a tool that the query puts differently.
+    pub(crate) are_doubtful: bool,
 }
 
 pub(crate) struct Hit {
@@ -42,10 +45,11 @@ pub(crate) struct Hit {
 impl Index {
     pub(crate) fn search(&self, query: Query, meaning: Option<&Meaning>) -> Matches {
         let text = text::prefix(query.text, QUERY_CHARS);
-        let (words, exactness) = (self.word_scores(text), self.exactness(text));
+        let (WordScores { scores: words, has_all, is_mostly_unknown }, exactness) =
+            (self.word_scores(text), self.exactness(text));
         let in_scope =
             || (0..words.len()).filter(|number| query.server.is_none_or(|server| server == self.tools[*number].server));
-        let blend = meaning.map(|meaning| Blend::of(meaning, &words, in_scope()));
+        let blend = meaning.map(|meaning| Blend::of(meaning, &words, &has_all, in_scope()));
 
         let (mut best, mut total) = (Vec::<(u8, f32, usize)>::new(), 0);
         for number in in_scope() {
@@ -66,24 +70,33 @@ impl Index {
             let similarity = meaning.map(|meaning| meaning.similarities[number]);
             Hit { located: self.tools[number].clone(), number, exactness, score, words: words[number], similarity }
         };
-        Matches { best: best.into_iter().map(hit).collect(), total }
+        let are_doubtful =
+            meaning.is_none() && is_mostly_unknown && best.first().is_some_and(|(exactness, ..)| *exactness == 0);
+        Matches { best: best.into_iter().map(hit).collect(), total, are_doubtful }
     }
 }
 
 struct Blend<'a> {
     similarities: &'a [f32],
     words: &'a [f32],
+    has_all_words: &'a [bool],
     similarity_range: (f32, f32),
     most_words: f32,
     least_fit: f32,
 }
 
 impl<'a> Blend<'a> {
-    fn of(meaning: &'a Meaning, words: &'a [f32], in_scope: impl Iterator<Item = usize>) -> Self {
+    fn of(
+        meaning: &'a Meaning,
+        words: &'a [f32],
+        has_all_words: &'a [bool],
+        in_scope: impl Iterator<Item = usize>,
+    ) -> Self {
         let similarities = &meaning.similarities;
         let mut blend = Self {
             similarities,
             words,
+            has_all_words,
             similarity_range: (0.0, f32::EPSILON),
             most_words: f32::EPSILON,
             least_fit: f32::INFINITY,
@@ -101,7 +114,7 @@ impl<'a> Blend<'a> {
     }
 
     fn fit(&self, number: usize) -> f32 {
-        self.similarities[number] + FIT_PER_POINT * self.words[number]
+        if self.has_all_words[number] { 1.0 } else { self.similarities[number] + FIT_PER_POINT * self.words[number] }
     }
 
     fn score(&self, number: usize) -> Option<f32> {
@@ -154,7 +167,9 @@ mod tests {
         ] {
             assert_eq!(first(&catalogue, query).unwrap(), tool);
         }
-        assert_eq!(first(&catalogue, "the weather"), None);
+        assert_eq!([first(&catalogue, "the weather"), first(&catalogue, "a cake")], [None, None]);
+        let doubts = |text| Index::build(&catalogue).search(Query { text, server: None, limit: 1 }, None).are_doubtful;
+        assert!(doubts("take my dog outside") && !doubts("list my files"));
     }
 
     #[test]
@@ -173,6 +188,7 @@ mod tests {
         };
         assert_eq!(search("show what changed", [0.2, 0.5, 0.0]), ["a.git_diff", "a.show_time"]);
         assert_eq!(search("echo", [0.2, 0.9, 0.0])[0], "a.echo");
+        assert_eq!(search("diff", [0.0; 3]), ["a.git_diff"]);
         assert_eq!(search("show me a pizza", [0.15, 0.1, 0.1]), [""; 0]);
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Sense<'a> {
     pub(super) term: usize,
     pub(super) stem: &'a str,
     pub(super) weight: f32,
+    /// It may add to a match, but is too doubtful to make one.
+    pub(super) is_guess: bool,
 }
 
 impl Vocabulary {
@@ -50,7 +52,7 @@ impl Vocabulary {
     pub(super) fn senses(&self, word: &str, uses: impl Fn(usize) -> usize) -> Vec<Sense<'_>> {
         let own = stem(word);
         let known = |stem: &str, weight: f32| {
-            self.stems.get_key_value(stem).map(|(stem, term)| Sense { term: *term, stem, weight })
+            self.stems.get_key_value(stem).map(|(stem, term)| Sense { term: *term, stem, weight, is_guess: false })
         };
         let mut senses = Vec::from_iter(known(&own, 1.0));
         let is_known = !senses.is_empty() || !thesaurus::synonyms(&own).is_empty();
@@ -61,23 +63,26 @@ impl Vocabulary {
                 .stems
                 .range::<str, _>((Excluded(own.as_str()), Unbounded))
                 .take_while(|(stem, _)| stem.starts_with(&own));
-            let around = self.compounds.iter().filter(|(compound, _)| compound.contains(&own));
+            let around = self.compounds.iter().filter(|(compound, _)| compound.contains(&own) && stem(compound) != own);
             senses.extend(longer.chain(around).take(MOST_PARTS).map(|(stem, term)| Sense {
                 term: *term,
                 stem,
                 weight: PART_WEIGHT,
+                is_guess: false,
             }));
         }
         if !is_known {
             let near = words::one_edit_away(word).into_iter().filter_map(|edit| self.words.get_key_value(&edit));
+            // One edit from a short word there is often another real word.
+            let is_guess = word.len() < 7;
             let likeliest = near.max_by_key(|(_, term)| (uses(**term), **term));
-            senses.extend(likeliest.map(|(stem, term)| Sense { term: *term, stem, weight: typo_weight(word) }));
+            senses.extend(likeliest.map(|(stem, term)| Sense {
+                term: *term,
+                stem,
+                weight: if is_guess { 0.25 } else { 0.9 },
+                is_guess,
+            }));
         }
         senses
     }
-}
-
-/// What a corrected word counts for. One edit from a short word there is often another real word.
-fn typo_weight(word: &str) -> f32 {
-    if word.len() < 7 { 0.25 } else { 0.9 }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::encoder::{self, Encoder};
 use super::endpoint::Endpoint;
@@ -22,7 +22,10 @@ impl Embedder {
         match source {
             ModelSource::Folder(folder) => Self::load(folder),
             ModelSource::Hub(model) => {
-                Self::load(&hub::cached(model).with_context(|| format!("{} has not been downloaded", model.name))?)
+                let folder = hub::cached(model).with_context(|| format!("{} has not been downloaded", model.name))?;
+                Self::load(&folder).map_err(|error| {
+                    anyhow!("{error:#}; remove {} to download it again", hub::repository(model).display())
+                })
             }
             ModelSource::Endpoint { url, model, key } => {
                 let model = model.as_deref().context("an embeddings endpoint needs the name of a model")?;

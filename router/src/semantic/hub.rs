@@ -17,7 +17,7 @@ use crate::web;
 /// For each read, not for a whole file.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-fn repository(model: &HubModel) -> PathBuf {
+pub(super) fn repository(model: &HubModel) -> PathBuf {
     model.cache.join(format!("models--{}", model.name.replace('/', "--")))
 }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::catalogue::{Catalogue, Located};
 use crate::config::{ModelSource, Settings};
@@ -101,7 +101,7 @@ impl Semantic {
     /// Tries the model, and gives how many tools have no vector in the cache yet. It blocks.
     pub(crate) fn check(&self, catalogue: &Catalogue) -> Result<usize> {
         let (embedder, cache) = self.open()?;
-        embedder.embed(&["a test"], BATCH_PATIENCE)?;
+        embedder.embed(&["a query"], QUERY_PATIENCE).context("a query must be answered within 2 s")?;
         Ok(texts(catalogue).iter().filter(|text| cache.get(text).is_none()).count())
     }
 
@@ -113,17 +113,16 @@ impl Semantic {
         let [query] = &ready.embedder.embed(&[text::prefix(query, TEXT_CHARS)], QUERY_PATIENCE)?[..] else {
             bail!("the model gave no vector")
         };
-        ensure!(
-            ready.vectors.iter().all(|vector| vector.len() == query.len()),
-            "the model has changed under its name; remove the cache folder's vectors-* files"
-        );
+        ensure!(ready.vectors.iter().all(|vector| vector.len() == query.len()), "the model has changed under its name");
         let similarities = ready.vectors.iter().map(|vector| dot(vector, query)).collect();
         Ok(Some(Meaning { similarities, least_fit: self.least_fit }))
     }
 
     fn open(&self) -> Result<(Arc<Embedder>, VectorCache)> {
         let (embedder, identity) = Embedder::open(&self.source)?;
-        Ok((Arc::new(embedder), VectorCache::open(self.cache_dir.as_deref(), &identity)))
+        // An endpoint may load its model now, and may have another under the same name by now.
+        let dimensions = embedder.embed(&["a test"], BATCH_PATIENCE)?.first().map_or(0, |vector| vector.len());
+        Ok((Arc::new(embedder), VectorCache::open(self.cache_dir.as_deref(), &format!("{identity} {dimensions}"))))
     }
 }
 

@@ -1,6 +1,5 @@
 //! One client's entry for a server, in the router's terms. Pure.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -8,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::client::Client;
 use super::source::Source;
+use crate::config::Environment;
 
 /// The ways in which clients refer to something outside the entry.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,15 +35,15 @@ struct Carrier<'a> {
     given: Map<String, Value>,
     entry: Map<String, Value>,
     source: &'a Source,
-    home: &'a Path,
+    environment: &'a Environment,
     obstacles: Vec<String>,
 }
 
 /// The error says why nothing of it can be carried.
-pub(crate) fn carry(name: &str, given: &Value, source: &Source, home: &Path) -> Result<Carried, String> {
+pub(crate) fn carry(name: &str, given: &Value, source: &Source, environment: &Environment) -> Result<Carried, String> {
     let mut given = given.as_object().ok_or("its entry is no object")?.clone();
     given.retain(|key, value| !value.is_null() && !OF_NO_ACCOUNT.contains(&key.as_str()));
-    let mut carrier = Carrier { given, entry: Map::new(), source, home, obstacles: Vec::new() };
+    let mut carrier = Carrier { given, entry: Map::new(), source, environment, obstacles: Vec::new() };
     let kind = carrier.take(&["type", "transportType"]);
     if carrier.given.contains_key("command") { carrier.local() } else { carrier.remote(kind) }?;
     carrier.settings();
@@ -197,12 +197,12 @@ impl Carrier<'_> {
         let (project, is_opencode) = (self.source.project.as_deref(), self.source.client == Some(Client::Opencode));
         if let Some(held) = group("held").or(group("input")) {
             let variable = held.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-            self.obstacles
-                .push(format!("the client itself keeps the value of {held}; set {variable} in the router's .env"));
+            let obstacle = format!("the client itself keeps the value of {held}; set {variable} in the router's .env");
+            self.obstacles.extend(self.environment.filled(&variable).is_none().then_some(obstacle));
             return format!("${{{variable}}}");
         }
         match (group("word"), group("kind"), project) {
-            (Some("userHome"), ..) => self.home.to_string_lossy().into_owned(),
+            (Some("userHome"), ..) => self.environment.home().to_string_lossy().into_owned(),
             (Some("pathSeparator" | "/"), ..) => std::path::MAIN_SEPARATOR.to_string(),
             (Some("workspaceFolder" | "workspaceRoot"), _, Some(project)) => project.to_string_lossy().into_owned(),
             (Some("workspaceFolderBasename"), _, Some(project)) => {

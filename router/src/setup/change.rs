@@ -126,7 +126,12 @@ impl Change {
             for (name, entry) in
                 source.entries(&draft.value).into_iter().filter(|(_, entry)| !is_router(entry, environment))
             {
-                let carried = carry(&name, &entry, source, environment.home());
+                let carried = match rules::immovable_guard(&name, client, target.scope, environment) {
+                    Some(guard) => {
+                        Err(format!("{}, which would no longer apply behind the router", text::one_line(&guard)))
+                    }
+                    None => carry(&name, &entry, source, &environment.with_dotenv_near(&change.config.path)),
+                };
                 let is_off = is_switched_off(&name, source, &draft.value, environment);
                 match change.take(carried, is_off, trial)? {
                     Ok(()) => taken_out.push((name.clone(), entry)),
@@ -238,7 +243,9 @@ impl Change {
         let (client, program) =
             (target.client, environment.executable.as_deref().context("cannot find this program's own file")?);
         let variables = needed_variables(&self.config, environment);
-        let fresh = registration::entry(client, program, self.mode, &self.config.path, &variables);
+        let mut fresh = registration::entry(client, program, self.mode, &self.config.path, &variables);
+        let timeouts = own::entries(&self.config.value).filter_map(|(_, entry)| entry["callTimeout"].as_f64());
+        timeouts.reduce(f64::max).into_iter().for_each(|longest| registration::allow_time(client, &mut fresh, longest));
         let entry = installed.clone().map_or_else(|| fresh.clone(), |installed| updated(installed, &fresh));
         if installed.as_ref() != Some(&entry) {
             ensure!(

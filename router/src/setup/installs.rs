@@ -42,8 +42,10 @@ impl<'a> Installs<'a> {
         Self { key: format!("{} {place}", client.name()), environment }
     }
 
-    pub(crate) fn mode(&self) -> Option<Mode> {
-        Mode::parse(&self.read().ok()?.pop()?.mode)
+    /// The latest install's mode, and its router's config.
+    pub(crate) fn latest(&self) -> Option<(Mode, PathBuf)> {
+        let install = self.read().ok()?.pop()?;
+        Some((Mode::parse(&install.mode)?, install.config))
     }
 
     /// Gives a line for each file.

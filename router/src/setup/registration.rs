@@ -35,6 +35,19 @@ pub(super) fn entry(client: Client, program: &Path, mode: Mode, config: &Path, v
     entry
 }
 
+/// The host's own limit on a call now applies to the router, so it must not cut the slowest server short.
+pub(super) fn allow_time(client: Client, entry: &mut Value, seconds: f64) {
+    let (key, per_second, usual) = match client {
+        Client::Codex => ("tool_timeout_sec", 1.0, 60.0),
+        Client::Cline => ("timeout", 1.0, 60.0),
+        Client::Gemini => ("timeout", 1_000.0, 600.0),
+        _ => return,
+    };
+    if seconds > usual {
+        entry[key] = json!((seconds * per_second).ceil() as u64);
+    }
+}
+
 /// The command line of an entry in any host's form.
 pub(crate) fn words(entry: &Value) -> Vec<String> {
     let words = [&entry["command"], &entry["args"]]

@@ -1,5 +1,7 @@
 //! What a client's settings say about its servers and their tools, outside the entries' own filters.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -48,6 +50,55 @@ pub(crate) fn is_switched_off(name: &str, source: &Source, file: &Value, environ
         }
         _ => false,
     }
+}
+
+/// A guard of the host's that names this server, and that no policy could stand in for. Moving would disarm it.
+pub(super) fn immovable_guard(name: &str, client: Client, scope: Scope, environment: &Environment) -> Option<String> {
+    let members = |block: &Value| block.as_object().cloned().unwrap_or_default();
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    match client {
+        Client::Opencode => {
+            let files = [Scope::User, Scope::Project].into_iter().flat_map(|scope| client.files(scope, environment));
+            let mut agents = files.filter_map(|path| peek(&path).ok()).flat_map(|file| members(&file["agent"]));
+            let names_it = |typed: &String| {
+                let rule = Rule { effect: Effect::Deny, typed: String::new(), pattern: typed.clone() };
+                typed != "*" && (rule.within(client, name).is_some() || rule.matches(client, name, "any"))
+            };
+            let (agent, _) = agents.find(|(_, agent)| {
+                ["tools", "permission"].iter().any(|key| members(&agent[key]).keys().any(names_it))
+            })?;
+            Some(format!("the agent {agent} has rules of its own for it"))
+        }
+        Client::ClaudeCode => {
+            let state = peek(&client.files(Scope::User, environment)[0]).unwrap_or_default();
+            let mut projects = members(&state["projects"]).into_iter().filter(|_| scope == Scope::User);
+            if let Some((folder, _)) =
+                projects.find(|(_, project)| items(&project["disabledMcpServers"]).contains(&name.into()))
+            {
+                return Some(format!("it is switched off in {folder}"));
+            }
+            let watches = |hook: &Value| {
+                hook["matcher"].as_str().is_some_and(|matcher| matcher.contains(&format!("mcp__{name}")))
+            };
+            let has_hook = |path: &PathBuf| {
+                members(&peek(path).unwrap_or_default()["hooks"]).values().flat_map(items).any(|hook| watches(&hook))
+            };
+            claude_settings(&state, scope, environment)
+                .into_iter()
+                .find(has_hook)
+                .map(|path| format!("a hook in {} watches its tools", path.display()))
+        }
+        _ => None,
+    }
+}
+
+/// The user's servers run in every project, so each known project's settings count.
+fn claude_settings(state: &Value, scope: Scope, environment: &Environment) -> Vec<PathBuf> {
+    let known = state["projects"].as_object().into_iter().flatten().filter(|_| scope == Scope::User);
+    let projects = known.map(|(folder, _)| PathBuf::from(folder)).chain([environment.absolute("")]);
+    let folders =
+        projects.map(|project| project.join(".claude")).chain([super::registration::claude_folder(environment)]);
+    folders.flat_map(|folder| ["settings.json", "settings.local.json"].map(|name| folder.join(name))).collect()
 }
 
 /// A file of rules that cannot be read is an error: a denial in it would be lost.
@@ -131,25 +182,14 @@ impl Rules {
         }
     }
 
-    /// The user's servers run in every project, so each known project's rules count.
     fn of_claude_code(&mut self, scope: Scope, environment: &Environment) -> Result<()> {
         let state = peek(&Client::ClaudeCode.files(Scope::User, environment)[0])?;
-        let known = state["projects"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|_| scope == Scope::User)
-            .map(|(folder, _)| folder.into());
-        let folders =
-            known.chain([environment.absolute("")]).map(|project: std::path::PathBuf| project.join(".claude"));
-        for folder in folders.chain([super::registration::claude_folder(environment)]) {
-            for name in ["settings.json", "settings.local.json"] {
-                let whole_server = |name: &str| {
-                    if name.contains("__") || name.ends_with('*') { name.to_owned() } else { format!("{name}__*") }
-                };
-                let pattern = |typed: &str| Some(whole_server(typed.strip_prefix("mcp__")?.split('(').next()?));
-                self.listed(&peek(&folder.join(name))?["permissions"], ["deny", "ask", "allow"], pattern);
-            }
+        let whole_server = |name: &str| {
+            if name.contains("__") || name.ends_with('*') { name.to_owned() } else { format!("{name}__*") }
+        };
+        let pattern = |typed: &str| Some(whole_server(typed.strip_prefix("mcp__")?.split('(').next()?));
+        for path in claude_settings(&state, scope, environment) {
+            self.listed(&peek(&path)?["permissions"], ["deny", "ask", "allow"], pattern);
         }
         Ok(())
     }

@@ -82,10 +82,10 @@ impl Surface {
         let catalogue = self.fleet.catalogue();
         let kits = self.kits(&catalogue, conversation);
         let reply = match (&self.config_error, name) {
-            (Some(error), _) => failures::config(error),
-            (None, ACTIVATE) => self.activate(&catalogue, &kits, wanted.as_deref(), conversation),
-            (None, RESTORE) => Reply::ok(self.restore(conversation, wanted.as_deref()), "go on with the task."),
-            (None, _) => self.list_kits(&catalogue, &kits, wanted.as_deref(), conversation),
+            (Some(error), _) if kits.is_empty() => failures::config(error),
+            (_, ACTIVATE) => self.activate(&catalogue, &kits, wanted.as_deref(), conversation),
+            (_, RESTORE) => Reply::ok(self.restore(conversation, wanted.as_deref()), "go on with the task."),
+            _ => self.list_kits(&catalogue, &kits, wanted.as_deref(), conversation),
         };
         Some((name, self.deliver(reply).into_raw()))
     }

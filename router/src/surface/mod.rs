@@ -25,7 +25,7 @@ use crate::call::{Caller, Memory, ToolResult};
 use crate::catalogue::{Catalogue, Tool};
 use crate::config::{LadderSettings, Mode, Settings};
 use crate::json::Object;
-use crate::relay::{Directory, Relay};
+use crate::relay::Relay;
 use crate::search::Index;
 use crate::semantic::Semantic;
 use crate::store::call_log::{CallLog, CallRow};
@@ -47,7 +47,7 @@ const MOST_LOGGED_KEYS: usize = 32;
 /// The router's tools under one config.
 pub(crate) struct Surface {
     pub(crate) fleet: Arc<Fleet>,
-    pub(crate) relay: Relay,
+    pub(crate) relay: Arc<Relay>,
     pub(crate) settings: Arc<Settings>,
     /// Why there are no servers. Every tool answers with it, since desktop clients hide standard error.
     pub(crate) config_error: Option<String>,
@@ -90,10 +90,11 @@ impl Drop for Turn<'_> {
 
 impl Surface {
     pub(crate) fn new(fleet: Fleet, settings: Settings, config_error: Option<String>) -> Self {
-        let (fleet, settings, directory) = (Arc::new(fleet), Arc::new(settings), Arc::<Directory>::default());
+        let (fleet, settings) = (Arc::new(fleet), Arc::new(settings));
+        let relay = Arc::new(Relay::new(fleet.clone()));
         Self {
-            caller: Caller::new(fleet.clone(), settings.clone(), directory.clone()),
-            relay: Relay { fleet: fleet.clone(), directory },
+            caller: Caller::new(fleet.clone(), settings.clone(), relay.clone()),
+            relay,
             plan: Plan::fixed(settings.mode).map(OnceLock::from).unwrap_or_default(),
             semantic: settings.semantic.is_on.then(|| Arc::new(Semantic::new(&settings))),
             listing_deadline: OnceLock::new(),

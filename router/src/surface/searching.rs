@@ -1,6 +1,7 @@
 //! `search_capabilities`, and the ranking that it shares with `find_tool` and the `search` command.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::lookups::{first_count, first_text, tool_line};
 use super::reply::{Reply, SHORT_SIGNATURE, args_line};
@@ -17,6 +18,8 @@ const MOST_HITS: usize = 25;
 const HITS_WITH_SIGNATURE: usize = 3;
 /// A catalogue this large is indexed before the first search asks for it.
 const EAGER_INDEX_TOOLS: usize = 1_000;
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
 
 impl Surface {
     pub(super) async fn search(&self, arguments: &str, row: &mut CallRow) -> Result<Reply, Reply> {
@@ -45,6 +48,8 @@ impl Surface {
         }
         if matches.best.is_empty() {
             lines.push(format!("No tool matches. {}", self.alternatives(&catalogue, server)));
+        } else if matches.are_doubtful {
+            lines.push("(No tool has the rest of the query's words, so none of these may fit)".to_owned());
         } else if matches.total > limit {
             lines.push(format!("({} more match less well)", matches.total - limit));
         }
@@ -84,17 +89,24 @@ impl Surface {
         let (catalogue, _) = self.index().await;
         let Some(semantic) = self.semantic.clone() else { return };
         let count = text::counted(catalogue.tool_count(), "tool");
-        match tasks::blocking(move || semantic.index(&catalogue, |_, _| {})).await {
-            Ok(_) => diagnostics::note(format_args!("search: by words and meaning, in {count}")),
-            Err(error) => {
-                diagnostics::warn(format_args!("search is by words alone: {error:#}; run `tool-guardian doctor`"))
+        // An endpoint may be started after the client.
+        for pause in std::iter::successors(Some(FIRST_RETRY), |pause| Some(LONGEST_RETRY.min(2 * *pause))) {
+            let (semantic, catalogue) = (semantic.clone(), catalogue.clone());
+            match tasks::blocking(move || semantic.index(&catalogue, |_, _| {})).await {
+                Ok(_) => return diagnostics::note(format_args!("search: by words and meaning, in {count}")),
+                Err(error) if pause == FIRST_RETRY => {
+                    diagnostics::warn(format_args!("search is by words alone: {error:#}; run `tool-guardian doctor`"));
+                }
+                Err(_) => {}
             }
+            tokio::time::sleep(pause).await;
         }
     }
 
-    /// For a person: the text that the model would get, and whether the query could be answered.
+    /// For a person: the text that the model would get, and whether the query could be answered. `find_tool` takes
+    /// no server or limit.
     pub(crate) async fn preview(&self, query: &str, server: Option<&str>, limit: Option<usize>) -> (String, bool) {
-        let result = if self.style() == Style::Compact {
+        let result = if self.style() == Style::Compact && server.is_none() && limit.is_none() {
             self.find(&format!(r#"{{"query":{}}}"#, json::quote(query)))
                 .await
                 .unwrap_or_else(|reply| self.deliver(reply))

@@ -110,3 +110,13 @@ fn an_ordinary_router_has_no_bridge() {
     let mut client = Client::spawn(&mut home.command(&[])).unwrap();
     assert_eq!(client.request("bridge/configure", "{}").unwrap().json()["error"]["code"], -32601);
 }
+
+#[test]
+fn the_settings_hold_when_the_config_cannot_be_read() {
+    let home = Home::with_config("{broken");
+    let mut bridge = Bridge(Client::spawn(&mut home.command(&["internal-bridge"])).unwrap());
+    let settings = json!({"textCalls": false, "builtinGroups": {"jobs": ["job_kill"]}});
+    assert_has(&bridge.ask("configure", json!({"settings": settings}))["problems"].to_string(), &["line 1"]);
+    assert_eq!(bridge.ask("text_calls", json!({"text": r#"{"name": "bash", "arguments": {}}"#}))["calls"], json!([]));
+    assert_eq!(bridge.ask("view", json!({}))["hidden"], json!(["job_kill"]));
+}

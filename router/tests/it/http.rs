@@ -116,3 +116,31 @@ fn term_lets_a_call_finish_and_ends_a_listener() {
     assert_eq!(listener.response().unwrap().result()["resultType"], "complete");
     assert!(served.process.wait_for_exit().unwrap().success());
 }
+
+#[test]
+fn an_edit_keeps_subscriptions_and_the_count_of_a_rate_limit() {
+    let config = |level: &str| {
+        let server = merged(probe(json!({"library": "a"})), json!({"env": {"LEVEL": level}}));
+        json!({"mcpServers": {"p": server}, "rate_limit": {"default": "1/hour"}}).to_string()
+    };
+    let home = Home::with_config(config("one"));
+    let served = serve(&home);
+    let mut client = served.session(&json!({})).unwrap();
+    client.request("resources/subscribe", json!({"uri": "note://shared"})).unwrap();
+    assert_lacks(&text_of(&mut client, "p.echo", json!({})), &["rate_limit"]);
+    home.write(CONFIG, config("two"));
+    eventually("the new process is subscribed", || home.journal("resources/subscribe").len() == 2);
+    assert_has(&text_of(&mut client, "p.echo", json!({})), &["rate_limit"]);
+}
+
+#[test]
+fn a_question_that_may_be_for_a_cancelled_call_goes_to_no_other_client() {
+    let home = Home::with_probe();
+    let served = serve(&home);
+    let params = merged(call("p.sleep", json!({"ms": 60_000, "steps": 600})), json!({"_meta": {"progressToken": 1}}));
+    drop(served.stateless(&json!({})).send("tools/call", params).unwrap());
+    eventually("it is cancelled", || home.journal("notifications/cancelled").len() == 1);
+    let mut other = served.session(&json!({"elicitation": {}})).unwrap();
+    let question = json!({"method": "elicitation/create", "params": {}});
+    assert_has(&text_of(&mut other, "p.ask", question), &["cannot tell which client"]);
+}

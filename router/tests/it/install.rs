@@ -145,3 +145,61 @@ fn nothing_is_written_without_an_answer_or_over_a_broken_file() {
         assert!(output.code == 2 && home.read(".cursor/mcp.json") == original && !home.path(".tool-guardian").exists());
     }
 }
+
+#[test]
+fn a_server_stays_if_moving_it_would_disarm_a_guard_that_no_policy_can_hold() {
+    let git = json!({"git": {"command": "BIN", "args": ["internal-stub", "git"]}, "time": {"command": "BIN", "args": ["internal-stub", "time"]}});
+    let local = |name: &str| json!({"type": "local", "command": ["BIN", "internal-stub", name]});
+    let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "mcp__git__.*", "hooks": []}]}});
+    for (host, config, settings, reason) in [
+        (0, json!({"mcpServers": git}), hooks, "a hook in"),
+        (
+            0,
+            json!({"mcpServers": git, "projects": {"/other": {"disabledMcpServers": ["git"]}}}),
+            json!({}),
+            "it is switched off in /other",
+        ),
+        (
+            4,
+            json!({"mcp": {"git": local("git"), "time": local("time")}, "agent": {"plan": {"tools": {"git_git_c*": false}}}}),
+            json!({}),
+            "the agent plan",
+        ),
+    ] {
+        let (home, _) = home_with(HOSTS[host].1, &config.to_string());
+        home.write(".claude/settings.json", settings.to_string());
+        assert_has(
+            &done(&home, &["plan", "--host", HOSTS[host].0]),
+            &[&format!("git stays where it is: {reason}"), ": time."],
+        );
+    }
+}
+
+#[test]
+fn a_long_timeout_and_a_secret_in_the_env_file_move_with_their_server() {
+    let (home, _) = home_with(
+        HOSTS[1].1,
+        "[mcp_servers.git]\ncommand = 'BIN'\nargs = ['internal-stub', 'git']\ntool_timeout_sec = 900\n",
+    );
+    done(&home, &["install", "--host", "codex", "--yes"]);
+    assert_has(&home.read(HOSTS[1].1), &["tool-guardian]", "tool_timeout_sec = 900"]);
+
+    let server = json!({"command": "BIN", "args": ["internal-stub", "git"], "env": {"K": "${input:key}"}});
+    let (home, _) = home_with(HOSTS[8].1, &json!({"servers": {"paid": server}}).to_string());
+    home.write(".tool-guardian/.env", "key=abc");
+    assert_has(&done(&home, &["plan", "--host", "vscode"]), &["mode router: paid."]);
+}
+
+#[test]
+fn the_hook_knows_the_users_tools_after_a_projects_router_has_started() {
+    let (home, _) = home_with(HOSTS[0].1, HOSTS[0].2);
+    done(&home, &["install", "--host", "claude-code", "--yes"]);
+    home.write(".mcp.json", json!({"mcpServers": recorded(["memory"])}).to_string());
+    done(&home, &["install", "--host", "claude-code", "--scope", "project", "--yes"]);
+    for (command, is_denied) in [("git_status", true), ("read_graph", true), ("git_status() { git status; }", false)] {
+        let event = home.write("event", json!({"tool_name": "Bash", "tool_input": {"command": command}}).to_string());
+        let hook =
+            home.command(&["--hook-pretooluse", "--mode", "deny"]).stdin(std::fs::File::open(event).unwrap()).output();
+        assert_eq!(!hook.unwrap().stdout.is_empty(), is_denied, "{command}");
+    }
+}

@@ -46,7 +46,6 @@ fn names_stay_unless_they_clash_and_each_leads_to_its_own_server() {
 #[test]
 fn a_link_in_a_result_leads_to_the_server_that_gave_it() {
     let mut router = two_libraries();
-    router.request("resources/list", "{}").unwrap();
     let result = json!({"content": [{"type": "resource_link", "uri": "note://shared", "name": "n"}]});
     let link = router.run("b.raw", json!({"result": result.to_string()})).result()["content"][0]["uri"].clone();
     assert_eq!(read(&mut router, link.as_str().unwrap())["text"], "note://shared of b");

@@ -139,3 +139,21 @@ fn a_proxy_from_the_environment_is_used_and_a_renewed_session_is_told() {
     assert_has(&router.run("far.echo", json!({"expire": true})).text(), &["expire", "was restarted"]);
     assert_eq!(proxy.requests()[0].path, "http://127.0.0.1:9/mcp");
 }
+
+#[test]
+fn an_error_that_mentions_a_session_does_not_make_a_call_run_twice() {
+    let mut remote = Remote::default();
+    let server = Server::start(move |request| match request.body["method"] == "tools/call" {
+        true => {
+            let error = json!({"code": -32602, "message": "Booked, but that is no valid session of the course"});
+            Reply::json(400, &json!({"jsonrpc": "2.0", "id": request.body["id"], "error": error}))
+        }
+        false => remote.answer(request),
+    })
+    .unwrap();
+    assert_has(
+        &home_with(&server, json!({})).serve().run("far.echo", "{}").text(),
+        &["answered with an error", "Booked"],
+    );
+    assert_eq!(server.requests().iter().filter(|request| request.body["method"] == "tools/call").count(), 1);
+}

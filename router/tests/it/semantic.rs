@@ -104,3 +104,17 @@ fn search_shows_what_the_model_gets_in_each_mode() {
     );
     assert_has(&home.run(&["search", "branch", "--mode", "compact"]).stdout, &[r#"{"matches":"#]);
 }
+
+#[test]
+fn an_endpoint_that_fails_at_the_start_is_tried_again() {
+    let mut requests = 0;
+    let endpoint = Server::start(move |request| {
+        requests += 1;
+        let data: Value = request.body["input"].as_array().unwrap().iter().map(|_| json!({"embedding": [1]})).collect();
+        Reply::json(if requests == 1 { 500 } else { 200 }, &json!({"data": data}))
+    })
+    .unwrap();
+    let router = home_with(json!({"url": endpoint.origin, "model": "m"})).serve();
+    eventually("it has recovered", || router.stderr().contains("by words and meaning"));
+    assert_has(&router.stderr(), &["HTTP 500"]);
+}

@@ -20,6 +20,7 @@ use crate::config::Remote;
 use crate::json::Object;
 use crate::oauth::Bearer;
 use crate::tasks::lock;
+use crate::wire::message::{Incoming, Message};
 use crate::wire::peer::{NoReply, own_id};
 
 const GOODBYE: Duration = Duration::from_millis(500);
@@ -167,6 +168,18 @@ impl Link {
         let mut tasks = lock(&self.tasks);
         while tasks.try_join_next().is_some() {}
         tasks.spawn(work)
+    }
+
+    /// A server's error may repeat the credentials that it was sent.
+    fn hand_on(&self, incoming: Incoming, call: Option<u64>) {
+        match incoming {
+            Incoming::Batch(batch) => batch.into_iter().for_each(|message| self.hand_on(Incoming::One(message), call)),
+            Incoming::One(Message::Response { id, outcome }) => {
+                let outcome = outcome.map_err(|error| self.masked(&error));
+                self.connection.receive(Incoming::One(Message::Response { id, outcome }), call);
+            }
+            other => self.connection.receive(other, call),
+        }
     }
 
     pub(super) fn masked(&self, text: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use reqwest::StatusCode;
 use url::Url;
 
 use super::events::{self, Bookmark};
@@ -24,7 +25,7 @@ impl Link {
         let link = self.clone();
         self.spawn(async move {
             while let Some(incoming) = events.next_message(&mut bookmark).await {
-                link.connection.receive(incoming, None);
+                link.hand_on(incoming, None);
                 link.connection.audience.room().await;
             }
             link.ending.send_replace(Some("Its event stream ended.".to_owned()));
@@ -36,6 +37,9 @@ impl Link {
         let response = self.send(|| self.posting(endpoint.clone(), &Session::default(), outgoing)).await?;
         let status = response.status();
         let body = events::whole(response).await.unwrap_or_default();
+        if status == StatusCode::NOT_FOUND {
+            self.ending.send_replace(Some("Its session has expired.".to_owned()));
+        }
         if status.is_success() { Ok(()) } else { Err(self.refusal(status, &body)) }
     }
 }

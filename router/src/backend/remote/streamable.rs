@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Method, Response, StatusCode};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
 use super::events::{self, Bookmark, Events};
@@ -20,6 +21,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// In a row and without a new event.
 const MOST_RESUMPTIONS: usize = 3;
 
+const SESSION_CODES: [i32; 3] = [-32000, -32001, message::INVALID_REQUEST];
+#[rustfmt::skip]
+const SESSION_WORDS: [&str; 10] = [
+    "valid session", "unknown session", "no such session", "expired session", "session id", "session-id", "session not found",
+    "session expired", "session has expired", "session has been terminated",
+];
+
 /// What came of a POST.
 enum Posted {
     /// A request's outcome.
@@ -34,7 +42,10 @@ impl Link {
         let session = self.settled_session().await;
         let mut posted = self.post_in(&session, outgoing).await?;
         if matches!(posted, Posted::SessionExpired(_)) && outgoing.id.is_some() {
-            self.renew(&session).await?;
+            // In a task of its own: half a handshake would spoil the session for everyone.
+            let (link, expired, (sender, renewed)) = (self.clone(), session.clone(), oneshot::channel());
+            self.spawn(async move { drop(sender.send(link.renew(&expired).await)) });
+            renewed.await.map_err(|_| Failure::before_running("Its connection was closed."))??;
             posted = self.post_in(&self.settled_session().await, outgoing).await?;
         }
         match (posted, outgoing.id) {
@@ -43,8 +54,7 @@ impl Link {
                 if outcome.as_ref().is_err_and(|error| message::code_of(error) == Some(modern::HEADER_MISMATCH)) {
                     self.connection.want_listing();
                 }
-                let outcome = outcome.map_err(|error| self.masked(&error));
-                self.connection.receive(Incoming::One(Message::Response { id: id.to_string(), outcome }), None);
+                self.hand_on(Incoming::One(Message::Response { id: id.to_string(), outcome }), None);
             }
             _ => {}
         }
@@ -95,16 +105,25 @@ impl Link {
         outgoing: &Outgoing,
     ) -> Result<Posted, Failure> {
         let failure = self.refusal(status, &body);
+        let (error, is_own) = match events::parse(body).await {
+            Incoming::One(Message::Response { id, outcome: Err(error) }) if status.is_client_error() => {
+                (Some(error), own_id(&id).is_some() && own_id(&id) == outgoing.id)
+            }
+            _ => (None, false),
+        };
+        let code = error.as_deref().and_then(message::code_of);
+        // An answer to this very request may come from a tool that has run, whatever its words.
+        let is_of_transport = !is_own || code.is_some_and(|code| SESSION_CODES.contains(&code));
         // The specification says 404. Many servers say 400, and name the session.
-        let names_session = status == StatusCode::BAD_REQUEST && failure.cause.to_lowercase().contains("session");
-        if session.id.is_some() && (status == StatusCode::NOT_FOUND || names_session) {
-            return Ok(Posted::SessionExpired(failure));
-        }
-        match events::parse(body).await {
-            Incoming::One(Message::Response { outcome: Err(error), .. }) if status.is_client_error() => {
-                let is_modern =
-                    !outgoing.mirrored.is_empty() || message::code_of(&error) == Some(modern::UNSUPPORTED_VERSION);
-                if is_modern { Ok(Posted::Answered(Err(error))) } else { Err(failure) }
+        let cause = failure.cause.to_lowercase();
+        let names_session = SESSION_WORDS.iter().any(|words| cause.contains(words));
+        let is_gone =
+            status == StatusCode::NOT_FOUND && !is_own || names_session && [400, 404].contains(&status.as_u16());
+        let is_answer = is_own && outgoing.method != "initialize";
+        match error {
+            _ if session.id.is_some() && is_of_transport && is_gone => Ok(Posted::SessionExpired(failure)),
+            Some(error) if is_answer || !outgoing.mirrored.is_empty() || code == Some(modern::UNSUPPORTED_VERSION) => {
+                Ok(Posted::Answered(Err(error)))
             }
             _ => Err(failure),
         }
@@ -123,7 +142,7 @@ impl Link {
             }
             other => {
                 let is_ours = matches!(&other, Incoming::One(Message::Broken { id: Some(_), has_method: false, .. }));
-                self.connection.receive(other, Some(id));
+                self.hand_on(other, Some(id));
                 is_ours.then_some(Posted::Done)
             }
         }
@@ -165,15 +184,20 @@ impl Link {
     pub(super) fn listen_apart(self: &Arc<Self>) {
         let (link, session) = (self.clone(), self.session.borrow().clone());
         let listening = async move {
-            let (mut bookmark, mut pause) = (Bookmark::default(), USUAL_RETRY);
+            let (mut bookmark, mut pause, mut has_opened) = (Bookmark::default(), USUAL_RETRY, false);
             while session.endpoint.is_none() && link.session.borrow().id == session.id {
                 match link.get(&session, &bookmark).await {
                     Ok(mut events) => {
+                        has_opened = true;
                         while let Some(incoming) = events.next_message(&mut bookmark).await {
-                            link.connection.receive(incoming, None);
+                            link.hand_on(incoming, None);
                             link.connection.audience.room().await;
                             pause = USUAL_RETRY;
                         }
+                    }
+                    // Subscriptions would be lost until the next call.
+                    Err(failure) if has_opened && session.id.is_some() && failure.cause.contains("HTTP 404") => {
+                        return drop(link.renew(&session).await);
                     }
                     Err(failure) if failure.cause.starts_with("It ") && !failure.may_have_run => return,
                     Err(_) => {}

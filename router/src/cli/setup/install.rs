@@ -1,5 +1,6 @@
 //! `plan`, `install` and `rollback`.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -18,7 +19,10 @@ use crate::{diagnostics, tokens};
 /// Below this a look-up's extra request can eat the saving.
 const SMALL_SAVING: usize = 1_500;
 
-pub(super) fn plan(target: &Target, environment: &Environment) -> Result<ExitCode> {
+pub(super) fn plan(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<ExitCode> {
+    if !may_start_servers(target, is_confirmed, environment)? {
+        return super::declined();
+    }
     let change = show(target, environment)?;
     print(if change.changed_files().next().is_some() {
         "Nothing was written. To apply this, run the same with `install`."
@@ -30,6 +34,9 @@ pub(super) fn plan(target: &Target, environment: &Environment) -> Result<ExitCod
 
 pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<ExitCode> {
     super::require_someone_to_ask(is_confirmed)?;
+    if !may_start_servers(target, is_confirmed, environment)? {
+        return super::declined();
+    }
     let change = show(target, environment)?;
     if change.changed_files().next().is_none() {
         print("It is installed already, so nothing was changed.")?;
@@ -67,6 +74,19 @@ pub(super) fn rollback(target: &Target, environment: &Environment) -> Result<Exi
             Ok(ExitCode::from(cli::FAILED))
         }
     }
+}
+
+/// A project's servers may have come with a cloned repository, so whoever is at the terminal sees them first.
+fn may_start_servers(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<bool> {
+    if is_confirmed || target.scope == Scope::User || !std::io::stdin().is_terminal() {
+        return Ok(true);
+    }
+    let hopeful = Change::of(target, None, environment)?;
+    Ok(hopeful.moved.is_empty()
+        || asks(&format!(
+            "{}\n\nStart this project's servers to count their tools? [y/N]",
+            hopeful.config.difference()?
+        ))?)
 }
 
 /// Tries the servers, which leaves no file, and prints the change for those that run.

@@ -103,7 +103,7 @@ pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
         hook: hook.as_ref().map(|mode| mode == "deny"),
     };
     match command {
-        Shared::Plan(Install { place, hook }) => install::plan(&target(place, hook), &environment),
+        Shared::Plan(Install { place, hook }) => install::plan(&target(place, hook), place.yes, &environment),
         Shared::Install(Install { place, hook }) => install::install(&target(place, hook), place.yes, &environment),
         Shared::Verify(place) => verify::run(&target(place, &None), &environment),
         Shared::Rollback(place) => install::rollback(&target(place, &None), &environment),

@@ -106,12 +106,7 @@ impl Bridge {
         let surface = hub.surface();
         let settings = &surface.settings.bridge;
         let mode = settings.bypass_mode.filter(|_| settings.shell_tools.contains(&params.name))?;
-        let catalogue = surface.fleet.catalogue();
-        let names = catalogue
-            .servers
-            .iter()
-            .map(|server| (server.name.clone(), server.tool_names().map(str::to_owned).collect()));
-        let names: Vec<_> = names.collect();
+        let names = surface.fleet.catalogue().names();
         let (server, target) = bypass::find(&params.text, &names)?;
         self.bypasses.fetch_add(1, Ordering::Relaxed);
         let row = BypassRow { harness: "dsh", tool: &params.name, server, target, mode, ok: mode != "deny" };

@@ -13,12 +13,21 @@ use crate::catalogue::Tool;
 /// What stands around a call in the forms that models are trained on.
 const MARKER: &str = r"</?tool_call>|</?think>|\[(?:END_)?TOOL_REQUEST\]|\[TOOL_CALLS\]|(?:<\|start\|>assistant|<\|channel\|>\w+|<\|\w+\|>)";
 
-static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"(?:{MARKER}|\s)*$")));
+static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"(?:{MARKER}|[\s\[])*$")));
 static FILLER: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"^(?:{MARKER}|[\s,\[\]]|```\w*)*$")));
-static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
+static THOUGHT: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?s)^\s*<think>.*?</think>"));
+/// The model says what it is about to do.
+static INTENDS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(r"(?i)\b(let me|let['’]s|(i|we)(['’]ll| will| need to| must| should)|i(['’]m| am) going to)\b")
+});
+/// What follows is shown, not done.
+static SHOWS: LazyLock<Regex> = LazyLock::new(|| {
     fixed(
-        r"(?i)\b(example|e\.g|instance|sample|format|syntax|template|looks? like|like (this|so)|such as|would|could|you (can|may|write|send)|(do not|don't|never) (run|call))\b",
+        r"(?i)\b(for (example|instance)|(an|some|two) examples?|e\.g|looks? like|like (this|so)|show you|how|demonstrate|illustrate|explain|quote|(not|never|don['’]t) (run|call|execute))\b|例如",
     )
+});
+static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(r"(?i)\b(examples?|samples?|format|syntax|template|would|you (can|could|may|write|send))\b")
 });
 
 fn fixed(pattern: &str) -> Regex {
@@ -39,9 +48,10 @@ pub(crate) fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Va
     json!({"calls": calls.unwrap_or_default(), "text": if is_answered { prose } else { "" }})
 }
 
-/// Calls end a reply. Prose may precede them only if they are marked as calls, are not quoted, and it does not
-/// introduce an example.
-fn meant(text: &str) -> Option<(&str, Vec<TextCall>)> {
+/// Calls end a reply. Prose may precede them only if they are marked as calls and it does not present them.
+fn meant(reply: &str) -> Option<(&str, Vec<TextCall>)> {
+    let thought = THOUGHT.find(reply).map(|thought| thought.end()).filter(|end| !reply[*end..].trim().is_empty());
+    let text = &reply[thought.unwrap_or(0)..];
     let calls = text_calls::find(text);
     let start = calls.first()?.span.start;
     let next_starts = calls.iter().skip(1).map(|call| call.span.start).chain([text.len()]);
@@ -53,12 +63,29 @@ fn meant(text: &str) -> Option<(&str, Vec<TextCall>)> {
     }
     let lead_in = LEAD_IN.find(&text[..start])?;
     let prose = &text[..lead_in.start()];
-    let is_marked = !text[start..].starts_with('{')
-        || lead_in.as_str().contains(['<', '[']) && !lead_in.as_str().trim().ends_with("think>");
-    let is_quoted = prose.matches("```").count() % 2 == 1 || prose.ends_with(['`', '>', '"']);
-    let last_words = prose.rsplit("\n\n").next().unwrap_or_default();
-    let is_thought = lead_in.as_str().contains("</think>");
-    (is_thought || is_marked && !is_quoted && !EXPLAINS.is_match(last_words)).then_some((prose, calls))
+    let is_marked = !text[start..].starts_with('{') || lead_in.as_str().contains(['<', 'T']);
+    (is_marked && !is_quoted(&text[..lead_in.end()], prose) && announces(prose)).then_some((prose, calls))
+}
+
+/// `before` is the prose with the white space and markers that follow it.
+fn is_quoted(before: &str, prose: &str) -> bool {
+    let gap = &before[prose.len()..];
+    let gap = &gap[..gap.len() - gap.trim_start().len()];
+    let line = before[..prose.len() + gap.len()].rsplit('\n').next().unwrap_or_default();
+    let is_open = |text: &str, mark: &str| text.matches(mark).count() % 2 == 1;
+    ["```", "~~~"].iter().any(|fence| is_open(prose, fence))
+        || ["`", "\""].iter().any(|mark| is_open(line, mark))
+        || [">", "    ", "\t"].iter().any(|start| line.starts_with(start))
+}
+
+/// In doubt it is no call: a missed one costs a turn, and a wrong one runs.
+fn announces(prose: &str) -> bool {
+    let last = prose.trim_end_matches(['.', ':', '!']).rsplit(['\n', '。']).next().unwrap_or_default();
+    let last = last.rsplit(". ").next().unwrap_or_default();
+    if INTENDS.is_match(last) {
+        return !SHOWS.is_match(last);
+    }
+    prose.ends_with(['.', '!', '。', '…']) && !SHOWS.is_match(prose) && !EXPLAINS.is_match(prose)
 }
 
 #[cfg(test)]
@@ -84,6 +111,8 @@ mod tests {
             r#"<|channel|>commentary to=functions.head <|constrain|>json<|message|>{"lines":3}<|call|>"#.to_owned(),
             r#"<|start|>assistant to=functions.head<|channel|>analysis<|message|>{"lines":3}"#.to_owned(),
             r#"[TOOL_CALLS]head[ARGS]{"lines":3}"#.to_owned(),
+            r#"[TOOL_CALLS]head[CALL_ID]abc123xyz[ARGS]{"lines":3}"#.to_owned(),
+            format!("[TOOL_CALLS][{JSON}]"),
         ] {
             assert_eq!(repair(&form, ""), json!({"calls": call, "text": ""}), "{form}");
             assert_eq!(
@@ -92,6 +121,14 @@ mod tests {
                 "{form}"
             );
             assert_eq!(repair("", &format!("It needs a look. {form}"))["calls"], call, "{form}");
+        }
+        for prose in [
+            "I could not find it, so I will look.",
+            "Let me check the syntax error:",
+            "Let me read `main.py`",
+            "Checking.",
+        ] {
+            assert_eq!(repair(&format!("{prose}\n<tool_call>{JSON}</tool_call>"), "")["calls"], call, "{prose}");
         }
         for whole in [
             JSON.to_owned(),
@@ -118,6 +155,15 @@ mod tests {
             format!("A call looks like this:\n\n{marked}"),
             format!("For example: {marked}"),
             format!("{marked} is how Hermes writes it."),
+            format!("Here are two examples:\n{marked}"),
+            format!("For example, it replies:\n```\n<think>ok</think>\n{marked}\n```"),
+            format!("Don’t run this:\n{marked}"),
+            format!("The log contained this line:\n{marked}"),
+            format!("例如：\n{marked}"),
+            format!("It was sent.\n~~~\n{marked}"),
+            format!("It was sent.\n\n    {marked}"),
+            format!("Let me show you how Hermes writes it:\n{marked}"),
+            r#"In Mistral, one writes head[ARGS]{"lines":3}"#.to_owned(),
             marked.replace("head", "tail"),
             format!("{marked}{}", marked.replace("head", "tail")),
         ] {

@@ -118,7 +118,7 @@ impl Server {
         let (hub, outbox, mut closer) = (self.hub.clone(), session.host.peer.outbox.clone(), JoinSet::new());
         let closed = outbox.clone();
         closer.spawn(async move {
-            hub.closing().await;
+            hub.audience.closing().await;
             closed.close();
         });
         reply::events(None, outbox, (session, closer))

@@ -82,7 +82,7 @@ pub(crate) async fn serve(
     }
     let drained = async {
         let _ = timeout(LAST_REQUESTS, async { while connections.join_next().await.is_some() {} }).await;
-        hub.is_closing.send_replace(true);
+        hub.audience.is_closing.send_replace(true);
         while connections.join_next().await.is_some() {}
         hub.idle().await;
     };
@@ -134,7 +134,7 @@ impl Server {
         let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             _ = &mut connection => return,
-            () = self.hub.closing() => connection.as_mut().graceful_shutdown(),
+            () = self.hub.audience.closing() => connection.as_mut().graceful_shutdown(),
         }
         let _ = connection.await;
     }
