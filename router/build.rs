@@ -17,7 +17,10 @@ fn main() -> std::io::Result<()> {
         return Ok(());
     }
     let functions = std::fs::read_to_string("hot-functions.txt")?;
-    let sections: String = functions.lines().map(|name| format!("*(.text.{name}* .text.unlikely.{name}*)\n")).collect();
+    let sections: String = functions
+        .lines()
+        .map(|name| format!("*(.text.{name}* .text.unlikely.{name}* .text.startup.{name})\n"))
+        .collect();
     let script = Path::new(&var("OUT_DIR").unwrap_or_default()).join("hot.ld");
     std::fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
     println!("cargo::rustc-link-arg-bin=tool-guardian=-T{}", script.display());

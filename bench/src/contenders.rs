@@ -9,22 +9,25 @@ use tool_guardian_clients::{Client, Sandbox, stub_entry};
 
 use crate::workspace;
 
-pub const PYTHON: &str = "Python 0.8.1";
-pub const COMPRESSOR: &str = "mcp-compressor 0.38.2";
+pub(crate) const PYTHON: &str = "Python 0.8.1";
+pub(crate) const COMPRESSOR: &str = "mcp-compressor 0.38.2";
 const PACKAGES: [&str; 2] = ["tool-guardian==0.8.1", "mcp-compressor==0.38.2"];
 
-pub fn cargo() -> Command {
+pub(crate) fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
-pub fn target() -> Result<PathBuf> {
+pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from).canonicalize()?)
 }
 
-/// Builds it.
+/// Builds it, and gives a copy, as `cargo install` would.
 pub fn release_binary() -> Result<PathBuf> {
     run(cargo().args(["build", "--release", "--package", "tool-guardian"]))?;
-    Ok(target()?.join("release/tool-guardian"))
+    let copy = target()?.join("measured/tool-guardian");
+    std::fs::create_dir_all(target()?.join("measured"))?;
+    std::fs::copy(target()?.join("release/tool-guardian"), &copy)?;
+    Ok(copy)
 }
 
 /// The Python tool-guardian and mcp-compressor, which are installed under `target` once.
@@ -38,13 +41,13 @@ pub fn peers() -> Result<[PathBuf; 2]> {
     Ok(programs)
 }
 
-pub fn run(command: &mut Command) -> Result<()> {
+pub(crate) fn run(command: &mut Command) -> Result<()> {
     ensure!(command.status()?.success(), "{command:?} failed");
     Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Ours,
     Python,
     Compressor,
@@ -53,7 +56,7 @@ pub enum Kind {
 }
 
 /// One of them with a home of its own, which keeps its caches from one start to the next.
-pub struct Contender {
+pub(crate) struct Contender {
     pub kind: Kind,
     program: PathBuf,
     stub: PathBuf,
@@ -62,18 +65,18 @@ pub struct Contender {
 
 impl Contender {
     /// `stub` is a binary that holds the stub server.
-    pub fn new(kind: Kind, program: &Path, stub: &Path) -> Result<Self> {
+    pub(crate) fn new(kind: Kind, program: &Path, stub: &Path) -> Result<Self> {
         let sandbox = Sandbox::new()?;
         Ok(Self { kind, program: program.to_owned(), stub: sandbox.stub_program(stub)?, sandbox })
     }
 
     /// In front of stubs, each with its name and script. Returns once `tools/list` is answered.
-    pub fn start(&self, servers: &[(&str, Value)]) -> Result<Client> {
+    pub(crate) fn start(&self, servers: &[(&str, Value)]) -> Result<Client> {
         self.start_with(servers, json!({}))
     }
 
     /// `config` has the blocks beside the servers.
-    pub fn start_with(&self, servers: &[(&str, Value)], config: Value) -> Result<Client> {
+    pub(crate) fn start_with(&self, servers: &[(&str, Value)], config: Value) -> Result<Client> {
         let mut command = match self.kind {
             Kind::Direct => self.sandbox.server(&stub_entry(&self.stub, &servers[0].1)),
             _ => self.configured(servers, config)?,
@@ -84,7 +87,7 @@ impl Contender {
         Ok(client)
     }
 
-    pub fn configured(&self, servers: &[(&str, Value)], mut config: Value) -> Result<Command> {
+    pub(crate) fn configured(&self, servers: &[(&str, Value)], mut config: Value) -> Result<Command> {
         let entry = |(name, script): &(&str, Value)| ((*name).to_owned(), stub_entry(&self.stub, script));
         config["mcpServers"] = servers.iter().map(entry).collect::<Map<_, _>>().into();
         let mut command = self.command();
@@ -92,14 +95,14 @@ impl Contender {
         Ok(command)
     }
 
-    pub fn command(&self) -> Command {
+    pub(crate) fn command(&self) -> Command {
         let mut command = self.sandbox.command(&self.program);
         command.env("GUARDIAN_NO_UPDATE_CHECK", "1");
         command
     }
 
     /// The name and arguments of `tools/call` for a tool of one of several servers.
-    pub fn call_for(&self, server: &str, tool: &str, args: Value) -> (String, Value) {
+    pub(crate) fn call_for(&self, server: &str, tool: &str, args: Value) -> (String, Value) {
         match self.kind {
             Kind::Ours | Kind::Python => {
                 ("call_tool".to_owned(), json!({"server": server, "tool": tool, "args": args}))
@@ -111,7 +114,7 @@ impl Contender {
 }
 
 /// Downloads the default model into the user's hub cache, and gives the config's blocks that switch it on.
-pub fn semantic_config(router: &Path) -> Result<Value> {
+pub(crate) fn semantic_config(router: &Path) -> Result<Value> {
     let sandbox = Sandbox::new()?;
     let output =
         Command::new(router).args(["setup", "semantic", "--config"]).arg(sandbox.write("mcp.json", "{}")?).output()?;
@@ -122,7 +125,7 @@ pub fn semantic_config(router: &Path) -> Result<Value> {
 }
 
 /// Returns once searches are blended.
-pub fn wait_for_vectors(client: &Client) -> Result<()> {
+pub(crate) fn wait_for_vectors(client: &Client) -> Result<()> {
     for _ in 0..36_000 {
         let said = client.stderr();
         ensure!(!said.contains("by words alone"), "{said}");

@@ -87,7 +87,7 @@ pub fn percent(part: usize, whole: usize) -> f64 {
     rounded(100.0 * part as f64 / whole as f64, 1)
 }
 
-pub fn rounded(number: f64, decimals: i32) -> f64 {
+pub(crate) fn rounded(number: f64, decimals: i32) -> f64 {
     (number * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }
 

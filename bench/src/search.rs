@@ -13,7 +13,7 @@ use crate::{row, workspace};
 
 /// Names a set's folder, or a folder of sets. They are other people's data, and not part of this repository.
 pub const SETS_VARIABLE: &str = "TOOL_GUARDIAN_RETRIEVAL_SETS";
-pub const OWN: &str = "own";
+const OWN: &str = "own";
 const DEEPEST_RANK: usize = 25;
 
 const METHOD: &str = "\

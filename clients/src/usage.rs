@@ -18,7 +18,7 @@ pub fn resident_bytes(pid: u32) -> Result<u64> {
 }
 
 /// With the children that are no stubs: a launcher may stand above the router.
-pub fn tree_resident_bytes(pid: u32) -> Result<u64> {
+pub(crate) fn tree_resident_bytes(pid: u32) -> Result<u64> {
     let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
     let is_router = |child: &u32| {
         let words = std::fs::read_to_string(format!("/proc/{child}/cmdline")).unwrap_or_default();

@@ -12,7 +12,7 @@ use tool_guardian_fixtures::harness::{Client, Received};
 use crate::conformance::rig::until;
 use crate::usage;
 
-pub const STATELESS_REVISION: &str = "2026-07-28";
+pub(crate) const STATELESS_REVISION: &str = "2026-07-28";
 
 /// `params` as revision 2026-07-28 wants them.
 pub fn with_envelope(mut params: Value, capabilities: &Value) -> Value {

@@ -22,7 +22,14 @@ machine: read the ratios, which are to the better peer. A dash marks what a prog
 
 A call wakes another process twice. Waking one on another core is charged to the router, and in a virtual machine it can
 cost more than all the router's own work, so small calls are also measured with client, router and servers held to one
-core. Added latency is the p50 through a router less that of the direct connection in the same round.";
+core. Added latency is the p50 through a router less that of the direct connection in the same round.
+
+Where a target is missed, this is what the profiles show:
+
+- A small call is nine system calls and about 100,000 instructions. The kernel and the C library take half of its time, and
+  no function of ours takes more than 2%, so there is no hot spot left to remove.
+- Of our idle RSS, under 2 MB is private. The rest is pages of the binary and of the C library, which all routers on a
+  machine share, and how many the kernel maps depends on how the file came into its cache.";
 
 /// Each round's figures for ours, the Python router, mcp-compressor and the direct connection.
 struct Rounds<const N: usize>([Vec<[f64; N]>; 4]);

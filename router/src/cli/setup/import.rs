@@ -96,7 +96,7 @@ fn import(
     if is_router(entry, environment) {
         return Ok(vec!["skipped: it is Tool Guardian itself".to_owned()]);
     }
-    let mut carried = match carry(name, entry, source, &environment) {
+    let mut carried = match carry(name, entry, source, environment) {
         Ok(carried) => carried,
         Err(reason) => return Ok(vec![format!("cannot be carried: {reason}")]),
     };
