@@ -24,7 +24,7 @@ the router runs in `native` mode over HTTP, in front of a stdio fixture of the r
 suite's server, and OAuth goes through `tool-guardian login`. A warning counts as a failure.
 
 The soak kills servers at random under mixed calls. In the load run half the clients have sessions and half are stateless,
-and they share two cores with the router. Memory is that of the router and its servers, after a quarter of the run and at
+and they are unoptimised and share the cores with the router, so the rate is a floor. Memory is that of the router and its servers, after a quarter of the run and at
 its end.";
 
 const CLIENTS: &str = "\
@@ -67,9 +67,7 @@ impl Runner {
 
     pub fn conformance(&self, [python, compressor]: &[PathBuf; 2]) -> Result<Report> {
         let mut report = Report::new("conformance", "Conformance, soak and load", CONFORMANCE);
-        let check = |program: &Path, flags: &[&str]| {
-            self.ask::<Vec<Finding>>(&["conformance", "--timeout", "6"], Some((program, flags)))
-        };
+        let check = |program: &Path, flags: &[&str]| self.ask::<Vec<Finding>>(&["conformance"], Some((program, flags)));
         let mut runs = Vec::new();
         for mode in MODES {
             runs.push((format!("ours, {mode}"), check(&self.router, &["start", "--mode", mode])?));

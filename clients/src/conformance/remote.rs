@@ -71,8 +71,9 @@ fn start(
         let instead = (is_call(request) && calls == 2).then(|| mishap(&mut remote, request)).flatten();
         instead.unwrap_or_else(|| remote.answer(request))
     })?;
-    let entry =
-        json!({"type": "http", "url": format!("{}/mcp?key={KEY}", server.origin), "headers": {"X-Api-Key": KEY}});
+    // Without an Authorization header some routers begin with OAuth.
+    let headers = json!({"Authorization": format!("Bearer {KEY}"), "X-Api-Key": KEY});
+    let entry = json!({"type": "http", "url": format!("{}/mcp?key={KEY}", server.origin), "headers": headers});
     let mut rig = subject.start(&[("p", entry)])?;
     holds(&rig.run("echo", json!({"mark": "first"}))?, "first")?;
     Ok((rig, server))
