@@ -5,22 +5,12 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
 use std::sync::OnceLock;
 
 static COPY: OnceLock<File> = OnceLock::new();
 
-/// Only the first file counts.
-pub(crate) fn copy_to(path: Option<&Path>) {
-    let Some(path) = path else { return };
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    match folder.and_then(|()| options.create(true).append(true).open(path)) {
-        Ok(file) => drop(COPY.set(file)),
-        Err(error) => warn(format_args!("cannot write the log {}: {error}", path.display())),
-    }
+pub(crate) fn copy_to(file: File) {
+    let _ = COPY.set(file);
 }
 
 /// A closed or full destination is ignored: diagnostics must not stop the router.

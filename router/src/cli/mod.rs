@@ -26,6 +26,7 @@ use tool_guardian_fixtures::{SEVEN, stub};
 use crate::backend::{Audience, Fleet};
 use crate::config::{Command, Config, ConfigError, Environment, Settings};
 use crate::recovery::select;
+use crate::store::files;
 use crate::{diagnostics, front};
 use args::{Args, Subcommand};
 
@@ -102,7 +103,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn load(args: &Args) -> anyhow::Result<Config> {
     let environment = Environment::of_process();
     let config = if args.demo { demo(args, &environment)? } else { Config::load(&args.flags(), environment) };
-    diagnostics::copy_to(config.settings.log.as_deref());
+    files::copy_diagnostics_to(config.settings.log.as_deref());
     config.notes.iter().for_each(diagnostics::note);
     Ok(config)
 }

@@ -7,6 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::diagnostics;
+
 const DRAFT_PREFIX: &str = ".tool-guardian-draft-";
 
 /// A reader sees the old content or the new, never a part.
@@ -58,6 +60,15 @@ pub(crate) fn open_for_append(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     options.mode(0o600);
     options.create(true).read(true).append(true).open(path)
+}
+
+/// Only the first file counts.
+pub(crate) fn copy_diagnostics_to(path: Option<&Path>) {
+    let Some(path) = path else { return };
+    match open_for_append(path) {
+        Ok(file) => diagnostics::copy_to(file),
+        Err(error) => diagnostics::warn(format_args!("cannot write the log {}: {error}", path.display())),
+    }
 }
 
 /// Keeps other routers from changing `path` until the returned file is dropped.

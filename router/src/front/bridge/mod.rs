@@ -13,13 +13,14 @@ use serde_json::{Map, Value, json};
 
 use super::hub::Hub;
 use crate::backend::Origin;
+use crate::bypass;
 use crate::catalogue::Tool;
 use crate::config::{Config, Environment, Mode};
 use crate::store::call_log::{BypassRow, CallRow};
+use crate::store::files;
 use crate::surface::{Conversation, Surface, Visit};
 use crate::tasks::lock;
 use crate::wire::message::{self, Outcome};
-use crate::{bypass, diagnostics};
 
 /// The bundle and the binary are installed apart, so each says which form of these requests it speaks.
 const VERSION: u32 = 1;
@@ -117,7 +118,7 @@ impl Bridge {
 
 fn configure(hub: &Hub, settings: Map<String, Value>) -> Value {
     let config = Config::of_bridge(settings, Environment::of_process());
-    diagnostics::copy_to(config.settings.log.as_deref());
+    files::copy_diagnostics_to(config.settings.log.as_deref());
     let warnings = config.notes.iter().filter(|note| note.starts_with("warning")).cloned();
     let problems: Vec<_> = warnings.chain(config.error.iter().map(|error| format!("error: {error}"))).collect();
     hub.reconfigure(config);
