@@ -22,6 +22,16 @@ mod project;
 mod protocol;
 mod prove;
 mod relay;
+#[cfg(unix)]
+mod released_data;
+#[cfg(unix)]
+mod released_home;
+#[cfg(unix)]
+mod released_interface;
+#[cfg(unix)]
+mod released_mock;
+#[cfg(unix)]
+mod released_scenario;
 mod remote;
 mod results;
 mod retrieval;
