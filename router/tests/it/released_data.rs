@@ -284,7 +284,9 @@ fn consent_holds_until_the_projects_servers_change() {
 #[test]
 fn approvals_hold_and_a_tool_that_has_changed_since_is_held_back() {
     let home = restored();
-    // Without the released file, the change would be approved unseen, as part of a server that is new.
+    // With no cache, the old definition is known from the approvals alone. Without those the server would be new, and
+    // the change approved unseen.
+    std::fs::remove_dir_all(home.path(".tool-guardian/cache")).unwrap();
     let catalogue = home.read("project/tickets.json");
     home.write("project/tickets.json", catalogue.replace("List the open tickets.", "List every ticket."));
     let shown = stdout_of(&mut command(&home, "project", &["approve"]), 1);
