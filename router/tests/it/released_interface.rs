@@ -52,6 +52,14 @@ struct Effect {
     hides: Vec<String>,
 }
 
+/// Settings that are given in the same run, which saves time. None of them has the effect of another.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SettingGroup {
+    scenario: String,
+    settings: Vec<Setting>,
+}
+
 /// One setting, with each way to give it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -65,7 +73,6 @@ struct Setting {
     flags: Vec<String>,
     files: Vec<String>,
     value: Value,
-    scenario: String,
     awaits: Option<String>,
     #[serde(flatten)]
     effect: Effect,
@@ -221,21 +228,33 @@ fn unchanged_effects(scenario: &str) -> String {
     effects.get_or_init(|| Scenario::named(scenario).run().effects()).clone()
 }
 
-/// Runs each setting's scenario without it, and then with it under each of the names that `names_of` picks.
+/// Runs each group's scenario with its settings under the first of the names that `names_of` picks, then under the
+/// second, and so on.
 fn assert_settings_work(names_of: fn(&Setting) -> &[String], apply: fn(&mut Value, &str, &Value)) {
-    let settings: Vec<Setting> = read_fixture("interface/settings.json");
-    assert!(settings.iter().any(|setting| !names_of(setting).is_empty()));
-    for setting in &settings {
-        for name in names_of(setting) {
-            let mut scenario = Scenario::named(&setting.scenario);
-            apply(&mut scenario.0, name, &setting.value);
-            scenario.0["awaits"] = json!(setting.awaits);
-            let with = scenario.run();
+    let groups: Vec<SettingGroup> = read_fixture("interface/settings.json");
+    let mut checked = 0;
+    for group in &groups {
+        let runs = group.settings.iter().map(|setting| names_of(setting).len()).max().unwrap();
+        for run in 0..runs {
+            let given: Vec<_> =
+                group.settings.iter().filter_map(|setting| Some((setting, names_of(setting).get(run)?))).collect();
+            let mut scenario = Scenario::named(&group.scenario);
+            for (setting, name) in &given {
+                apply(&mut scenario.0, name, &setting.value);
+                if let Some(file) = &setting.awaits {
+                    scenario.0["awaits"] = json!(file);
+                }
+            }
+            let observed = scenario.run();
             // A refused flag would hide every text.
-            assert!(!with.stderr.contains("Usage:"), "{name}: {}", with.stderr);
-            setting.effect.assert_between(&unchanged_effects(&setting.scenario), &with.effects(), name);
+            assert!(!observed.stderr.contains("Usage:"), "{}", observed.stderr);
+            for (setting, name) in given {
+                setting.effect.assert_between(&unchanged_effects(&group.scenario), &observed.effects(), name);
+                checked += 1;
+            }
         }
     }
+    assert!(checked > 0);
 }
 
 #[test]
