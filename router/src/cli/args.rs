@@ -1,4 +1,4 @@
-//! The command line, as typed.
+//! The command line, as typed. `help.rs` says which of the global flags each command's help shows.
 
 use std::path::PathBuf;
 
@@ -12,54 +12,58 @@ use crate::recovery::select;
 
 const EXAMPLES: &str = "\
 Examples:
-  tool-guardian --selftest --demo         See what it saves on seven recorded servers
-  tool-guardian install --host cursor     Put a client's servers behind it; rollback undoes that
+  tool-guardian --selftest --demo         See how many tokens the router saves on seven recorded servers
+  tool-guardian install --host cursor     Put a client's servers behind the router; rollback undoes that
   tool-guardian doctor                    Check the config and each server
-  tool-guardian --config mcp.json         Serve on stdio; this is the command to give a client";
+  tool-guardian --config mcp.json         Serve on stdio; this is the command to give a client
+  tool-guardian help install              See the flags and examples of one command";
 
 /// An MCP router: one small set of tools in front of all your MCP servers.
 ///
-/// With no command it serves MCP on standard input and output.
+/// With no command it serves MCP on standard input and output, and the options below apply.
 #[derive(clap::Parser)]
 #[command(name = "tool-guardian", version, after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The config, in JSON or YAML [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
+    /// The config file, in JSON or YAML [default: $TOOL_GUARDIAN_CONFIG, else this project's after `init`, else
+    /// ~/.tool-guardian/mcp.json]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<std::ffi::OsString>,
 
-    /// The .env to load [default: $TOOL_GUARDIAN_ENV, else the nearest at or above the config]
+    /// A file of variables to load [default: $TOOL_GUARDIAN_ENV, else the nearest .env in or above the config's folder]
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
 
-    /// Tokens that the router's own tools may cost [default: 680; in compact and extreme, 230]
+    /// How many tokens the definitions of the router's own tools may cost [default: 680; in modes compact and
+    /// extreme, 230]
     #[arg(long, global = true, value_name = "TOKENS")]
     budget: Option<usize>,
 
-    /// How the tools are shown [default: router; with start, compact]
+    /// How the tools are shown to the model [default: the config's mode, else router]
     #[arg(long, global = true)]
     mode: Option<Mode>,
 
-    /// Serve Streamable HTTP at /mcp instead of stdio: a port on loopback, or HOST:PORT
+    /// Serve Streamable HTTP at /mcp instead of stdio. ADDR is a port on 127.0.0.1 (8765 if left out), or HOST:PORT
     #[arg(long, global = true, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8765")]
     pub(super) http: Option<String>,
 
-    /// Hide every tool that is not annotated as read-only
+    /// Hide every tool that its server does not mark as read-only
     #[arg(long, global = true)]
     read_only: bool,
 
-    /// Add a second call tool that runs only read-only tools, so that a client can always allow it
+    /// Add call_read_only_tool, which runs only read-only tools, so that a client can allow it without asking
     #[arg(long, global = true)]
     read_only_call_tool: bool,
 
-    /// Start the servers, print what each costs and what the router saves, and exit (1 if a server failed)
+    /// Start the servers, print how many tokens their tools cost and the router saves, and exit (with 1 if a server
+    /// failed)
     #[arg(long, global = true)]
     pub(super) selftest: bool,
 
-    /// Print the report as JSON
+    /// With --selftest or --prove, print the report as JSON
     #[arg(long, global = true)]
     pub(super) json: bool,
 
-    /// Use seven recorded servers instead of a config; their calls are echoed, not run
+    /// Use seven recorded servers instead of a config. They repeat a call back and run nothing
     #[arg(long, global = true, conflicts_with_all = ["config", "env_file"])]
     pub(super) demo: bool,
 
@@ -75,70 +79,82 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
-    /// Serve MCP on standard input and output or with --http, with this project's config if `init` has made one
+    /// Serve MCP on stdio or HTTP, in compact mode by default and with this project's config if `init` has made one
     Start,
     #[command(flatten)]
     Shared(Shared),
-    /// Import, add, remove and list servers
+    /// Import, add, remove and list the servers in the router's config
     #[command(subcommand)]
     Setup(Setup),
     /// Log in to a remote server with OAuth
     Login {
+        /// The server's name in the config
         server: String,
-        /// Only print the address to open
+        /// Print the login address, and do not open a browser
         #[arg(long)]
         no_browser: bool,
     },
-    /// Forget a remote server's tokens
-    Logout { server: String },
-    /// Show what the model would get for a search
+    /// Delete the tokens that `login` stored for a remote server
+    Logout {
+        /// The server's name in the config
+        server: String,
+    },
+    /// Search the tools, and show the answer that the model would get
     Search(Search),
-    /// Compute the tools' vectors for search by meaning, ahead of time
+    /// Compute the tools' embeddings now, so that search by meaning is ready when the router starts
     Index,
-    /// Show tokens saved, the most used tools, and failures and times by server
+    /// Show the tokens saved, the most used tools, and each server's failures and response times
     Stats,
-    /// Write tool-guardian.yml from this project's MCP config, or adopt the one that is here, and
-    /// agree to run its servers
+    /// Allow the servers of this project's tool-guardian.yml to run, first creating it from a client's config if needed
     Init,
     /// Check the config, and list the tools that it allows and denies
     Validate,
-    /// Show how the tools that are held back have changed, and release them
+    /// Show the new and changed tools that tools.require_approval holds back, and approve them
     Approve {
-        /// Do not ask
+        /// Approve them without asking
         #[arg(long, short)]
         yes: bool,
     },
-    /// Save a server's tool catalogue as JSON
+    /// Save a server's tool definitions as JSON, for use with --prove --catalogue
     Record(Record),
 
-    /// Look at the archive of shortened results
+    /// List, print and remove the archived originals of results that the router has shortened
     #[command(subcommand)]
     Spill(Spill),
-    /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will run the script
+        shell: clap_complete::Shell,
+    },
     /// Serves the DeepSeek Harness bundle. Not a stable interface.
     #[command(name = "internal-bridge", hide = true)]
     Bridge,
     /// Runs a jq filter for `retrieve_spill`. Not a stable interface.
     #[command(name = select::SUBCOMMAND, hide = true)]
-    Select { filter: String },
+    Select {
+        /// The filter to apply to standard input
+        filter: String,
+    },
     /// The stub server behind the demo and the tests. Not a stable interface.
     #[command(name = stub::SUBCOMMAND, hide = true)]
-    Stub { script: String },
+    Stub {
+        /// A recorded server's name, or a JSON object that describes the server
+        script: String,
+    },
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tool-guardian search show what changed --explain")]
 pub(super) struct Search {
+    /// A few words for what the tool should do
     #[arg(required = true)]
     pub(super) query: Vec<String>,
-    /// Only this server's tools
+    /// Search only this server's tools
     #[arg(long, value_name = "NAME")]
     pub(super) server: Option<String>,
     /// How many tools to show [default: 5]
     #[arg(long, value_name = "N")]
     pub(super) limit: Option<usize>,
-    /// Show each hit's scores too
+    /// Also show each tool's score, and the words that matched
     #[arg(long)]
     pub(super) explain: bool,
 }
@@ -147,42 +163,44 @@ pub(super) struct Search {
 pub(super) enum Spill {
     /// List the archived results, newest first
     List,
-    /// Print one, byte for byte
-    Show { id: String },
-    /// Remove the oldest
+    /// Print an archived result, byte for byte
+    Show {
+        /// The result's id, as `spill list` and the shortened result give it
+        id: String,
+    },
+    /// Remove the oldest archived results
     Prune {
-        /// How many to keep [default: spillKeep, which is 500]
+        /// How many of the newest results to keep [default: the config's spillKeep, else 500]
         #[arg(long, value_name = "COUNT")]
         keep: Option<usize>,
-        /// Keep none
+        /// Remove every result
         #[arg(long, conflicts_with = "keep")]
         all: bool,
     },
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tool-guardian record time --out time.json -- uvx mcp-server-time")]
 pub(super) struct Record {
-    /// A server of the config, or the name to give to COMMAND
+    /// The server's name in the config, or the name to record COMMAND under
     pub(super) server: String,
 
-    /// Where to write [default: standard output]
+    /// The file to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     pub(super) out: Option<PathBuf>,
 
-    /// The package that the server comes from
+    /// Note in the recording which package the server comes from
     #[arg(long, value_name = "NAME")]
     pub(super) package: Option<String>,
 
-    /// That package's version
+    /// Note the package's version in the recording
     #[arg(long, value_name = "VERSION")]
     pub(super) package_version: Option<String>,
 
-    /// That package's licence
+    /// Note the package's licence in the recording
     #[arg(long, alias = "licence", value_name = "LICENCE")]
     pub(super) license: Option<String>,
 
-    /// The server's command line, instead of its entry in the config
+    /// The command that starts the server, if the server is not in the config
     #[arg(last = true)]
     pub(super) command: Vec<String>,
 }

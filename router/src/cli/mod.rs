@@ -2,6 +2,7 @@
 
 mod approve;
 mod args;
+mod help;
 mod hook;
 mod init;
 mod login;
@@ -20,7 +21,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser};
 use tool_guardian_fixtures::{SEVEN, stub};
 
 use crate::backend::{Audience, Fleet};
@@ -40,7 +40,7 @@ pub(crate) fn main() -> ExitCode {
     if std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == crate::setup::registration::HOOK_FLAG) {
         return hook::run();
     }
-    run(Args::parse()).unwrap_or_else(|error| {
+    run(help::parse()).unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
@@ -69,7 +69,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Stats) => usage::stats(&args),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Args::command(), "tool-guardian", &mut script);
+            clap_complete::generate(*shell, &mut help::for_completions(), "tool-guardian", &mut script);
             Ok(std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
         }
         None if args.usage.bypass_summary => usage::bypass_summary(&args),

@@ -18,54 +18,56 @@ use crate::config::{self, Environment, Mode};
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Proving it with your model")]
+#[command(next_help_heading = "Testing the router with your model")]
 pub(super) struct ProveArgs {
-    /// Run tasks with your model against stub servers, and exit (1 if a task failed, 2 if the endpoint is unusable)
+    /// Give your model tasks to do with stub servers, report how it did, and exit (with 1 if a task failed, or 2 if
+    /// the endpoint cannot be used)
     #[arg(long, conflicts_with = "selftest")]
     pub(super) prove: bool,
-    /// An OpenAI-compatible endpoint [default: $TOOL_GUARDIAN_PROVE_URL]
+    /// The OpenAI-compatible endpoint that serves the model [default: $TOOL_GUARDIAN_PROVE_URL]
     #[arg(long, alias = "prove-url", requires = "prove")]
     url: Option<String>,
-    /// [default: $TOOL_GUARDIAN_PROVE_MODEL, else the first chat model that the endpoint lists]
+    /// The model's name [default: $TOOL_GUARDIAN_PROVE_MODEL, else the first chat model that the endpoint lists]
     #[arg(long, alias = "prove-model", requires = "prove")]
     model: Option<String>,
-    /// A bearer token [default: $TOOL_GUARDIAN_PROVE_KEY]
+    /// The endpoint's API key, sent as a bearer token [default: $TOOL_GUARDIAN_PROVE_KEY]
     #[arg(long, alias = "prove-key", requires = "prove")]
     key: Option<String>,
-    /// Three tasks through the router, or 24 in every arm
+    /// The tasks to run: quick is three tasks through the router, and full is 24 tasks in every mode and without it
     #[arg(long, default_value = "quick", requires = "prove")]
     suite: SuiteName,
-    /// The arms to compare: direct and any modes, with commas between
+    /// The setups to compare, with commas between them: any modes, and direct for every tool loaded with no router
     #[arg(long, alias = "arm", value_delimiter = ',', requires = "prove")]
     arms: Vec<String>,
-    /// Another router as the arm `other`; {config} stands for its mcpServers file
+    /// Also run the tasks through the router that this command starts. In it, {config} becomes the path of an
+    /// mcpServers file
     #[arg(long, value_name = "CMD", requires = "prove")]
     router_command: Option<String>,
-    /// Your own tasks
+    /// Run the tasks in this file instead of a built-in suite
     #[arg(long, value_name = "FILE", requires = "prove")]
     tasks: Option<PathBuf>,
-    /// A server that `record` saved; may be given several times
+    /// Offer the model the tools that `record` saved in this file; may be given several times
     #[arg(long, alias = "catalog", value_name = "FILE", requires = "prove")]
     catalogue: Vec<PathBuf>,
-    /// Runs of each task
+    /// How many times to run each task
     #[arg(long, value_name = "N", default_value = "1", value_parser = 1..=1000, requires = "prove")]
     repeat: i64,
-    /// Fixes the tasks' secret values and the model's sampling
+    /// The seed for the tasks' random values and the model's sampling, to repeat a run [default: a random one]
     #[arg(long, value_name = "N", requires = "prove")]
     seed: Option<u64>,
-    /// Requests for one task
+    /// The most requests that the model gets for one task
     #[arg(long, value_name = "N", default_value = "10", value_parser = 1..=1000, requires = "prove")]
     max_turns: i64,
-    /// Tokens for one reply
+    /// The most tokens that the model may use for one reply
     #[arg(long, value_name = "N", default_value = "2048", requires = "prove")]
     max_tokens: u64,
-    /// For one request; twice as long for a task's first
+    /// How long to wait for one reply. A task's first reply gets twice as long, since the model may have to load
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = 1..=86_400, requires = "prove")]
     timeout: i64,
-    /// Of the model's sampling
+    /// The model's sampling temperature
     #[arg(long, value_name = "T", default_value = "0.2", requires = "prove")]
     temperature: f64,
-    /// Save the table and the transcripts there
+    /// Save the results and each task's transcript in this folder
     #[arg(long, value_name = "DIR", requires = "prove")]
     out: Option<PathBuf>,
 }

@@ -15,24 +15,26 @@ use crate::usage::stats::Stats;
 use crate::{backend, surface, tokens};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Is the model using it")]
+#[command(next_help_heading = "Checking how the model uses the router")]
 pub(super) struct UsageArgs {
-    /// Set the router's calls against shell calls that went around it, and exit
+    /// Count the calls made through the router and the shell commands that bypassed it, and exit
     #[arg(long)]
     pub(super) bypass_summary: bool,
-    /// A session's id, last or all [default: the last 24 hours]
+    /// With --bypass-summary, count only the session with this id, or `last`, or `all` [default: every session of
+    /// the last 24 hours]
     #[arg(long, value_name = "ID", requires = "bypass_summary")]
     session: Option<String>,
-    /// Only so far back
+    /// With --bypass-summary, count only the last N hours
     #[arg(long, value_name = "N", requires = "bypass_summary")]
     since_hours: Option<f64>,
-    /// Act as Claude Code's PreToolUse hook; --mode is then log or deny [default: $TOOL_GUARDIAN_HOOK_MODE, else log]
+    /// Run as Claude Code's PreToolUse hook, which notices a shell command that bypasses the router. --mode then
+    /// takes log or deny [default: $TOOL_GUARDIAN_HOOK_MODE, else log]
     #[arg(long)]
     hook_pretooluse: bool,
-    /// Your own deny and allow rules for the hook
+    /// With --hook-pretooluse, also apply the deny and allow rules in this file
     #[arg(long, value_name = "FILE", requires = "hook_pretooluse")]
     rules: Option<PathBuf>,
-    /// Print what loading the skills in $TOOL_GUARDIAN_SKILLS on demand saves, and exit
+    /// Print how many tokens are saved by loading the skills in $TOOL_GUARDIAN_SKILLS only on demand, and exit
     #[arg(long)]
     pub(super) skills_report: bool,
 }

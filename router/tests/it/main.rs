@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod context;
 mod eras;
+mod help;
 mod hook;
 mod http;
 mod import;

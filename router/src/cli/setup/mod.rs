@@ -20,25 +20,28 @@ use crate::setup::client::{Client, Scope};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Setup {
-    /// Copy the servers of the clients on this machine into the router's config
+    /// Copy the servers of the MCP clients on this machine into the router's config
     Import {
-        /// A client's config, instead of looking for them
+        /// Import from this client config only, instead of from every client that is found
         #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
-        /// The config to write [default: --config, else ~/.tool-guardian/mcp.json]
+        /// The config to add the servers to [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
         #[arg(long, value_name = "FILE")]
         to: Option<PathBuf>,
-        /// Do not ask
+        /// Add the servers without asking
         #[arg(long, short)]
         yes: bool,
     },
-    /// Add a server, and check it
+    /// Add a server to the config, and check that it starts
     Add(servers::Add),
-    /// Remove a server
-    Remove { name: String },
-    /// Show the servers, with secrets masked
+    /// Remove a server from the config
+    Remove {
+        /// The server's name in the config
+        name: String,
+    },
+    /// List the config's servers, with their secrets masked
     List,
-    /// Download a small model, and search by meaning as well as by words
+    /// Switch on search by meaning as well as by words, with a small model that is downloaded or with an endpoint
     Semantic(semantic::Choice),
     #[command(flatten)]
     Shared(Shared),
@@ -47,16 +50,13 @@ pub(super) enum Setup {
 /// These work with and without the word `setup`.
 #[derive(clap::Subcommand)]
 pub(super) enum Shared {
-    /// Show what install would change in a client, and what that saves
+    /// Show what `install` would change in a client and how many tokens that saves, and change nothing
     Plan(Install),
-    /// Put a client's servers behind the router
-    #[command(
-        after_help = "Examples:\n  tool-guardian install --host cursor\n  tool-guardian install --host claude-code --scope project --hook deny"
-    )]
+    /// Move a client's servers into the router's config, and give the client the router in their place
     Install(Install),
-    /// Start the router as a client would, and check it
+    /// Start the router as a client's config says, and check that it and its servers work
     Verify(Place),
-    /// Undo the latest install in a client
+    /// Undo the latest `install` in a client
     Rollback(Place),
     /// Check the config, its variables and each server, and say how to fix what is wrong
     Doctor,
@@ -64,11 +64,13 @@ pub(super) enum Shared {
 
 #[derive(clap::Args)]
 pub(super) struct Place {
+    /// The MCP client
     #[arg(long)]
     host: Client,
-    #[arg(long, default_value = "user")]
+    /// Which of the client's configs: `user` for the one that applies everywhere, or `project` for this folder's
+    #[arg(long, default_value = "user", hide_possible_values = true)]
     scope: Scope,
-    /// Do not ask
+    /// Make the change without asking
     #[arg(long, short)]
     yes: bool,
 }
@@ -77,7 +79,8 @@ pub(super) struct Place {
 pub(super) struct Install {
     #[command(flatten)]
     place: Place,
-    /// For Claude Code, add the hook that logs or denies shell calls to routed tools
+    /// For Claude Code, also add a hook that logs or denies shell commands that try to run a server's tool. Without
+    /// MODE it logs
     #[arg(long, num_args = 0..=1, default_missing_value = "log", value_name = "MODE", value_parser = ["log", "deny"])]
     hook: Option<String>,
 }

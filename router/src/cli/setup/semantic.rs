@@ -13,17 +13,15 @@ use crate::semantic::{Semantic, hub};
 use crate::setup::draft::{self, Draft};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  tool-guardian setup semantic\n  \
-    tool-guardian setup semantic --url http://127.0.0.1:11434/v1 --model nomic-embed-text")]
 pub(in crate::cli) struct Choice {
-    /// A BERT model on Hugging Face, a local folder, or the endpoint's model [default: the configured one, else
-    /// sentence-transformers/all-MiniLM-L6-v2]
+    /// The embedding model: a BERT model's name on Hugging Face, a local folder, or with --url one of the endpoint's
+    /// models [default: the configured one, else sentence-transformers/all-MiniLM-L6-v2]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// An OpenAI-compatible embeddings endpoint; its key goes in $TOOL_GUARDIAN_SEMANTIC_KEY
+    /// Use this OpenAI-compatible embeddings endpoint. Its API key is read from $TOOL_GUARDIAN_SEMANTIC_KEY
     #[arg(long, requires = "model")]
     url: Option<String>,
-    /// Search by words alone again
+    /// Switch search by meaning off, and search by words alone
     #[arg(long, conflicts_with = "model")]
     off: bool,
 }

@@ -16,28 +16,25 @@ use crate::setup::{installs, own, registration};
 use crate::text;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  tool-guardian setup add time -- uvx mcp-server-time
-  tool-guardian setup add github --env 'GITHUB_TOKEN=${GITHUB_TOKEN}' -- npx -y @modelcontextprotocol/server-github
-  tool-guardian setup add docs --url https://example.com/mcp --header 'Authorization: Bearer ${DOCS_KEY}'")]
 pub(in crate::cli) struct Add {
+    /// The name to give the server
     name: String,
-    /// A variable for the server; may be given several times
+    /// Set an environment variable for the server; may be given several times
     #[arg(long, value_name = "K=V", conflicts_with = "url")]
     env: Vec<String>,
-    /// What the model is told of the server
+    /// A few words that tell the model what the server is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// Take the place of a server with this name
+    /// Replace the server that already has this name
     #[arg(long)]
     replace: bool,
-    /// A remote server, instead of COMMAND
+    /// The address of a remote server, instead of COMMAND
     #[arg(long)]
     url: Option<String>,
-    /// A header for it; may be given several times
+    /// Send this HTTP header to the remote server; may be given several times
     #[arg(long, value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
-    /// The server's command line
+    /// The command that starts the server, with its arguments
     #[arg(last = true, required_unless_present = "url", conflicts_with = "url")]
     command: Vec<String>,
 }
