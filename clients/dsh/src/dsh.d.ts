@@ -1,4 +1,4 @@
-// As much of DeepSeek Harness 0.1.0-rc.8 as the bundle uses.
+// These types describe the parts of DeepSeek Harness 0.1.0-rc.8 that the bundle uses.
 
 export interface Block { type: string; text?: string; [member: string]: unknown }
 export interface Schema { name: string; description: string; parameters: object }

@@ -1,14 +1,16 @@
-// Connects each seam of DeepSeek Harness to the router. If that fails, DSH goes on as it would without the bundle.
+// The bundle's entry point, which connects the hooks of DeepSeek Harness (DSH) to the router.
+// If the router fails, DSH goes on as it would without the bundle.
 
 import { Child } from "./child.js";
-import { guardResults } from "./results.js";
+import { ToolRegistry, asMcpTool } from "./registry.js";
+import { hookBuiltinCalls } from "./results.js";
 import { withTextCalls } from "./text-calls.js";
-import { Toolbox, asMcpTool } from "./toolbox.js";
 
 export const name = "tool-guardian";
 export const inject = ["tools", "settings", "commands", "systemPrompt"];
 
-// The router checks the values. A real schema would need an import that a linked bundle cannot make.
+// DSH wants a schema for the settings. A real one would need an import that a linked bundle cannot make, so this one
+// accepts anything, and the router checks the values.
 const schema = Object.assign((/** @type {object} */ value) => ({ ...value }), { toJSON: () => ({ type: "any" }) });
 
 /**
@@ -17,8 +19,8 @@ const schema = Object.assign((/** @type {object} */ value) => ({ ...value }), { 
  */
 export function apply(ctx, config = {}) {
   const settings = ctx.settings.register(name, schema, { base: config });
-  const child = new Child(() => settings.get(), tell);
-  const toolbox = new Toolbox(ctx.tools, child, tell);
+  const child = new Child(() => settings.get(), warn);
+  const registry = new ToolRegistry(ctx.tools, child, warn);
   ctx.effect(() => {
     child.start();
     return () => child.stop();
@@ -27,13 +29,14 @@ export function apply(ctx, config = {}) {
 
   ctx.on("system-prompt/assemble", async (_assembly, context, next) => {
     if (!context.agent) return next();
-    // This assembly holds the tools as they were before the change.
-    if (await toolbox.refresh(context.agent)) return ctx.systemPrompt.assemble(context);
+    const haveToolsChanged = await registry.refresh(context.agent);
+    // This assembly still holds the tools as they were before the change, so DSH has to make a new one.
+    if (haveToolsChanged) return ctx.systemPrompt.assemble(context);
     const assembly = await next();
-    return { ...assembly, sections: assembly.sections.filter(toolbox.keepsSection(context.agent)) };
+    return { ...assembly, sections: assembly.sections.filter(registry.sectionFilter(context.agent)) };
   });
 
-  guardResults(ctx, child, (tool) => toolbox.owns(tool));
+  hookBuiltinCalls(ctx, child, (tool) => registry.owns(tool));
 
   ctx.on("llm/stream", ({ tools }, next) => {
     if (!tools?.length) return next();
@@ -46,7 +49,7 @@ export function apply(ctx, config = {}) {
     input: { hint: "[bypass [last|24h] | restore]" },
     async handler({ agent, rawInput }) {
       try {
-        const { text } = await toolbox.ask(agent, "command", { text: rawInput, restarts: child.restarts });
+        const { text } = await registry.ask(agent, "command", { text: rawInput, restarts: child.restarts });
         return { kind: "success", text };
       } catch (error) {
         return { kind: "error", text: /** @type {Error} */ (error).message };
@@ -55,7 +58,10 @@ export function apply(ctx, config = {}) {
   });
 }
 
-/** @param {string} line */
-function tell(line) {
+/**
+ * Shows a line to the user.
+ * @param {string} line
+ */
+function warn(line) {
   process.stderr.write(`tool-guardian: ${line}\n`);
 }

@@ -1,20 +1,25 @@
-// Around the calls of DSH's own tools: a look at shell commands before, and the ladder after.
+// Hooks into the calls of DSH's own tools. Before a call, the router checks whether a shell command bypasses it. After a
+// call, the router shortens the result.
 
 /**
  * @param {import("./dsh.js").Context} ctx
  * @param {import("./child.js").Child} child
- * @param {(tool: string) => boolean} isOurs
+ * @param {(tool: string) => boolean} isRouterTool
  */
-export function guardResults(ctx, child, isOurs) {
-  /** @type {WeakMap<object, string>} */
-  const nudges = new WeakMap();
+export function hookBuiltinCalls(ctx, child, isRouterTool) {
+  /**
+   * The advice to append to the result of a call, for each call that bypassed the router and was allowed to run.
+   * @type {WeakMap<object, string>}
+   */
+  const pendingAdvice = new WeakMap();
 
   ctx.on("tools/pre-execute", async (execution, next) => {
-    const { name, agent, arguments: given } = execution;
-    if (isOurs(name) || typeof given?.command !== "string") return next();
-    const bypass = await child.tryAsk("bypass", { conversation: agent?.id, name, text: given.command });
+    const { name, agent } = execution;
+    const command = execution.arguments?.command;
+    if (isRouterTool(name) || typeof command !== "string") return next();
+    const bypass = await child.tryAsk("bypass", { conversation: agent?.id, name, text: command });
     if (bypass?.mode === "deny") return { kind: "deny", reason: bypass.advice };
-    if (bypass?.mode === "nudge") nudges.set(execution, bypass.advice);
+    if (bypass?.mode === "nudge") pendingAdvice.set(execution, bypass.advice);
     return next();
   });
 
@@ -22,11 +27,16 @@ export function guardResults(ctx, child, isOurs) {
     const decision = await next();
     const { name, agent, parent } = execution;
     // A call with a parent answers a program, not the model.
-    if (decision.kind !== "accept" || "value" in decision || isOurs(name) || parent) return decision;
-    const content = decision.content ?? result.content;
-    const answer = await child.tryAsk("shorten", { conversation: agent?.id, name, result: { content, isError: result.isError } });
-    const nudge = nudges.has(execution) ? [{ type: "text", text: `\nNOTE: ${nudges.get(execution)}` }] : [];
-    if (!answer?.result && nudge.length === 0) return decision;
-    return { ...decision, content: [...(answer?.result?.content ?? content), ...nudge] };
+    if (decision.kind !== "accept" || "value" in decision || isRouterTool(name) || parent) return decision;
+
+    const original = { content: decision.content ?? result.content, isError: result.isError };
+    const answer = await child.tryAsk("shorten", { conversation: agent?.id, name, result: original });
+    const shortened = answer?.result;
+    const hasAdvice = pendingAdvice.has(execution);
+    if (!shortened && !hasAdvice) return decision;
+
+    const content = [...(shortened?.content ?? original.content)];
+    if (hasAdvice) content.push({ type: "text", text: `\nNOTE: ${pendingAdvice.get(execution)}` });
+    return { ...decision, content };
   });
 }

@@ -3,7 +3,10 @@
 import { spawnSync } from "node:child_process";
 import { binary, whyNotStarted } from "./binary.js";
 
-/** @param {string[]} args */
+/**
+ * Runs the router in the folder where the user ran npm, and returns its exit code.
+ * @param {string[]} args
+ */
 function run(args) {
   const { status, error } = spawnSync(binary(), args, { stdio: "inherit", cwd: process.env.INIT_CWD });
   if (error) {
@@ -18,6 +21,9 @@ if (run(["--version"]) !== 0) {
   process.exit(2);
 }
 const flags = process.argv.slice(2);
-if (process.stdin.isTTY || flags.includes("--yes")) run(["setup", "import", ...flags]);
-else console.log("There is no terminal to ask on. To import your clients' servers: npm run setup -- --yes");
+if (process.stdin.isTTY || flags.includes("--yes")) {
+  run(["setup", "import", ...flags]);
+} else {
+  console.log("There is no terminal to ask on. To import your clients' servers: npm run setup -- --yes");
+}
 process.exitCode = run(["doctor"]);

@@ -3,10 +3,16 @@
 import { randomUUID } from "node:crypto";
 
 /** @typedef {import("./dsh.js").Chunk} Chunk */
-/** @typedef {{calls: {name: string, arguments: string}[], text: string}} Repair */
+/**
+ * The calls that were found in a reply, and the text that is left without them.
+ * @typedef {{calls: {name: string, arguments: string}[], text: string}} Repair
+ */
 
 /**
- * Every delta passes at once. Only the end of a text block waits, since DSH takes the block's final text from it.
+ * Passes on the chunks of a reply, and ends it with real calls if `repair` finds any in its text.
+ *
+ * Deltas pass at once, so the user sees the text as it streams. The end of a text block is held back, because DSH takes
+ * the block's final text from it. The usage is held too, so that it still comes after every block.
  * @param {AsyncIterable<Chunk>} chunks
  * @param {(written: {text: string, reasoning: string}) => Promise<Repair | undefined>} repair
  * @returns {AsyncGenerator<Chunk>}
@@ -21,14 +27,20 @@ export async function* withTextCalls(chunks, repair) {
   for await (const chunk of chunks) {
     nextIndex = Math.max(nextIndex, (chunk.index ?? -1) + 1);
     hasRealCall ||= chunk.blockType === "tool-call";
-    const kind = chunk.type === "block-end" ? chunk.block?.type : undefined;
-    if (kind === "text" || kind === "reasoning") written[kind] += chunk.block?.text;
-    if (!hasRealCall && (kind === "text" || chunk.type === "usage")) {
+    const endedBlock = chunk.type === "block-end" ? chunk.block?.type : undefined;
+    if (endedBlock === "text" || endedBlock === "reasoning") written[endedBlock] += chunk.block?.text;
+    if (!hasRealCall && (endedBlock === "text" || chunk.type === "usage")) {
       held.push(chunk);
       continue;
     }
-    const found = chunk.reason?.kind === "stop" && !hasRealCall ? await repair(written) : undefined;
-    if (found?.calls.length) return yield* repairedEnding(held, found, nextIndex);
+    if (!hasRealCall && chunk.reason?.kind === "stop") {
+      const found = await repair(written);
+      if (found?.calls.length) {
+        yield* repairedEnding(held, found, nextIndex);
+        return;
+      }
+    }
+    // From here on nothing can be repaired, so the held chunks are let go.
     if (hasRealCall || chunk.type === "finish") yield* held.splice(0);
     yield chunk;
   }
@@ -36,16 +48,21 @@ export async function* withTextCalls(chunks, repair) {
 }
 
 /**
+ * Yields the end of the reply as if the model had made the calls properly.
  * @param {Chunk[]} held
  * @param {Repair} repair
  * @param {number} firstIndex
  * @returns {Generator<Chunk>}
  */
 function* repairedEnding(held, { calls, text }, firstIndex) {
-  const ends = held.filter(({ type }) => type === "block-end");
-  yield* ends.map((end, at) => ({ ...end, block: { type: "text", text: at === 0 ? text : "" } }));
-  for (const [at, call] of calls.entries()) {
-    const [index, id] = [firstIndex + at, `call_${randomUUID().replaceAll("-", "").slice(0, 24)}`];
+  // The remaining text of the whole reply goes into the first text block, and any others become empty.
+  const blockEnds = held.filter(({ type }) => type === "block-end");
+  for (const [position, blockEnd] of blockEnds.entries()) {
+    yield { ...blockEnd, block: { type: "text", text: position === 0 ? text : "" } };
+  }
+  for (const [position, call] of calls.entries()) {
+    const index = firstIndex + position;
+    const id = `call_${randomUUID().replaceAll("-", "").slice(0, 24)}`;
     yield { type: "block-start", index, blockType: "tool-call" };
     yield { type: "tool-call-delta", index, id, name: call.name, argumentsDelta: call.arguments };
     yield { type: "block-end", index, block: { type: "tool-call", id, ...call } };

@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { mount, useHome } from "./host.js";
+import { Host, useHome } from "./host.js";
 
 const LOG = Array.from({ length: 900 }, (_, number) => `step ${number} is done`).join("\n");
 
 test("a group's tools appear in the conversation that activates it, and are validated", async (t) => {
   useHome(t);
-  const host = mount(t);
-  const [first, second] = [host.converse("a"), host.converse("b")];
+  const host = new Host(t);
+  const first = host.startConversation("a");
+  const second = host.startConversation("b");
   assert.ok((await first.offered()).includes("call_tool"));
   assert.match(await first.call("activate_group", { group: "time" }), /2 tools, ~\d+ tokens/);
   assert.ok((await first.offered()).includes("tg__time__convert_time"));
@@ -15,39 +16,38 @@ test("a group's tools appear in the conversation that activates it, and are vali
   assert.match(await first.call("tg__time__get_current_time", { timezone: "UTC" }), /UTC/);
 
   assert.ok(!(await second.offered()).includes("tg__time__convert_time"));
-  assert.match((await host.command({ agent: second, rawInput: " restore" })).text, /Activated time/);
+  assert.match(await host.command(second, " restore"), /Activated time/);
   assert.ok((await second.offered()).includes("tg__time__convert_time"));
 });
 
 test("built-ins are hidden with their prompt text, and a changed setting applies to the next request", async (t) => {
   useHome(t);
-  const host = mount(t, { builtinGroups: { jobs: ["job_*"] } });
-  const agent = host.converse("a");
+  const host = new Host(t, { builtinGroups: { jobs: ["job_*"] } });
+  const agent = host.startConversation("a");
   const aboutJobs = async () => (await agent.offered()).filter((name) => name.includes("job"));
   assert.deepEqual(await aboutJobs(), []);
-  host.config = { builtinGroups: { jobs: ["job_kill"] } };
-  host.changed();
+  host.changeConfig({ builtinGroups: { jobs: ["job_kill"] } });
   assert.deepEqual(await aboutJobs(), ["tool:jobs", "job_list"]);
 });
 
 test("a built-in's result is shortened and retrieved, and a bypass is nudged or denied", async (t) => {
   useHome(t);
-  const host = mount(t);
-  const agent = host.converse("a");
+  const host = new Host(t);
+  const agent = host.startConversation("a");
   await agent.offered();
   const short = await agent.call("bash", { command: "make", prints: LOG });
   assert.doesNotMatch(short, /step 444 /);
-  assert.match(await agent.call("retrieve_spill", { id: /sp_\w+/.exec(short)[0], grep: "step 444 " }), /step 444 is done/);
+  const [id] = /sp_\w+/.exec(short);
+  assert.match(await agent.call("retrieve_spill", { id, grep: "step 444 " }), /step 444 is done/);
 
   assert.match(await agent.call("bash", { command: "get_current_time" }), /^ran\nNOTE: .*call_tool/);
-  host.config = { bypass: { mode: "deny" } };
-  host.changed();
+  host.changeConfig({ bypass: { mode: "deny" } });
   assert.match(await agent.call("bash", { command: "get_current_time" }), /^Denied: /);
 });
 
 test("a cancelled call ends at once", async (t) => {
   useHome(t);
-  const agent = mount(t).converse("a");
+  const agent = new Host(t).startConversation("a");
   await agent.offered();
   const call = agent.call("call_tool", { tool: "probe.sleep", args: { ms: 600_000 } }, AbortSignal.timeout(200));
   await assert.rejects(call, /cancelled/);
@@ -57,10 +57,10 @@ test("without the binary, DSH's own tools work unchanged and the user is told wh
   useHome(t);
   process.env.TOOL_GUARDIAN_BIN = "no-such-router";
   const stderr = t.mock.method(process.stderr, "write", () => true);
-  const host = mount(t, { builtinGroups: { jobs: ["job_*"] } });
-  const agent = host.converse("a");
+  const host = new Host(t, { builtinGroups: { jobs: ["job_*"] } });
+  const agent = host.startConversation("a");
   assert.ok((await agent.offered()).includes("job_kill"));
   assert.equal(await agent.call("bash", { command: "make", prints: LOG }), LOG);
-  assert.match((await host.command({ agent, rawInput: "" })).text, /no-such-router was not found/);
+  assert.match(await host.command(agent, ""), /no-such-router was not found/);
   assert.equal(stderr.mock.calls.filter((call) => /TOOL_GUARDIAN_BIN/.test(call.arguments[0])).length, 1);
 });

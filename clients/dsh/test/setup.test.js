@@ -6,13 +6,15 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { BINARY, useHome } from "./host.js";
 
-const setup = (...args) => spawnSync(process.execPath, [fileURLToPath(new URL("../src/setup.js", import.meta.url)), ...args], { encoding: "utf8" });
+const SCRIPT = fileURLToPath(new URL("../src/setup.js", import.meta.url));
+const setup = (...args) => spawnSync(process.execPath, [SCRIPT, ...args], { encoding: "utf8" });
 
 test("setup imports only when told to, and ends with the doctor", (t) => {
   const home = useHome(t);
   writeFileSync(join(home, "git-server"), `#!/bin/sh\nexec "${BINARY}" internal-stub git\n`, { mode: 0o755 });
   mkdirSync(join(home, ".cursor"));
-  writeFileSync(join(home, ".cursor/mcp.json"), JSON.stringify({ mcpServers: { git: { command: join(home, "git-server"), args: [] } } }));
+  const git = { command: join(home, "git-server"), args: [] };
+  writeFileSync(join(home, ".cursor/mcp.json"), JSON.stringify({ mcpServers: { git } }));
   assert.doesNotMatch(setup().stdout, /server git/);
   const { stdout, status } = setup("--yes");
   assert.match(stdout, /server git: 12 tools/);
