@@ -7,18 +7,25 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema, ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-/** @type {(relative: string) => string} */
+/**
+ * Returns the absolute form of a path that is relative to this folder.
+ * @type {(relative: string) => string}
+ */
 export const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 export const command = process.env.TOOL_GUARDIAN_BIN ?? here("../../target/debug/tool-guardian");
 
-/** @type {(name: string) => {command: string, args: string[]}} */
+/**
+ * Returns the `mcpServers` entry for one of the official reference servers.
+ * @type {(name: string) => {command: string, args: string[]}}
+ */
 export const server = (name) => ({
   command: process.execPath,
   args: [here(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`)],
@@ -35,11 +42,17 @@ export function makeHome(mcpServers) {
 /** @type {(home: string, args: string[], env?: object) => import("node:child_process").ChildProcessWithoutNullStreams} */
 export const spawnRouter = (home, args, env) => spawn(command, args, { cwd: home, env: { HOME: home, ...env } });
 
-/** @type {(home: string, args: string[], env?: object) => Promise<{url: string, stop: () => Promise<unknown>}>} */
+/**
+ * Starts the router as an HTTP server on a free port, and waits until it prints its URL.
+ * @type {(home: string, args: string[], env?: object) => Promise<{url: string, stop: () => Promise<unknown>}>}
+ */
 export function serveHttp(home, args, env) {
   const router = spawnRouter(home, ["start", "--http", "0", ...args], env);
   const exited = once(router, "exit");
-  const stop = () => (router.kill(), exited);
+  const stop = () => {
+    router.kill();
+    return exited;
+  };
   return new Promise((resolve, reject) => {
     exited.then(() => reject(new Error("the router did not start")));
     createInterface({ input: router.stderr }).on("line", (line) => {
@@ -59,7 +72,22 @@ export async function freePort() {
 }
 
 /**
- * The client's one root is `project` in the home. Every question is declined.
+ * Waits until a server answers at `url`, with any status.
+ * @param {string} url
+ */
+export async function waitForServer(url) {
+  while (true) {
+    try {
+      await fetch(url);
+      return;
+    } catch {
+      await sleep(50);
+    }
+  }
+}
+
+/**
+ * Starts the router in `home` and connects a client, which has the root `project` there and declines every question.
  * @type {(home: string, args?: string[]) => Promise<Client>}
  */
 export async function connectTo(home, args = []) {
@@ -72,7 +100,7 @@ export async function connectTo(home, args = []) {
 }
 
 /**
- * In front of three real servers.
+ * Connects a client to a router in a new home, in front of the everything, filesystem and memory servers.
  * @type {(args?: string[]) => Promise<{client: Client, project: string, close: () => Promise<void>}>}
  */
 export async function connect(args) {

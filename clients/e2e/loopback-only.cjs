@@ -1,4 +1,4 @@
-// Preloaded into the everything server, which would listen on every address.
+// The everything server would listen on every address. Preloading this file makes it listen on loopback only.
 
 const { Server } = require("node:net");
 

@@ -16,7 +16,8 @@ test("in native mode a shortened file passes the SDK's checks and comes back exa
   const shortened = await client.callTool({ name: "read_text_file", arguments: { path } });
   const [result_ref] = shortened.content[0].text.match(/sp_\w{12}/);
   let joined = "";
-  for (let cursor = 0; cursor !== null; ) {
+  let cursor = 0;
+  while (cursor !== null) {
     const { content } = await client.callTool({ name: "read_result", arguments: { result_ref, cursor } });
     joined += content[0].text;
     cursor = JSON.parse(content[1].text).next_cursor;

@@ -14,7 +14,8 @@ const call = (tool, args, options) => ask("call_tool", { tool, args }, options);
 test("a search leads to a call that returns an image", async () => {
   assert.ok((await client.listTools()).tools.some((tool) => tool.name === "search_capabilities"));
   const hits = await ask("search_capabilities", { query: "a tiny image" });
-  const { content } = await call(hits.content[0].text.split(":")[0], {});
+  const [bestTool] = hits.content[0].text.split(":");
+  const { content } = await call(bestTool, {});
   const image = content.find((block) => block.type === "image");
   assert.equal(Buffer.from(image.data, "base64").toString("latin1", 1, 4), "PNG");
 });

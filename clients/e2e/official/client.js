@@ -7,7 +7,7 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 import { connectTo, makeHome, spawnRouter } from "../connect.js";
 
-const MOST_LOGINS = 3;
+const MAX_LOGINS = 3;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const oauth = {
   clientId: context.client_id,
@@ -16,7 +16,22 @@ const oauth = {
 };
 const { home, remove } = makeHome({ suite: { url: process.argv.at(-1), oauth } });
 
-/** @returns {Promise<string>} All that the router said. */
+/** @typedef {import("@modelcontextprotocol/sdk/types.js").Tool} Tool */
+
+/**
+ * Returns the arguments that the suite expects for a tool, or else a string for each required one.
+ * @type {(tool: Tool, allTools: Tool[]) => Record<string, unknown>}
+ */
+function argumentsFor({ name, inputSchema }, allTools) {
+  if (name === "add_numbers") return { a: 2, b: 3 };
+  if (name === "json_schema_echo") return { schema: allTools[0].inputSchema };
+  return Object.fromEntries((inputSchema.required ?? []).map((key) => [key, "text"]));
+}
+
+/**
+ * Calls every tool, reads every resource and gets every prompt. Returns the tool results as JSON text.
+ * @returns {Promise<string>}
+ */
 async function useEverything() {
   const client = await connectTo(home, ["--mode", "native"]);
   client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
@@ -24,32 +39,36 @@ async function useEverything() {
     return { action: "accept", content: Object.fromEntries(fields.map(([key, field]) => [key, field.default ?? true])) };
   });
   const tools = (await client.listTools()).tools.filter(({ name }) => name !== "read_result");
-  const argumentsFor = { add_numbers: { a: 2, b: 3 }, json_schema_echo: { schema: tools[0]?.inputSchema } };
-  /** @type {(tool: (typeof tools)[0]) => Record<string, unknown>} */
-  const filled = ({ name, inputSchema }) =>
-    Reflect.get(argumentsFor, name) ?? Object.fromEntries((inputSchema.required ?? []).map((key) => [key, "text"]));
-  const calls = context.toolCalls ?? tools.map((tool) => ({ name: tool.name, arguments: filled(tool) }));
-  const said = [];
-  // With no tool listed, a call to the server still brings the reason.
-  for (const call of calls.length > 0 ? calls : [{ name: "suite.none" }]) said.push(await client.callTool(call));
+  let calls = context.toolCalls ?? tools.map((tool) => ({ name: tool.name, arguments: argumentsFor(tool, tools) }));
+  // A server that wants a login lists no tools. Calling any name on it makes the router say why.
+  if (calls.length === 0) calls = [{ name: "suite.none" }];
+  const results = [];
+  for (const call of calls) results.push(await client.callTool(call));
   for (const { uri } of (await client.listResources()).resources) await client.readResource({ uri });
   for (const { name } of (await client.listPrompts()).prompts) await client.getPrompt({ name });
   await client.close();
-  return JSON.stringify(said);
+  return JSON.stringify(results);
 }
 
-/** @returns {Promise<boolean>} */
+/**
+ * Runs `tool-guardian login`, opens the URL that it prints as a browser would, and returns true if it succeeded.
+ * @returns {Promise<boolean>}
+ */
 function logIn() {
   const login = spawnRouter(home, ["login", "suite", "--no-browser"]);
-  createInterface({ input: login.stdout }).on("line", (line) => line.startsWith("http") && fetch(line));
+  createInterface({ input: login.stdout }).on("line", (line) => {
+    if (line.startsWith("http")) fetch(line);
+  });
   login.stderr.pipe(process.stderr);
   return new Promise((resolve) => login.on("exit", (code) => resolve(code === 0)));
 }
 
-for (let logins = 0; (await useEverything()).includes("tool-guardian login") && logins < MOST_LOGINS; logins += 1) {
+let results = await useEverything();
+for (let logins = 0; logins < MAX_LOGINS && results.includes("tool-guardian login"); logins += 1) {
   if (!(await logIn())) {
     process.exitCode = 1;
     break;
   }
+  results = await useEverything();
 }
 remove();

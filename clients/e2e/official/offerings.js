@@ -1,4 +1,4 @@
-// What the official suite expects a server to have, under the names that it calls.
+// The official suite expects a server to have these tools, prompts and resources, under exactly these names.
 
 /** @typedef {Record<string, any>} Json */
 /** @typedef {{method: string, params: Json}} Question */

@@ -11,38 +11,59 @@ import { here, makeHome, serveHttp } from "../connect.js";
 const SUITE = here("node_modules/@modelcontextprotocol/conformance");
 
 /**
- * The scenarios that the suite scores for one role and revision.
+ * Returns the names of the scenarios that the suite scores for one role and revision.
  * @type {(role: string, revision: string) => string[]}
  */
 function scored(role, revision) {
-  const lines = readFileSync(join(SUITE, "requirements", `${revision}.yaml`), "utf8");
-  const section = lines.split(`\n${role}:`)[1].split(/\n\w/)[0];
-  return [...section.matchAll(/^\s*- (\S+)/gm)].map(([, name]) => name);
+  const yaml = readFileSync(join(SUITE, "requirements", `${revision}.yaml`), "utf8");
+  // The role's list runs from its own key to the next key that is not indented.
+  const [, afterKey] = yaml.split(`\n${role}:`);
+  const [list] = afterKey.split(/\n\w/);
+  return [...list.matchAll(/^\s*- (\S+)/gm)].map(([, name]) => name);
 }
 
-/** @type {(role: string, revision: string, backend: string) => Promise<{failed: string[]}>} */
+/**
+ * Returns the checks that the suite recorded for a scenario, in a folder named for it and for the time of the run.
+ * @type {(results: string, scenario: string) => {status: string, id: string, description: string}[]}
+ */
+function recordedChecks(results, scenario) {
+  for (const file of readdirSync(results, { recursive: true, encoding: "utf8" })) {
+    const folderWithoutTime = dirname(file).replace(/-\d{4}-\d\d-\d\dT.*/, "");
+    if (file.endsWith("checks.json") && folderWithoutTime === scenario) {
+      return JSON.parse(readFileSync(join(results, file), "utf8"));
+    }
+  }
+  return [];
+}
+
+/**
+ * Tests the router as a "server" or a "client" of one revision. `backend` is the revision of the server behind it.
+ * @param {string} role
+ * @param {string} revision
+ * @param {string} backend
+ */
 async function run(role, revision, backend) {
-  const fixture = { command: process.execPath, args: [here("official/fixture.js"), backend === "2026-07-28" ? "stateless" : ""] };
-  const { home, remove } = makeHome({ fixture });
+  const fixtureArgs = [here("official/fixture.js"), backend === "2026-07-28" ? "stateless" : ""];
+  const { home, remove } = makeHome({ fixture: { command: process.execPath, args: fixtureArgs } });
   const router = role === "server" ? await serveHttp(home, ["--mode", "native"]) : undefined;
-  const target = router ? ["--url", router.url] : ["--command", `node ${relative(process.cwd(), here("official/client.js"))}`];
-  const [results, env] = [join(home, "results"), { ...process.env, HOME: home }];
+  const clientCommand = `node ${relative(process.cwd(), here("official/client.js"))}`;
+  const target = router ? ["--url", router.url] : ["--command", clientCommand];
+  const results = join(home, "results");
   const args = [join(SUITE, "dist/index.js"), role, ...target, "--requirements", revision, "-o", results];
-  await once(spawn(process.execPath, args, { env, stdio: "ignore" }), "exit");
+  await once(spawn(process.execPath, args, { env: { ...process.env, HOME: home }, stdio: "ignore" }), "exit");
   await router?.stop();
 
-  const files = readdirSync(results, { recursive: true, encoding: "utf8" }).filter((file) => file.endsWith("checks.json"));
   const names = scored(role, revision);
-  const failed = names.filter((name) => {
-    const file = files.find((file) => dirname(file).replace(/-\d{4}-\d\d-\d\dT.*/, "") === (router ? `server-${name}` : name));
-    /** @type {{status: string, id: string, description: string}[]} */
-    const checks = file ? JSON.parse(readFileSync(join(results, file), "utf8")) : [];
+  const failed = [];
+  for (const name of names) {
+    const checks = recordedChecks(results, role === "server" ? `server-${name}` : name);
     const faults = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
-    faults.forEach(({ id, description }) => console.error(`${role} ${revision} ${name}: ${id}: ${description}`));
-    return faults.length > 0 || checks.length === 0;
-  });
+    for (const { id, description } of faults) console.error(`${role} ${revision} ${name}: ${id}: ${description}`);
+    // A scenario without any check did not run, which is no pass.
+    if (faults.length > 0 || checks.length === 0) failed.push(name);
+  }
   remove();
-  return Object.assign({ role, revision, backend, scenarios: names.length }, { failed });
+  return { role, revision, backend, scenarios: names.length, failed };
 }
 
 const outcomes = [
@@ -53,4 +74,4 @@ const outcomes = [
   await run("client", "2026-07-28", "2026-07-28"),
 ];
 console.log(JSON.stringify(outcomes));
-process.exitCode = Number(outcomes.some(({ failed }) => failed.length > 0));
+process.exitCode = outcomes.some(({ failed }) => failed.length > 0) ? 1 : 0;
