@@ -1,33 +1,50 @@
-//! One way to give a model the tools: all of them directly, or through a router that runs as a process.
+//! The arms of a run. As in any experiment, an arm is one of the set-ups that are compared: here, one way to give a
+//! model its tools.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tool_guardian_fixtures::harness::{self, Client};
+use tool_guardian_fixtures::harness::Client;
 
-use crate::world::Scene;
+use crate::task_set::TaskSetup;
 
 #[derive(Clone)]
 pub enum Arm {
+    /// The model is offered every tool of every server, with no router.
     Direct,
-    Mode {
-        program: PathBuf,
-        mode: String,
-    },
-    /// A command line, with `{config}` for the servers' file.
+    /// The model is offered the tools of Tool Guardian in one of its modes.
+    Mode { program: PathBuf, mode: String },
+    /// The model is offered the tools of another router. This is its command line, with `{config}` for the servers'
+    /// file.
     Other(Vec<String>),
 }
 
-/// An arm's open connections, as a host would hold them.
+/// The tools that an arm offers to the model, and the open connections through which they are called.
 pub struct Tools {
-    /// As MCP gives them, under the names that the model is shown.
+    /// The definitions in MCP's format, under the names that the model is shown.
     pub definitions: Vec<Value>,
+    /// The instructions of all servers, which are added to the system prompt.
     pub instructions: String,
     clients: Vec<Client>,
-    /// Each shown name's client, and the name there.
-    routes: HashMap<String, (usize, String)>,
+    /// The key is the name that the model is shown.
+    routes: HashMap<String, Route>,
+}
+
+/// Where the calls of one tool go.
+struct Route {
+    client_index: usize,
+    name_at_server: String,
+}
+
+/// A server or router that has started and listed its tools.
+struct Connection {
+    name: String,
+    client: Client,
+    tools: Vec<Value>,
+    instructions: Option<String>,
 }
 
 impl Arm {
@@ -39,6 +56,7 @@ impl Arm {
         }
     }
 
+    /// Returns the words that complete the sentence "To use it, …".
     pub(crate) fn advice(&self) -> String {
         match self {
             Self::Direct => "load the servers directly, with no router".to_owned(),
@@ -47,68 +65,99 @@ impl Arm {
         }
     }
 
-    pub fn open(&self, scene: &Scene) -> Result<Tools> {
-        let config = scene.sandbox.write("servers.json", json!({"mcpServers": scene.servers}).to_string())?;
-        let commands = match self {
-            Self::Direct => {
-                scene.servers.iter().map(|(name, entry)| (name.as_str(), scene.sandbox.server(entry))).collect()
-            }
+    /// Starts the arm's servers or router, and lists their tools.
+    pub fn open(&self, setup: &TaskSetup) -> Result<Tools> {
+        let mut connections = Vec::new();
+        for (name, command) in self.commands(setup)? {
+            let connection = Connection::open(name, command)
+                .with_context(|| format!("{name} did not start in the arm {}", self.name()))?;
+            connections.push(connection);
+        }
+        Ok(Tools::new(connections))
+    }
+
+    /// Returns each process to start, with the name by which an error refers to it.
+    fn commands<'a>(&self, setup: &'a TaskSetup) -> Result<Vec<(&'a str, Command)>> {
+        let TaskSetup { sandbox, servers, .. } = setup;
+        let config = sandbox.write("servers.json", json!({"mcpServers": servers}).to_string())?;
+        match self {
+            Self::Direct => Ok(servers.iter().map(|(name, entry)| (name.as_str(), sandbox.server(entry))).collect()),
             Self::Mode { program, mode } => {
-                let mut command = scene.sandbox.command(program);
-                // A named `.env`, so that none is looked for above the throw-away home.
-                let no_variables = scene.sandbox.write(".env", "")?;
-                command.args(["start", "--mode", mode, "--config"]).arg(&config).arg("--env-file").arg(no_variables);
-                vec![("the router", command)]
+                // Naming an empty `.env` keeps the router from looking for one above the throw-away home.
+                let env_file = sandbox.write(".env", "")?;
+                let mut command = sandbox.command(program);
+                command.args(["start", "--mode", mode, "--config"]).arg(&config).arg("--env-file").arg(env_file);
+                Ok(vec![("the router", command)])
             }
-            Self::Other(words) => vec![("the router", scene.sandbox.router(words, &config)?)],
-        };
-        let mut listings = Vec::new();
-        for (name, mut command) in commands {
-            let listed = Client::spawn(&mut command).and_then(|mut client| {
-                let greeting = client.initialize("2025-06-18", &json!({}))?;
-                Ok((name, client.list_tools()?, greeting, client))
-            });
-            listings.push(listed.with_context(|| format!("{name} did not start in the arm {}", self.name()))?);
+            Self::Other(words) => Ok(vec![("the router", sandbox.router(words, &config)?)]),
         }
-        let mut uses = HashMap::<String, usize>::new();
-        for tool in listings.iter().flat_map(|(_, tools, ..)| tools) {
-            *uses.entry(tool["name"].to_string()).or_default() += 1;
-        }
-        let mut opened =
-            Tools { definitions: Vec::new(), instructions: String::new(), clients: Vec::new(), routes: HashMap::new() };
-        for (server, tools, greeting, client) in listings {
-            for mut tool in tools {
-                let own = tool["name"].as_str().unwrap_or_default().to_owned();
-                let shown = if uses[&tool["name"].to_string()] > 1 { format!("{server}_{own}") } else { own.clone() };
-                tool["name"] = json!(shown);
-                opened.routes.insert(shown, (opened.clients.len(), own));
-                opened.definitions.push(tool);
-            }
-            opened.instructions.extend(greeting.result()["instructions"].as_str().map(|text| format!("\n{text}")));
-            opened.clients.push(client);
-        }
-        Ok(opened)
+    }
+}
+
+impl Connection {
+    fn open(name: &str, mut command: Command) -> Result<Self> {
+        let mut client = Client::spawn(&mut command)?;
+        let initialized = client.initialize("2025-06-18", &json!({}))?;
+        let instructions = initialized.result()["instructions"].as_str().map(str::to_owned);
+        let tools = client.list_tools()?;
+        Ok(Self { name: name.to_owned(), client, tools, instructions })
     }
 }
 
 impl Tools {
-    /// The text that the model gets. Like most hosts, this passes on no call to a name that it did not offer.
-    pub fn call(&mut self, name: &str, arguments: &Value) -> String {
-        let Some((client, own_name)) = self.routes.get(name) else { return format!("Error: there is no tool {name}.") };
-        let text_of = |answer: harness::Received| match answer.json()["error"]["message"].as_str() {
-            Some(message) => format!("Error: {message}"),
-            None if answer.is_error() => format!("Error: {}", answer.text()),
-            None => answer.text(),
-        };
-        self.clients[*client].call(own_name, arguments).map_or_else(|error| format!("Error: {error}"), text_of)
+    /// A tool name that several servers use is shown as `server_tool`, so that the model can tell them apart.
+    fn new(connections: Vec<Connection>) -> Self {
+        let mut name_counts = HashMap::<String, usize>::new();
+        for tool in connections.iter().flat_map(|connection| &connection.tools) {
+            *name_counts.entry(tool["name"].to_string()).or_default() += 1;
+        }
+        let mut all =
+            Self { definitions: Vec::new(), instructions: String::new(), clients: Vec::new(), routes: HashMap::new() };
+        for (client_index, connection) in connections.into_iter().enumerate() {
+            for mut tool in connection.tools {
+                let name_at_server = tool["name"].as_str().unwrap_or_default().to_owned();
+                let shown_name = if name_counts[&tool["name"].to_string()] > 1 {
+                    format!("{}_{name_at_server}", connection.name)
+                } else {
+                    name_at_server.clone()
+                };
+                tool["name"] = json!(shown_name);
+                all.routes.insert(shown_name, Route { client_index, name_at_server });
+                all.definitions.push(tool);
+            }
+            if let Some(instructions) = connection.instructions {
+                all.instructions += &format!("\n{instructions}");
+            }
+            all.clients.push(connection.client);
+        }
+        all
     }
 
-    /// The `tools` of a chat request.
-    pub fn functions(&self) -> Value {
-        let function = |tool: &Value| {
-            let (description, schema) = (tool["description"].as_str().unwrap_or_default(), &tool["inputSchema"]);
-            json!({"type": "function", "function": {"name": tool["name"], "description": description, "parameters": schema}})
+    /// Calls a tool, and returns the text that the model gets. Like most hosts, this refuses a name that it did not
+    /// offer.
+    pub fn call(&mut self, name: &str, arguments: &Value) -> String {
+        let Some(route) = self.routes.get(name) else { return format!("Error: there is no tool {name}.") };
+        let response = match self.clients[route.client_index].call(&route.name_at_server, arguments) {
+            Ok(response) => response,
+            Err(error) => return format!("Error: {error}"),
         };
-        self.definitions.iter().map(function).collect()
+        if let Some(message) = response.json()["error"]["message"].as_str() {
+            format!("Error: {message}")
+        } else if response.is_error() {
+            format!("Error: {}", response.text())
+        } else {
+            response.text()
+        }
     }
+
+    /// Returns the definitions in the format of a chat request's `tools`.
+    pub fn functions(&self) -> Value {
+        self.definitions.iter().map(as_chat_function).collect()
+    }
+}
+
+fn as_chat_function(tool: &Value) -> Value {
+    let description = tool["description"].as_str().unwrap_or_default();
+    let function = json!({"name": tool["name"], "description": description, "parameters": tool["inputSchema"]});
+    json!({"type": "function", "function": function})
 }

@@ -1,18 +1,19 @@
-//! One reply of a model, read however its endpoint words it, and put back in a form that every endpoint accepts.
+//! Parses a model's reply. Endpoints differ in how they write one, so it is also rewritten in a form that all accept.
 
 use serde_json::{Value, json};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning", "reasoning_content"];
 
 pub(crate) struct Completion {
-    /// Without any thinking.
+    /// The reply's text, without any reasoning.
     pub(crate) answer: String,
     pub(crate) reasoning: String,
     pub(crate) calls: Vec<ToolCall>,
+    /// Whether the reply ended because it reached the token limit.
     pub(crate) is_cut: bool,
     pub(crate) prompt_tokens: Option<u64>,
     pub(crate) completion_tokens: Option<u64>,
-    /// For the next request's history.
+    /// The reply as it is sent back in the history of the next request.
     pub(crate) message: Value,
 }
 
@@ -20,29 +21,26 @@ pub(crate) struct Completion {
 pub(crate) struct ToolCall {
     pub(crate) id: String,
     pub(crate) name: String,
-    /// `None` if they are no JSON object.
+    /// This is `None` if the arguments are not a JSON object.
     pub(crate) arguments: Option<Value>,
 }
 
 impl Completion {
-    pub(crate) fn read(reply: &Value, turn: usize) -> Self {
-        let (choice, usage) = (&reply["choices"][0], &reply["usage"]);
+    pub(crate) fn parse(reply: &Value, turn: usize) -> Self {
+        let choice = &reply["choices"][0];
         let given = &choice["message"];
-        let parts = given["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
-        let content: String = parts.chain([&given["content"]]).filter_map(Value::as_str).collect();
-        let calls = given["tool_calls"].as_array().into_iter().flatten();
-        let calls: Vec<_> = calls.enumerate().map(|(number, call)| ToolCall::read(call, turn, number)).collect();
+        let content = content_text(&given["content"]);
+        let given_calls = given["tool_calls"].as_array().into_iter().flatten();
+        let calls: Vec<_> = given_calls.enumerate().map(|(number, call)| ToolCall::parse(call, turn, number)).collect();
 
         let mut message = json!({"role": "assistant", "content": content});
-        let (thinking, answer) = match content.rsplit_once("</think>") {
-            Some(parts) => parts,
-            None if content.trim_start().starts_with("<think>") => (content.as_str(), ""),
-            None => ("", content.as_str()),
-        };
-        let mut reasoning = thinking.to_owned();
-        for (field, text) in REASONING_FIELDS.into_iter().filter_map(|field| Some((field, given[field].as_str()?))) {
-            reasoning += text;
-            message[field] = json!(text);
+        let (inline_reasoning, answer) = split_reasoning(&content);
+        let mut reasoning = inline_reasoning.to_owned();
+        for field in REASONING_FIELDS {
+            if let Some(text) = given[field].as_str() {
+                reasoning += text;
+                message[field] = json!(text);
+            }
         }
         if !calls.is_empty() {
             message["tool_calls"] = calls.iter().map(ToolCall::for_history).collect();
@@ -50,8 +48,9 @@ impl Completion {
         Self {
             answer: answer.trim().to_owned(),
             is_cut: choice["finish_reason"] == "length",
-            prompt_tokens: usage["prompt_tokens"].as_u64().filter(|count| *count > 0),
-            completion_tokens: usage["completion_tokens"].as_u64(),
+            // No prompt is empty, so a count of zero means that the endpoint did not count.
+            prompt_tokens: reply["usage"]["prompt_tokens"].as_u64().filter(|count| *count > 0),
+            completion_tokens: reply["usage"]["completion_tokens"].as_u64(),
             reasoning,
             calls,
             message,
@@ -59,8 +58,28 @@ impl Completion {
     }
 }
 
+/// A message's content may be a string or a list of parts.
+fn content_text(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        _ => String::new(),
+    }
+}
+
+/// Returns the reasoning that some models write between `<think>` tags, and the answer after it.
+fn split_reasoning(content: &str) -> (&str, &str) {
+    if let Some((reasoning, answer)) = content.rsplit_once("</think>") {
+        (reasoning, answer)
+    } else if content.trim_start().starts_with("<think>") {
+        (content, "")
+    } else {
+        ("", content)
+    }
+}
+
 impl ToolCall {
-    fn read(call: &Value, turn: usize, number: usize) -> Self {
+    fn parse(call: &Value, turn: usize, number: usize) -> Self {
         let arguments = match &call["function"]["arguments"] {
             Value::String(text) if !text.trim().is_empty() => serde_json::from_str(text).ok(),
             Value::String(_) | Value::Null => Some(json!({})),

@@ -1,4 +1,4 @@
-//! A run's results as lines, a table, JSON and files.
+//! Formats a run's results for the terminal, as JSON, and as files.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::endpoint::Endpoint;
 use crate::judge::{Cause, Failure};
 use crate::summary::{self, Score};
 
-/// One task in one arm, once.
+/// The outcome of running one task once, in one arm.
 #[derive(Serialize)]
 pub(crate) struct Trial {
     task: String,
@@ -36,12 +36,13 @@ pub(crate) struct Trial {
     needs_tool: bool,
 }
 
+/// The trials that have finished, and what they were run with.
 pub(crate) struct Run {
     model: String,
     address: String,
     seed: u64,
     arms: Vec<Arm>,
-    pub(crate) planned: usize,
+    pub(crate) planned_trials: usize,
     pub(crate) trials: Vec<Trial>,
 }
 
@@ -71,63 +72,76 @@ impl Trial {
         }
     }
 
+    /// Returns the line that is printed when the trial ends, with a second line for the cause of a failure.
     pub(crate) fn line(&self) -> String {
         let Self { task, arm, requests, prompt_tokens, completion_tokens, seconds, .. } = self;
-        let (verdict, mark) =
-            (if self.passed { "PASS" } else { "FAIL" }, if self.is_estimated { " (estimated)" } else { "" });
-        let cause =
-            self.failure.as_ref().map(|failure| format!("\n      {}: {}", failure.cause.name(), failure.detail));
-        let line = format!(
+        let verdict = if self.passed { "PASS" } else { "FAIL" };
+        let mark = estimate_mark(self.is_estimated);
+        let mut line = format!(
             "{verdict}  {task:<19} {arm:<8} requests {requests}, tokens {prompt_tokens} prompt + {completion_tokens} \
-             completion{mark}, {seconds:.1} s{}",
-            cause.unwrap_or_default()
+             completion{mark}, {seconds:.1} s"
         );
+        if let Some(failure) = &self.failure {
+            line += &format!("\n      {}: {}", failure.cause.name(), failure.detail);
+        }
         // A model chooses some of these words, and a terminal would obey an escape code.
         line.replace(|c: char| c.is_control() && c != '\n', " ")
     }
 
-    fn readable(&self) -> String {
+    fn transcript_text(&self) -> String {
         let mut text = format!("{}\n", self.line());
         for message in &self.transcript {
-            let said = |field: &str| message[field].as_str().unwrap_or_default();
-            text += &format!("\n--- {}\n", said("role"));
-            let thinking = [said("reasoning"), said("reasoning_content")].concat();
-            text.extend((!thinking.is_empty()).then(|| format!("(thinking) {thinking}\n")));
-            text.extend((!said("content").is_empty()).then(|| format!("{}\n", said("content"))));
-            for call in message["tool_calls"].as_array().into_iter().flatten().map(|call| &call["function"]) {
-                let [name, arguments] = ["name", "arguments"].map(|field| call[field].as_str().unwrap_or_default());
+            let field = |name: &str| message[name].as_str().unwrap_or_default();
+            text += &format!("\n--- {}\n", field("role"));
+            let thinking = [field("reasoning"), field("reasoning_content")].concat();
+            if !thinking.is_empty() {
+                text += &format!("(thinking) {thinking}\n");
+            }
+            if !field("content").is_empty() {
+                text += &format!("{}\n", field("content"));
+            }
+            for call in message["tool_calls"].as_array().into_iter().flatten() {
+                let name = call["function"]["name"].as_str().unwrap_or_default();
+                let arguments = call["function"]["arguments"].as_str().unwrap_or_default();
                 text += &format!("(calls) {name} {arguments}\n");
             }
         }
         text
     }
+
+    fn got_no_reply(&self) -> bool {
+        let cause = self.failure.as_ref().map(|failure| failure.cause);
+        self.requests == 1 && matches!(cause, Some(Cause::EndpointError | Cause::TimedOut))
+    }
 }
 
 impl Run {
     pub(crate) fn new(endpoint: &Endpoint, arms: &[Arm], seed: u64, repeat: u64, tasks: usize) -> Self {
-        let (model, address, planned) =
-            (endpoint.model.clone(), endpoint.address(), repeat as usize * tasks * arms.len());
-        Self { model, address, seed, arms: arms.to_vec(), planned, trials: Vec::new() }
+        Self {
+            model: endpoint.model.clone(),
+            address: endpoint.address(),
+            seed,
+            arms: arms.to_vec(),
+            planned_trials: repeat as usize * tasks * arms.len(),
+            trials: Vec::new(),
+        }
     }
 
     pub(crate) fn heading(&self) -> String {
         format!("Model {} at {}, seed {}.", self.model, self.address, self.seed)
     }
 
-    /// An endpoint that answered no request has shown nothing about its model.
+    /// Returns an error if the endpoint answered no request, because the run then shows nothing about the model.
     pub(crate) fn verdict(&self) -> Result<Verdict> {
-        let failures: Vec<_> = self.trials.iter().filter_map(|trial| trial.failure.as_ref()).collect();
-        let is_unanswered = |failure: &&Failure| matches!(failure.cause, Cause::EndpointError | Cause::TimedOut);
-        let was_never_answered = failures.len() == self.trials.len()
-            && failures.iter().all(is_unanswered)
-            && self.trials.iter().all(|trial| trial.requests == 1);
-        match failures.first() {
-            Some(first) if was_never_answered => {
-                bail!("no request was answered: {}\nfix: see the endpoint's own log", first.detail)
-            }
-            Some(_) => Ok(Verdict::SomeFailed),
-            None => Ok(Verdict::AllPassed),
+        let Some(first_failure) = self.failures().next() else { return Ok(Verdict::AllPassed) };
+        if self.trials.iter().all(Trial::got_no_reply) {
+            bail!("no request was answered: {}\nfix: see the endpoint's own log", first_failure.detail);
         }
+        Ok(Verdict::SomeFailed)
+    }
+
+    fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.trials.iter().filter_map(|trial| trial.failure.as_ref())
     }
 
     fn scores(&self) -> Vec<Score> {
@@ -135,49 +149,40 @@ impl Run {
     }
 
     fn recommendation(&self) -> Option<String> {
-        let (scores, used_a_tool) = (self.scores(), self.trials.iter().any(|trial| trial.passed && trial.needs_tool));
-        (scores.len() > 1).then(|| summary::recommendation(&scores, used_a_tool))
+        let scores = self.scores();
+        if scores.len() < 2 {
+            return None;
+        }
+        let passed_a_tool_task = self.trials.iter().any(|trial| trial.passed && trial.needs_tool);
+        Some(summary::recommendation(&scores, passed_a_tool_task))
     }
 
+    /// Returns the table of arms, followed by notes on the failures and a recommendation.
     pub(crate) fn summary(&self) -> String {
-        let mut table = Table::new();
-        table.load_style(presets::ASCII_MARKDOWN);
-        table.set_header(["Arm", "Passed", "95% interval", "Requests/task", "Tokens/task", "Seconds/task"]);
+        let scores = self.scores();
         let mut notes = Vec::new();
-        for score in self.scores() {
-            let [low, high] = score.interval.map(|bound| 100.0 * bound);
-            table.add_row([
-                score.arm.clone(),
-                format!("{} of {}", score.passed, score.trials),
-                format!("{low:.0}-{high:.0}%"),
-                format!("{:.1}", score.requests_per_task),
-                format!("{:.0}{}", score.tokens_per_task, if score.is_estimated { " (estimated)" } else { "" }),
-                format!("{:.1}", score.seconds_per_task),
-            ]);
+        for score in scores.iter().filter(|score| !score.causes.is_empty()) {
             let causes: Vec<_> = score.causes.iter().map(|(cause, count)| format!("{cause} {count}")).collect();
-            notes.extend((!causes.is_empty()).then(|| format!("Failures in {}: {}.", score.arm, causes.join(", "))));
+            notes.push(format!("Failures in {}: {}.", score.arm, causes.join(", ")));
         }
-        if self
-            .trials
-            .iter()
-            .filter_map(|trial| trial.failure.as_ref())
-            .any(|failure| failure.cause == Cause::ContextOverflow)
-        {
+        if self.failures().any(|failure| failure.cause == Cause::ContextOverflow) {
             notes.push(
                 "An overflow is the fault of the context length, not of the model. For Ollama, raise it with \
                  `OLLAMA_CONTEXT_LENGTH=32768 ollama serve`."
                     .to_owned(),
             );
         }
-        if self.trials.len() < self.planned {
-            notes.push(format!("Stopped after {} of {} trials.", self.trials.len(), self.planned));
+        if self.trials.len() < self.planned_trials {
+            notes.push(format!("Stopped after {} of {} trials.", self.trials.len(), self.planned_trials));
         }
-        notes.extend(self.recommendation());
-        format!("\n{table}\n\n{}", notes.join("\n")).trim_end().to_owned()
+        if let Some(recommendation) = self.recommendation() {
+            notes.push(recommendation);
+        }
+        format!("\n{}\n\n{}", score_table(&scores), notes.join("\n")).trim_end().to_owned()
     }
 
     pub(crate) fn json(&self) -> String {
-        let is_complete = self.trials.len() == self.planned;
+        let is_complete = self.trials.len() == self.planned_trials;
         let all = json!({
             "ok": is_complete && self.trials.iter().all(|trial| trial.passed),
             "complete": is_complete,
@@ -200,8 +205,30 @@ impl Run {
         write("results.json", self.json())?;
         for (number, trial) in (1..).zip(&self.trials) {
             let task: String = trial.task.replace(|c: char| !c.is_alphanumeric(), "_").chars().take(40).collect();
-            write(&format!("{number:03}-{task}-{}.txt", trial.arm), trial.readable())?;
+            write(&format!("{number:03}-{task}-{}.txt", trial.arm), trial.transcript_text())?;
         }
         Ok(())
     }
+}
+
+fn score_table(scores: &[Score]) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN);
+    table.set_header(["Arm", "Passed", "95% interval", "Requests/task", "Tokens/task", "Seconds/task"]);
+    for score in scores {
+        let [low, high] = score.interval.map(|bound| 100.0 * bound);
+        table.add_row([
+            score.arm.clone(),
+            format!("{} of {}", score.passed, score.trials),
+            format!("{low:.0}-{high:.0}%"),
+            format!("{:.1}", score.requests_per_task),
+            format!("{:.0}{}", score.tokens_per_task, estimate_mark(score.is_estimated)),
+            format!("{:.1}", score.seconds_per_task),
+        ]);
+    }
+    table
+}
+
+fn estimate_mark(is_estimated: bool) -> &'static str {
+    if is_estimated { " (estimated)" } else { "" }
 }

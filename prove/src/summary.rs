@@ -1,4 +1,4 @@
-//! Each arm's figures, and what they allow one to conclude. Pure.
+//! Computes each arm's figures, and recommends an arm if they allow it. This module does no I/O.
 
 use std::collections::BTreeMap;
 
@@ -7,17 +7,18 @@ use serde::Serialize;
 use crate::arm::Arm;
 use crate::output::Trial;
 
-/// An arm that passes this share of the best one's tasks competes with it on cost.
-const NEARLY: f64 = 0.9;
-/// A smaller difference in tokens may be chance.
-const DEARER: f64 = 1.25;
+/// An arm can be recommended only if its pass rate is at least this share of the best arm's.
+const MIN_SHARE_OF_BEST_RATE: f64 = 0.9;
+/// An arm counts as costlier only if it takes this many times the tokens, since a smaller difference may be chance.
+const CLEAR_COST_RATIO: f64 = 1.25;
 
+/// One arm's figures over all of its trials.
 #[derive(Serialize)]
 pub(crate) struct Score {
     pub(crate) arm: String,
     pub(crate) passed: usize,
     pub(crate) trials: usize,
-    /// Of the pass rate: Wilson's, at 95%.
+    /// The lower and upper bound of the pass rate, at 95% confidence.
     pub(crate) interval: [f64; 2],
     pub(crate) requests_per_task: f64,
     pub(crate) tokens_per_task: f64,
@@ -29,16 +30,19 @@ pub(crate) struct Score {
 }
 
 impl Score {
-    /// `None` if the arm has finished nothing.
+    /// Returns `None` if the arm has finished no trial.
     pub(crate) fn of(arm: &Arm, trials: &[Trial]) -> Option<Self> {
         let own: Vec<_> = trials.iter().filter(|trial| trial.arm == arm.name()).collect();
+        if own.is_empty() {
+            return None;
+        }
         let mean = |figure: fn(&Trial) -> f64| own.iter().map(|trial| figure(trial)).sum::<f64>() / own.len() as f64;
         let mut causes = BTreeMap::new();
         for failure in own.iter().filter_map(|trial| trial.failure.as_ref()) {
             *causes.entry(failure.cause.name()).or_default() += 1;
         }
         let passed = own.iter().filter(|trial| trial.passed).count();
-        (!own.is_empty()).then(|| Self {
+        Some(Self {
             arm: arm.name().to_owned(),
             trials: own.len(),
             interval: wilson(passed, own.len()),
@@ -57,40 +61,60 @@ impl Score {
     }
 }
 
+/// Returns Wilson's score interval at 95%, which stays meaningful for few trials and for rates near 0 or 1.
 fn wilson(passed: usize, trials: usize) -> [f64; 2] {
     const Z: f64 = 1.96;
-    let (rate, count) = (passed as f64 / trials as f64, trials as f64);
-    let (centre, spread) =
-        (rate + Z * Z / (2.0 * count), Z * (rate * (1.0 - rate) / count + (Z / (2.0 * count)).powi(2)).sqrt());
-    [centre - spread, centre + spread].map(|bound| (bound / (1.0 + Z * Z / count)).clamp(0.0, 1.0))
+    let count = trials as f64;
+    let rate = passed as f64 / count;
+    let centre = rate + Z * Z / (2.0 * count);
+    let spread = Z * (rate * (1.0 - rate) / count + (Z / (2.0 * count)).powi(2)).sqrt();
+    let scale = 1.0 + Z * Z / count;
+    [centre - spread, centre + spread].map(|bound| (bound / scale).clamp(0.0, 1.0))
 }
 
-/// For two arms or more. `used_a_tool`: some task that needs one was passed.
-pub(crate) fn recommendation(scores: &[Score], used_a_tool: bool) -> String {
-    let best_rate = scores.iter().map(Score::rate).fold(0.0, f64::max);
-    let contenders = scores.iter().filter(|score| score.rate() >= NEARLY * best_rate);
-    let Some(pick) = contenders.min_by(|a, b| a.tokens_per_task.total_cmp(&b.tokens_per_task)).filter(|_| used_a_tool)
-    else {
-        return "This run cannot tell the arms apart: the model passed no task that needs a tool.".to_owned();
+/// Recommends the cheapest of the arms that pass nearly as many tasks as the best, or says why none can be recommended.
+pub(crate) fn recommendation(scores: &[Score], passed_a_tool_task: bool) -> String {
+    let chosen = match cheapest_good_arm(scores) {
+        Some(chosen) if passed_a_tool_task => chosen,
+        _ => return "This run cannot tell the arms apart: the model passed no task that needs a tool.".to_owned(),
     };
-    let names = |is_meant: &dyn Fn(&Score) -> bool| {
-        let meant = scores.iter().filter(|score| score.arm != pick.arm && is_meant(score));
-        Some(meant.map(|score| score.arm.as_str()).collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
-    };
-    let is_worse = |score: &Score| score.interval[1] < pick.interval[0];
-    let is_dearer = |score: &Score| !is_worse(score) && score.tokens_per_task > DEARER * pick.tokens_per_task;
-    let reasons = [
-        names(&is_worse).map(|names| format!(" It passes more tasks than {names}.")),
-        names(&is_dearer)
-            .map(|names| format!(" It costs fewer tokens than {names}, and is not shown to pass fewer tasks.")),
-    ];
-    if reasons.iter().all(Option::is_none) {
+    let mut worse = Vec::new();
+    let mut costlier = Vec::new();
+    let mut similar = Vec::new();
+    for other in scores.iter().filter(|score| score.arm != chosen.arm) {
+        let [_, others_upper_bound] = other.interval;
+        let [chosen_lower_bound, _] = chosen.interval;
+        if others_upper_bound < chosen_lower_bound {
+            worse.push(other.arm.as_str());
+        } else if other.tokens_per_task > CLEAR_COST_RATIO * chosen.tokens_per_task {
+            costlier.push(other.arm.as_str());
+        } else {
+            similar.push(other.arm.as_str());
+        }
+    }
+    if worse.is_empty() && costlier.is_empty() {
         return "This run cannot tell the arms apart, by tasks passed or by tokens. A higher --repeat may.".to_owned();
     }
-    let level = names(&|score| !is_worse(score) && !is_dearer(score))
-        .map(|names| format!(" This run cannot tell it from {names}."));
-    let reasons: String = reasons.into_iter().chain([level]).flatten().collect();
-    format!("Recommendation: {}.{reasons}\nTo use it, {}.", pick.arm, pick.advice)
+
+    let mut text = format!("Recommendation: {}.", chosen.arm);
+    if !worse.is_empty() {
+        text += &format!(" It passes more tasks than {}.", worse.join(", "));
+    }
+    if !costlier.is_empty() {
+        text += &format!(" It costs fewer tokens than {}, and is not shown to pass fewer tasks.", costlier.join(", "));
+    }
+    if !similar.is_empty() {
+        text += &format!(" This run cannot tell it from {}.", similar.join(", "));
+    }
+    format!("{text}\nTo use it, {}.", chosen.advice)
+}
+
+fn cheapest_good_arm(scores: &[Score]) -> Option<&Score> {
+    let best_rate = scores.iter().map(Score::rate).fold(0.0, f64::max);
+    scores
+        .iter()
+        .filter(|score| score.rate() >= MIN_SHARE_OF_BEST_RATE * best_rate)
+        .min_by(|a, b| a.tokens_per_task.total_cmp(&b.tokens_per_task))
 }
 
 #[cfg(test)]

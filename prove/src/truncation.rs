@@ -1,36 +1,55 @@
 //! Notices an endpoint that cuts a long prompt and says nothing, as Ollama does.
 
-/// No context is shorter, so a smaller count is not a cut one.
+/// No model has a shorter context than this, so a prompt with fewer tokens has not been cut.
 const SHORTEST_CONTEXT: u64 = 1_000;
 
+/// The number of tokens in one request.
 #[derive(Clone, Copy)]
-pub(crate) struct Size {
-    /// By our count, with another tokenizer than the model's.
+pub(crate) struct PromptSize {
+    /// This is our own count, made with another tokenizer than the model's.
     pub(crate) estimated: u64,
+    /// This is the endpoint's count of what the model saw.
     pub(crate) reported: Option<u64>,
 }
 
-/// `before` is the previous request of the same conversation.
-pub(crate) fn was_cut(now: Size, before: Option<Size>, context_length: Option<u64>) -> bool {
-    // Endpoints drop parts of a schema, so only a wide gap counts.
-    let is_far_above = |count: u64| now.estimated * 5 > count * 8;
-    let is_past_limit =
-        context_length.is_some_and(|limit| is_far_above(limit) || now.reported.is_some_and(|count| count + 1 >= limit));
-    let Some(reported) = now.reported else { return is_past_limit };
-    // Old messages may be dropped instead, which shows as a prompt that did not grow with the history.
-    let lost_history = before.and_then(|before| Some((now.estimated.checked_sub(before.estimated)?, before.reported?)));
-    let lost_history = lost_history
-        .is_some_and(|(added, earlier)| reported < earlier || added > 500 && reported < earlier + added / 3);
-    let has_room = context_length.is_some_and(|limit| 2 * now.estimated < limit);
-    is_past_limit || !has_room && reported >= SHORTEST_CONTEXT && (is_far_above(reported) || lost_history)
+/// Returns true if the model saw only part of the prompt. `previous` is the request before it in the conversation.
+pub(crate) fn was_cut(now: PromptSize, previous: Option<PromptSize>, context_length: Option<u64>) -> bool {
+    if let Some(limit) = context_length {
+        let fills_context = now.reported.is_some_and(|reported| reported + 1 >= limit);
+        if fills_context || is_far_above(now.estimated, limit) {
+            return true;
+        }
+        if 2 * now.estimated < limit {
+            return false;
+        }
+    }
+    let Some(reported) = now.reported else { return false };
+    if reported < SHORTEST_CONTEXT {
+        return false;
+    }
+    is_far_above(now.estimated, reported) || previous.is_some_and(|previous| has_lost_history(now, previous))
+}
+
+/// Tokenizers differ, and endpoints drop parts of a schema, so only an estimate of over 1.6 times the count means a
+/// cut.
+fn is_far_above(estimated: u64, count: u64) -> bool {
+    estimated * 5 > count * 8
+}
+
+/// An endpoint may drop old messages to make room. The prompt then shrinks, or grows much less than the history did.
+fn has_lost_history(now: PromptSize, previous: PromptSize) -> bool {
+    let Some(reported) = now.reported else { return false };
+    let Some(reported_before) = previous.reported else { return false };
+    let Some(added) = now.estimated.checked_sub(previous.estimated) else { return false };
+    reported < reported_before || (added > 500 && reported < reported_before + added / 3)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn size(estimated: u64, reported: u64) -> Size {
-        Size { estimated, reported: Some(reported) }
+    fn size(estimated: u64, reported: u64) -> PromptSize {
+        PromptSize { estimated, reported: Some(reported) }
     }
 
     #[test]
@@ -38,7 +57,7 @@ mod tests {
         assert!(was_cut(size(4_000, 4_096), None, Some(4_096)));
         assert!(was_cut(size(14_000, 4_096), None, None));
         assert!(was_cut(size(4_400, 3_100), Some(size(3_300, 3_200)), Some(4_096)));
-        assert!(was_cut(Size { estimated: 14_000, reported: None }, None, Some(4_096)));
+        assert!(was_cut(PromptSize { estimated: 14_000, reported: None }, None, Some(4_096)));
     }
 
     #[test]
