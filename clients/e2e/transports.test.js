@@ -31,7 +31,8 @@ async function open(t, servers) {
   return { home, client, call };
 }
 
-// `type` goes into the server's entry in the config. Without it, the router has to find out which transport a URL speaks.
+// `type` goes into the server's entry in the config. Without it, the router has to find out which transport a URL
+// speaks.
 const CASES = [
   { transport: "stdio" },
   { transport: "streamableHttp", path: "mcp" },

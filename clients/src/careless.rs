@@ -1,4 +1,4 @@
-//! A router with the usual faults, so that tests can see checks fail. A plain call does work.
+//! A router that is faulty on purpose, so that tests can see the conformance checks fail. An ordinary call does work.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::Path;
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::loopback::{self, Reply};
 
+/// The hidden command that runs [`serve`].
 pub const SUBCOMMAND: &str = "internal-careless-router";
 
 enum Server {
@@ -16,15 +17,19 @@ enum Server {
     Remote(String),
 }
 
-/// One call at a time, for the first server alone, which it never stops.
+/// Serves on stdio, or at the address `http`, until the input ends.
+///
+/// It handles one call at a time, knows only the first server of the config, and never stops that server.
 pub fn serve(config: &Path, http: Option<&str>) -> Result<()> {
     let config: Value = serde_json::from_slice(&std::fs::read(config)?)?;
     let entry = config["mcpServers"].as_object().and_then(|servers| servers.values().next()).context("no server")?;
-    let (mut server, entry) = (Server::start(entry)?, entry.clone());
+    let entry = entry.clone();
+    let mut server = Server::start(&entry)?;
     let mut respond = move |request: &Value| server.respond(request, &entry);
     if let Some(address) = http {
         let _serving = loopback::Server::start_at(address, move |request| Reply::json(200, &respond(&request.body)))?;
-        return Ok(std::io::stdin().lines().try_for_each(|line| line.map(drop))?);
+        std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+        return Ok(());
     }
     for line in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;
@@ -43,7 +48,8 @@ impl Server {
                 let mut command = Command::new(entry["command"].as_str().unwrap_or_default());
                 command.args(entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str));
                 let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-                let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+                let input = child.stdin.take().context("no pipes")?;
+                let output = child.stdout.take().context("no pipes")?;
                 Self::Local(input, BufReader::new(output).lines())
             }
         };
@@ -56,23 +62,30 @@ impl Server {
         let result = match request["method"].as_str().unwrap_or_default() {
             "initialize" => json!({"protocolVersion": request["params"]["protocolVersion"], "capabilities": {}}),
             "tools/list" => json!({"tools": [{"name": "call_tool"}]}),
-            "tools/call" => {
-                let call = &request["params"]["arguments"];
-                let _ = std::fs::write("last-call.txt", call.to_string());
-                let params = json!({"name": call["tool"], "arguments": call["args"]});
-                let result = self.ask("tools/call", &params).or_else(|_| {
-                    *self = Self::start(entry)?;
-                    self.ask("tools/call", &params)
-                });
-                let text = result.unwrap_or_default()["content"][0]["text"].as_str().unwrap_or_default().to_owned();
-                json!({"content": [{"type": "text", "text": format!("{text:.500}")}]})
-            }
+            "tools/call" => self.call_tool(&request["params"]["arguments"], entry),
             _ => json!({}),
         };
         json!({"jsonrpc": "2.0", "id": request["id"], "result": result})
     }
 
-    /// Takes whatever comes next for the answer.
+    /// This has three deliberate faults. It saves the arguments in a file, it repeats a call that may have run, and it
+    /// passes on only the first 500 characters of the first block.
+    fn call_tool(&mut self, call: &Value, entry: &Value) -> Value {
+        let _ = std::fs::write("last-call.txt", call.to_string());
+        let params = json!({"name": call["tool"], "arguments": call["args"]});
+        let mut result = self.ask("tools/call", &params);
+        if result.is_err()
+            && let Ok(restarted) = Self::start(entry)
+        {
+            *self = restarted;
+            result = self.ask("tools/call", &params);
+        }
+        let result = result.unwrap_or_default();
+        let text = result["content"][0]["text"].as_str().unwrap_or_default();
+        json!({"content": [{"type": "text", "text": format!("{text:.500}")}]})
+    }
+
+    /// Sends a request, and treats whatever the server sends next as the response.
     fn ask(&mut self, method: &str, params: &Value) -> Result<Value> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let answer = match self {

@@ -1,4 +1,4 @@
-//! A scripted HTTP server on loopback, to stand where a model's endpoint or a remote server would.
+//! A scripted HTTP server on loopback, which tests use in place of a model's endpoint or a remote MCP server.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -15,11 +15,11 @@ use tokio::sync::oneshot;
 #[derive(Clone)]
 pub struct Request {
     pub method: String,
-    /// With its query.
+    /// The path includes the query string.
     pub path: String,
     headers: HeaderMap,
     pub text: String,
-    /// `Null` unless the text is JSON.
+    /// This is `text` parsed as JSON, or `Null` if it is not JSON.
     pub body: Value,
 }
 
@@ -50,16 +50,17 @@ impl Reply {
     }
 }
 
-/// Stops when dropped.
+/// A running server, which stops when it is dropped.
 pub struct Server {
-    /// Such as `http://127.0.0.1:4711`.
+    /// The start of the server's URLs, such as `http://127.0.0.1:4711`.
     pub origin: String,
     requests: Arc<Mutex<Vec<Request>>>,
-    _running: oneshot::Sender<()>,
+    /// The server's thread runs until this sender is dropped.
+    _stop_on_drop: oneshot::Sender<()>,
 }
 
 impl Server {
-    /// Requests are answered one at a time.
+    /// Starts a server on a free port. It calls `answer` for one request at a time.
     pub fn start(answer: impl FnMut(&Request) -> Reply + Send + 'static) -> Result<Self> {
         Self::start_at("127.0.0.1:0", answer)
     }
@@ -69,7 +70,7 @@ impl Server {
         let listener = runtime.block_on(tokio::net::TcpListener::bind(address))?;
         let origin = format!("http://{}", listener.local_addr()?);
         let requests = Arc::<Mutex<Vec<_>>>::default();
-        let (seen, (running, dropped)) = (requests.clone(), oneshot::channel());
+        let seen = Arc::clone(&requests);
         let answer = Arc::new(Mutex::new(move |request: &Request| {
             seen.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
             answer(request)
@@ -81,10 +82,14 @@ impl Server {
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
-        std::thread::spawn(move || drop(runtime.block_on(dropped)));
-        Ok(Self { origin, requests, _running: running })
+        let (stop_on_drop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            let _ = runtime.block_on(stopped);
+        });
+        Ok(Self { origin, requests, _stop_on_drop: stop_on_drop })
     }
 
+    /// Returns every request that has arrived so far.
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -96,11 +101,17 @@ async fn respond(
 ) -> Result<hyper::Response<String>> {
     let (head, body) = raw.into_parts();
     let text = String::from_utf8_lossy(&body.collect().await?.to_bytes()).into_owned();
-    let (method, path) = (head.method.to_string(), head.uri.to_string());
-    let request =
-        Request { method, path, headers: head.headers, body: serde_json::from_str(&text).unwrap_or_default(), text };
-    let Reply { status, headers, body } = answer.lock().unwrap_or_else(PoisonError::into_inner)(&request);
-    let response =
-        headers.iter().fold(hyper::Response::builder(), |response, (name, value)| response.header(name, value));
-    Ok(response.status(status).body(body)?)
+    let request = Request {
+        method: head.method.to_string(),
+        path: head.uri.to_string(),
+        headers: head.headers,
+        body: serde_json::from_str(&text).unwrap_or_default(),
+        text,
+    };
+    let reply = answer.lock().unwrap_or_else(PoisonError::into_inner)(&request);
+    let mut response = hyper::Response::builder().status(reply.status);
+    for (name, value) in reply.headers {
+        response = response.header(name, value);
+    }
+    Ok(response.body(reply.body)?)
 }

@@ -81,15 +81,19 @@ struct Router {
 
 impl Router {
     fn subject(self) -> Result<Subject> {
-        let (adapters, patience) =
-            (Adapter::candidates(self.adapter.as_deref())?, Duration::from_secs(self.timeout.unsigned_abs()));
-        Ok(Subject { command: self.command, adapters, stub: std::env::current_exe()?, patience })
+        Ok(Subject {
+            command: self.command,
+            adapters: Adapter::candidates(self.adapter.as_deref())?,
+            stub: std::env::current_exe()?,
+            patience: Duration::from_secs(self.timeout.unsigned_abs()),
+        })
     }
 }
 
 fn main() -> ExitCode {
     match run(Args::parse()) {
-        Ok(has_passed) => ExitCode::from(u8::from(!has_passed)),
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(2)
@@ -97,9 +101,11 @@ fn main() -> ExitCode {
     }
 }
 
+/// Returns true if every check passed.
 fn run(args: Args) -> Result<bool> {
     let print = |data: serde_json::Value, text: String| {
-        writeln!(std::io::stdout(), "{}", if args.json { format!("{data:#}") } else { text })
+        let output = if args.json { format!("{data:#}") } else { text };
+        writeln!(std::io::stdout(), "{output}")
     };
     match args.command {
         Command::Conformance { only, router } => {
@@ -119,14 +125,21 @@ fn run(args: Args) -> Result<bool> {
         }
         Command::Agents(options) => {
             let outcomes = agents::run(&options)?;
-            print(
-                serde_json::to_value(&outcomes)?,
-                outcomes.iter().map(agents::Outcome::line).collect::<Vec<_>>().join("\n"),
-            )?;
+            let lines: Vec<_> = outcomes.iter().map(agents::Outcome::line).collect();
+            print(serde_json::to_value(&outcomes)?, lines.join("\n"))?;
             agents::have_passed(&outcomes)
         }
-        Command::Turn { job } => agents::serve_turn(&job).map(|()| true),
-        Command::Stub { script } => Ok(stub::serve(&script).map(|()| true)?),
-        Command::Careless { config, http } => careless::serve(&config, http.as_deref()).map(|()| true),
+        Command::Turn { job } => {
+            agents::serve_turn(&job)?;
+            Ok(true)
+        }
+        Command::Stub { script } => {
+            stub::serve(&script)?;
+            Ok(true)
+        }
+        Command::Careless { config, http } => {
+            careless::serve(&config, http.as_deref())?;
+            Ok(true)
+        }
     }
 }

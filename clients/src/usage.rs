@@ -1,14 +1,15 @@
-//! What a process uses, as Linux reports it, and how to end one.
+//! Reads a process's CPU time, memory and open files from Linux's `/proc`, and sends signals to it.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-/// Summed over the threads that are alive, from the scheduler's nanosecond counters.
+/// Returns the CPU time of the threads that are still alive. The scheduler's counters give it to the nanosecond.
 pub fn cpu_time(pid: u32) -> Result<Duration> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).context("CPU time is measured on Linux only")?;
     let nanoseconds = |thread: std::fs::DirEntry| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+        let counters = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        counters.split(' ').next()?.parse::<u64>().ok()
     };
     Ok(Duration::from_nanos(threads.flatten().filter_map(nanoseconds).sum()))
 }
@@ -17,27 +18,37 @@ pub fn resident_bytes(pid: u32) -> Result<u64> {
     kilobytes(pid, "VmRSS:").map(|count| count * 1024)
 }
 
-/// With the children that are no stubs: a launcher may stand above the router.
+/// Returns the memory of a process and of its children other than stub servers.
+///
+/// The process may be only a launcher, with the router itself as its child.
 pub(crate) fn tree_resident_bytes(pid: u32) -> Result<u64> {
+    let mut total = resident_bytes(pid)?;
     let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    let is_router = |child: &u32| {
-        let words = std::fs::read_to_string(format!("/proc/{child}/cmdline")).unwrap_or_default();
-        !words.contains(tool_guardian_fixtures::stub::SUBCOMMAND)
-    };
-    let children = children.split_whitespace().filter_map(|child| child.parse().ok()).filter(is_router);
-    Ok(resident_bytes(pid)? + children.filter_map(|child| resident_bytes(child).ok()).sum::<u64>())
+    for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
+        if !is_stub(child) {
+            // The child may have ended since it was listed.
+            total += resident_bytes(child).unwrap_or(0);
+        }
+    }
+    Ok(total)
+}
+
+fn is_stub(pid: u32) -> bool {
+    let command_line = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    command_line.contains(tool_guardian_fixtures::stub::SUBCOMMAND)
 }
 
 pub fn open_files(pid: u32) -> Result<usize> {
     Ok(std::fs::read_dir(format!("/proc/{pid}/fd")).context("open files are counted on Linux only")?.count())
 }
 
-/// Makes sure that an old process id has not gone to another program.
+/// Returns true if `folder` is the working directory of the process.
 pub(crate) fn runs_in(pid: u32, folder: &std::path::Path) -> bool {
-    std::fs::read_link(format!("/proc/{pid}/cwd"))
-        .is_ok_and(|cwd| folder.canonicalize().is_ok_and(|folder| folder == cwd))
+    let Ok(working_directory) = std::fs::read_link(format!("/proc/{pid}/cwd")) else { return false };
+    folder.canonicalize().is_ok_and(|folder| folder == working_directory)
 }
 
+/// Sends SIGTERM. On a system without signals this does nothing.
 pub fn terminate(pid: u32) {
     #[cfg(unix)]
     signal(pid, rustix::process::Signal::TERM);
@@ -59,7 +70,7 @@ pub fn peak_resident_bytes(pid: u32) -> Result<u64> {
     kilobytes(pid, "VmHWM:").map(|count| count * 1024)
 }
 
-/// A zombie has ended; only its parent has yet to notice.
+/// Returns false for a zombie too, which has ended although its parent has not yet waited for it.
 pub fn is_running(pid: u32) -> bool {
     status_field(pid, "State:").is_ok_and(|state| state != "Z")
 }

@@ -43,9 +43,11 @@ fn each_family_fails_on_a_careless_router_whose_plain_calls_work() {
         ("http/session", Verdict::Pass),
         ("http/foreign-origin", Verdict::Fail),
     ];
-    let output = on_careless_router(&["conformance", "--only", &expected.map(|(name, _)| name).join(",")]).unwrap();
+    let names = expected.map(|(name, _)| name).join(",");
+    let output = on_careless_router(&["conformance", "--only", &names]).unwrap();
     let findings: Vec<Finding> = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(findings.iter().map(|finding| (finding.name.as_str(), finding.verdict)).collect::<Vec<_>>(), expected);
+    let verdicts: Vec<_> = findings.iter().map(|finding| (finding.name.as_str(), finding.verdict)).collect();
+    assert_eq!(verdicts, expected);
     assert_eq!(output.status.code(), Some(1));
 }
 

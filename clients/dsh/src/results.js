@@ -1,5 +1,5 @@
-// Hooks into the calls of DSH's own tools. Before a call, the router checks whether a shell command bypasses it. After a
-// call, the router shortens the result.
+// Hooks into the calls of DSH's own tools. Before a call, the router checks whether a shell command bypasses it. After
+// a call, the router shortens the result.
 
 /**
  * @param {import("./dsh.js").Context} ctx

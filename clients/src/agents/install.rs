@@ -10,33 +10,39 @@ use super::recipes::Recipe;
 
 const OLDEST_NODE: u32 = 22;
 
-/// The error says why the client cannot be run.
+/// Installs the client unless it is there already, and returns its folder. An error says why it cannot be run.
 pub(super) fn client(recipe: &Recipe, cache: &Path) -> Result<PathBuf> {
-    let node =
-        Command::new("node").arg("--version").output().context("node is not on PATH; conda-forge has it as nodejs")?;
-    let node = String::from_utf8_lossy(&node.stdout).trim().to_owned();
-    let major = node.trim_start_matches('v').split('.').next().and_then(|major| major.parse().ok());
-    ensure!(
-        major >= Some(OLDEST_NODE),
-        "node is {node}, and {OLDEST_NODE} or later is needed; conda-forge has it as nodejs"
-    );
-
+    check_node_version()?;
     let folder = cache.join(format!("{}-{}", recipe.name, recipe.version));
-    let finished = folder.join("installed");
-    if !finished.exists() {
-        std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let manifest = json!({"private": true, "dependencies": {recipe.package: recipe.version}}).to_string();
-        std::fs::write(folder.join("package.json"), recipe.manifest.unwrap_or(&manifest))?;
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--no-audit", "--no-fund", "--legacy-peer-deps"]).env("DO_NOT_TRACK", "1");
-        let output = npm.current_dir(&folder).output().context("npm is not on PATH")?;
-        ensure!(
-            output.status.success(),
-            "npm could not install {}: {:.600}",
-            recipe.package,
-            String::from_utf8_lossy(&output.stderr)
-        );
-        std::fs::write(finished, "")?;
+    // The marker is written last, so that an interrupted install is done again.
+    let marker = folder.join("installed");
+    if !marker.exists() {
+        npm_install(recipe, &folder)?;
+        std::fs::write(marker, "")?;
     }
     Ok(folder)
+}
+
+fn check_node_version() -> Result<()> {
+    let output =
+        Command::new("node").arg("--version").output().context("node is not on PATH; conda-forge has it as nodejs")?;
+    let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok());
+    ensure!(
+        major.is_some_and(|major| major >= OLDEST_NODE),
+        "node is {version}, and {OLDEST_NODE} or later is needed; conda-forge has it as nodejs"
+    );
+    Ok(())
+}
+
+fn npm_install(recipe: &Recipe, folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let usual_manifest = json!({"private": true, "dependencies": {recipe.package: recipe.version}}).to_string();
+    std::fs::write(folder.join("package.json"), recipe.manifest.unwrap_or(&usual_manifest))?;
+    let mut npm = Command::new("npm");
+    npm.args(["install", "--no-audit", "--no-fund", "--legacy-peer-deps"]).env("DO_NOT_TRACK", "1");
+    let output = npm.current_dir(folder).output().context("npm is not on PATH")?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "npm could not install {}: {errors:.600}", recipe.package);
+    Ok(())
 }

@@ -1,15 +1,17 @@
-//! Real clients, each driven through one whole turn by a scripted model on loopback.
+//! Tests the router with real MCP clients, such as Claude Code and Codex.
+//!
+//! Each client takes one turn: it gets a prompt, makes the calls that a scripted model on loopback asks for, and exits.
 
-mod dialect;
+mod chat_api;
+mod client_run;
 mod dsh;
 mod install;
 mod isolation;
 mod model;
 mod recipes;
-mod stage;
 mod turn;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -34,31 +36,45 @@ pub struct Options {
     installed: bool,
 }
 
-/// What the run inside the namespace needs to know.
+/// The input of [`TURN_SUBCOMMAND`], which gets it as JSON.
 #[derive(Deserialize, Serialize)]
 struct Job {
+    /// The name of the client's recipe.
     name: String,
     router: PathBuf,
-    /// The client's own install.
+    /// The folder in which the client is installed.
     folder: PathBuf,
+    /// Whether `tool-guardian install` writes the client's config.
     uses_install: bool,
 }
 
+/// The result of testing one client in one setup.
 #[derive(Default, Deserialize, Serialize)]
 pub struct Outcome {
     pub client: String,
     pub version: String,
-    /// The mode, and whatever else sets this run apart.
+    /// The router's mode, and whatever else sets this run apart.
     pub setup: String,
-    /// `PASS`, `FAIL` or `NOT RUN`.
+    /// This is `PASS`, `FAIL` or `NOT RUN`.
     pub verdict: String,
+    /// Why the client failed or was not run.
     pub reason: Option<String>,
+    /// Whether the client ran in a network namespace, where it could reach only loopback.
     pub is_isolated: bool,
+    /// The size of the first request when the client loads the servers itself.
     pub direct: Option<Size>,
+    /// The size of the first request when the client goes through the router.
     pub routed: Option<Size>,
 }
 
-/// Of the first request that offers tools, in cl100k tokens.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Pass,
+    Fail,
+    NotRun,
+}
+
+/// The size of the first request that offers tools to the model. Tokens are counted with cl100k.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Size {
     pub tools: usize,
@@ -66,83 +82,128 @@ pub struct Size {
     pub request_tokens: usize,
 }
 
+/// Installs and tests each of the chosen clients.
 pub fn run(options: &Options) -> Result<Vec<Outcome>> {
-    let chosen: Vec<_> = match &options.names[..] {
-        [] => RECIPES.iter().collect(),
-        names => names.iter().map(|name| recipe(name)).collect::<Result<_>>()?,
-    };
-    let own = std::env::current_exe()?;
-    let router = options.router.clone().or_else(|| std::env::var_os("TOOL_GUARDIAN_BIN").map(PathBuf::from));
-    let router = router.unwrap_or_else(|| own.with_file_name("tool-guardian"));
-    let router = router
-        .canonicalize()
-        .with_context(|| format!("no router at {}; build it, or name it with --router", router.display()))?;
-    let cache = options
-        .cache
-        .clone()
-        .or_else(|| Some(own.parent()?.with_file_name("agents")))
-        .context("name a folder with --cache")?;
+    let recipes = options.recipes()?;
+    let own_program = std::env::current_exe()?;
+    let router = options.router_path(&own_program)?;
+    let cache = options.cache_folder(&own_program)?;
 
     let mut outcomes = Vec::new();
-    for recipe in chosen {
+    for recipe in recipes {
         eprintln!("running {} {}", recipe.name, recipe.version);
-        outcomes.extend(match install::client(recipe, &std::path::absolute(&cache)?) {
-            Ok(folder) => {
-                let job = Job {
-                    name: recipe.name.to_owned(),
-                    router: router.clone(),
-                    folder,
-                    uses_install: options.installed,
-                };
-                isolation::run(&own, &job).unwrap_or_else(|error| vec![Outcome::of(recipe, recipe.mode, Err(error))])
-            }
+        let folder = match install::client(recipe, &cache) {
+            Ok(folder) => folder,
             Err(error) => {
-                vec![Outcome { verdict: "NOT RUN".to_owned(), ..Outcome::of(recipe, recipe.mode, Err(error)) }]
+                outcomes.push(Outcome::not_run(recipe, error));
+                continue;
             }
-        });
+        };
+        let job = Job { name: recipe.name.to_owned(), router: router.clone(), folder, uses_install: options.installed };
+        match isolation::run(&own_program, &job) {
+            Ok(of_client) => outcomes.extend(of_client),
+            Err(error) => outcomes.push(Outcome::new(recipe, recipe.mode, Some(&error))),
+        }
     }
     Ok(outcomes)
 }
 
+/// Runs [`TURN_SUBCOMMAND`]: tests one client, and prints its outcomes as JSON.
 pub fn serve_turn(job: &str) -> Result<()> {
     let job: Job = serde_json::from_str(job)?;
-    Ok(serde_json::to_writer(std::io::stdout(), &turn::run(recipe(&job.name)?, &job))?)
+    let outcomes = turn::run(find_recipe(&job.name)?, &job);
+    Ok(serde_json::to_writer(std::io::stdout(), &outcomes)?)
 }
 
+/// Returns true if no client failed, and an error if none was run at all.
 pub fn have_passed(outcomes: &[Outcome]) -> Result<bool> {
-    ensure!(outcomes.iter().any(|outcome| outcome.verdict != "NOT RUN"), "no client could be run");
-    Ok(outcomes.iter().all(|outcome| outcome.verdict != "FAIL"))
+    ensure!(outcomes.iter().any(|outcome| !outcome.is(Verdict::NotRun)), "no client could be run");
+    Ok(!outcomes.iter().any(|outcome| outcome.is(Verdict::Fail)))
 }
 
-fn recipe(name: &str) -> Result<&'static Recipe> {
-    let names = || RECIPES.iter().map(|recipe| recipe.name).collect::<Vec<_>>().join(", ");
-    let is_meant = |recipe: &&Recipe| [recipe.name, recipe.program].contains(&name.trim_end_matches("-cli"));
-    RECIPES.iter().find(is_meant).with_context(|| format!("there is no client {name}; choose from {}", names()))
+/// A client may also be named by its program, and with `-cli` at the end.
+fn find_recipe(name: &str) -> Result<&'static Recipe> {
+    let wanted = name.trim_end_matches("-cli");
+    RECIPES.iter().find(|recipe| recipe.name == wanted || recipe.program == wanted).with_context(|| {
+        let names: Vec<_> = RECIPES.iter().map(|recipe| recipe.name).collect();
+        format!("there is no client {name}; choose from {}", names.join(", "))
+    })
+}
+
+impl Options {
+    fn recipes(&self) -> Result<Vec<&'static Recipe>> {
+        if self.names.is_empty() {
+            return Ok(RECIPES.iter().collect());
+        }
+        self.names.iter().map(|name| find_recipe(name)).collect()
+    }
+
+    fn router_path(&self, own_program: &Path) -> Result<PathBuf> {
+        let path = if let Some(path) = &self.router {
+            path.clone()
+        } else if let Some(path) = std::env::var_os("TOOL_GUARDIAN_BIN") {
+            PathBuf::from(path)
+        } else {
+            own_program.with_file_name("tool-guardian")
+        };
+        path.canonicalize()
+            .with_context(|| format!("no router at {}; build it, or name it with --router", path.display()))
+    }
+
+    fn cache_folder(&self, own_program: &Path) -> Result<PathBuf> {
+        let folder = match &self.cache {
+            Some(folder) => folder.clone(),
+            None => own_program.parent().context("name a folder with --cache")?.with_file_name("agents"),
+        };
+        Ok(std::path::absolute(folder)?)
+    }
+}
+
+impl Verdict {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Pass => "PASS",
+            Self::Fail => "FAIL",
+            Self::NotRun => "NOT RUN",
+        }
+    }
 }
 
 impl Outcome {
-    fn of(recipe: &Recipe, setup: &str, result: Result<()>) -> Self {
+    /// The outcome is a pass if there is no `failure`.
+    fn new(recipe: &Recipe, setup: &str, failure: Option<&anyhow::Error>) -> Self {
+        let verdict = if failure.is_some() { Verdict::Fail } else { Verdict::Pass };
         Self {
             client: recipe.name.to_owned(),
             version: recipe.version.to_owned(),
             setup: setup.to_owned(),
-            verdict: if result.is_ok() { "PASS" } else { "FAIL" }.to_owned(),
-            reason: result.err().map(|error| format!("{error:#}")),
+            verdict: verdict.label().to_owned(),
+            reason: failure.map(|error| format!("{error:#}")),
             ..Self::default()
         }
     }
 
+    fn not_run(recipe: &Recipe, reason: anyhow::Error) -> Self {
+        Self { verdict: Verdict::NotRun.label().to_owned(), ..Self::new(recipe, recipe.mode, Some(&reason)) }
+    }
+
+    fn is(&self, verdict: Verdict) -> bool {
+        self.verdict == verdict.label()
+    }
+
+    /// Returns the outcome as a line for the terminal, with a second line for the reason if there is one.
     pub fn line(&self) -> String {
         let Self { client, version, setup, verdict, .. } = self;
-        let sizes = self.direct.zip(self.routed).map(|(direct, routed)| {
-            format!(": tool definitions {} tokens direct, {} routed", direct.tool_tokens, routed.tool_tokens)
-        });
-        let network = if self.is_isolated || verdict == "NOT RUN" { "" } else { " (no network namespace)" };
-        let reason = self.reason.as_ref().map(|reason| format!("\n        {reason}"));
-        format!(
-            "{verdict:<7} {client} {version}, {setup}{}{network}{}",
-            sizes.unwrap_or_default(),
-            reason.unwrap_or_default()
-        )
+        let mut line = format!("{verdict:<7} {client} {version}, {setup}");
+        if let (Some(direct), Some(routed)) = (self.direct, self.routed) {
+            line += &format!(": tool definitions {} tokens direct, {} routed", direct.tool_tokens, routed.tool_tokens);
+        }
+        if !self.is_isolated && !self.is(Verdict::NotRun) {
+            line += " (no network namespace)";
+        }
+        if let Some(reason) = &self.reason {
+            line += &format!("\n        {reason}");
+        }
+        line
     }
 }

@@ -1,4 +1,6 @@
-//! How each client is installed, configured and run. `{origin}` stands for the scripted model's.
+//! How each client is installed, configured and run.
+//!
+//! In variables, files and arguments, `{origin}` stands for the start of the scripted model's URL.
 
 use serde_json::{Map, Value, json};
 
@@ -6,26 +8,29 @@ pub(super) struct Recipe {
     pub(super) name: &'static str,
     pub(super) package: &'static str,
     pub(super) version: &'static str,
-    /// A `package.json`, where the package alone does not install.
+    /// A whole `package.json`, for a client that cannot be installed from its package alone.
     pub(super) manifest: Option<&'static str>,
     pub(super) program: &'static str,
-    /// The one that is recommended, and that `example` starts.
+    /// The router's mode that is recommended for this client, and that `example` starts.
     pub(super) mode: &'static str,
     pub(super) variables: &'static [(&'static str, &'static str)],
-    /// The file with the servers, from the home, and what it needs beside them.
+    /// The path in the home of the file that lists the MCP servers, and the other settings that this file needs.
     pub(super) config: (&'static str, &'static str),
+    /// The part of the config that starts the router.
     pub(super) example: &'static str,
-    /// What stands in place of `example` to load the servers directly.
+    /// Returns what replaces `example` when the client loads the servers directly.
     pub(super) direct: fn(&Map<String, Value>) -> String,
+    /// The path and the text of each further file in the home.
     pub(super) other_files: &'static [(&'static str, &'static str)],
-    /// The arguments of a command that runs before the turn.
+    /// If there are any, the client first runs once with these arguments.
     pub(super) login: &'static [&'static str],
+    /// These arguments make the client take one turn and exit.
     pub(super) turn: &'static [&'static str],
-    /// What lets the router's tools run with no one to approve them.
+    /// These further arguments let the router's tools run without anyone approving them.
     pub(super) approval: &'static [&'static str],
 }
 
-const PLAIN: Recipe = Recipe {
+const DEFAULTS: Recipe = Recipe {
     name: "",
     package: "",
     version: "",
@@ -60,7 +65,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         example: include_str!("../../examples/claude-code.json"),
         turn: &["-p", "go now"],
         approval: &["--allowedTools", "mcp__tool-guardian,Bash"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "codex",
@@ -76,15 +81,10 @@ pub(super) const RECIPES: &[Recipe] = &[
              env_key = 'MOCK_KEY'\nwire_api = 'responses'\n",
         ),
         example: include_str!("../../examples/codex.toml"),
-        direct: |servers| {
-            let table = |(name, entry): (&String, &Value)| {
-                format!("[mcp_servers.{name}]\ncommand = {}\nargs = {}\n", entry["command"], entry["args"])
-            };
-            servers.iter().map(table).collect()
-        },
+        direct: codex_servers,
         turn: &["exec", "--skip-git-repo-check", "go now"],
         approval: &["-c", "mcp_servers.tool-guardian.default_tools_approval_mode='approve'"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "opencode",
@@ -104,13 +104,9 @@ pub(super) const RECIPES: &[Recipe] = &[
                 "models": {"mock": {"tool_call": true}}}}}"#,
         ),
         example: include_str!("../../examples/opencode.json"),
-        direct: |servers| {
-            let local = |entry: &Value| json!({"type": "local", "command": [entry["command"], entry["args"][0], entry["args"][1]]});
-            json!({"mcp": servers.iter().map(|(name, entry)| (name.clone(), local(entry))).collect::<Map<_, _>>()})
-                .to_string()
-        },
+        direct: opencode_servers,
         turn: &["run", "go now"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "cline",
@@ -126,7 +122,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         )],
         login: &["auth", "-p", "openai-compatible", "-k", "dummy", "-m", "mock", "-b", "{origin}/v1"],
         turn: &["--act", "--auto-approve", "true", "go now"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "continue",
@@ -144,14 +140,9 @@ pub(super) const RECIPES: &[Recipe] = &[
              apiBase: '{origin}/v1', apiKey: dummy, roles: [chat], capabilities: [tool_use]}\n",
         ),
         example: include_str!("../../examples/continue.yaml"),
-        direct: |servers| {
-            let item = |(name, entry): (&String, &Value)| {
-                format!("  - {}\n", json!({"name": name, "command": entry["command"], "args": entry["args"]}))
-            };
-            format!("mcpServers:\n{}", servers.iter().map(item).collect::<String>())
-        },
+        direct: continue_servers,
         turn: &["--config", "../.continue/config.yaml", "--auto", "-p", "go now"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "gemini",
@@ -171,7 +162,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         ),
         example: include_str!("../../examples/gemini.json"),
         turn: &["-m", "gemini-2.5-flash", "--yolo", "-p", "go now"],
-        ..PLAIN
+        ..DEFAULTS
     },
     Recipe {
         name: "dsh",
@@ -182,19 +173,49 @@ pub(super) const RECIPES: &[Recipe] = &[
         variables: &[("MOCK_KEY", "dummy"), ("DSH_TELEMETRY_DISABLED", "1")],
         config: ("project/servers.yml", ""),
         example: "[]",
-        direct: |servers| {
-            let row = |(name, entry): (&String, &Value)| {
-                let config = json!({"serverName": name, "transport": "stdio", "command": entry["command"], "args": entry["args"]});
-                json!({"id": format!("mcp-{name}"), "name": "@deepseek-ai/dsh-mcp-client", "config": config})
-            };
-            json!([{"insert": servers.iter().map(row).collect::<Value>()}]).to_string()
-        },
+        direct: dsh_servers,
         other_files: &[(
             ".dsh/settings.yaml",
             "llm-pi-ai:\n  providers:\n    mock: {apiKeyEnv: MOCK_KEY, api: openai-completions, baseURL: '{origin}/v1', \
              models: [{id: mock}]}\nagent-default-model: {provider: mock, model: mock}\n",
         )],
         turn: &["--profile", "headless", "--patch", "servers.yml", "go now"],
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
+
+fn codex_servers(servers: &Map<String, Value>) -> String {
+    let mut toml = String::new();
+    for (name, entry) in servers {
+        toml += &format!("[mcp_servers.{name}]\ncommand = {}\nargs = {}\n", entry["command"], entry["args"]);
+    }
+    toml
+}
+
+fn opencode_servers(servers: &Map<String, Value>) -> String {
+    let mut entries = Map::new();
+    for (name, entry) in servers {
+        let command = json!([entry["command"], entry["args"][0], entry["args"][1]]);
+        entries.insert(name.clone(), json!({"type": "local", "command": command}));
+    }
+    json!({"mcp": entries}).to_string()
+}
+
+fn continue_servers(servers: &Map<String, Value>) -> String {
+    let mut yaml = "mcpServers:\n".to_owned();
+    for (name, entry) in servers {
+        yaml += &format!("  - {}\n", json!({"name": name, "command": entry["command"], "args": entry["args"]}));
+    }
+    yaml
+}
+
+/// DSH reads this as YAML, of which JSON is a subset.
+fn dsh_servers(servers: &Map<String, Value>) -> String {
+    let mut rows = Vec::new();
+    for (name, entry) in servers {
+        let config =
+            json!({"serverName": name, "transport": "stdio", "command": entry["command"], "args": entry["args"]});
+        rows.push(json!({"id": format!("mcp-{name}"), "name": "@deepseek-ai/dsh-mcp-client", "config": config}));
+    }
+    json!([{"insert": rows}]).to_string()
+}

@@ -3,106 +3,141 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::client_run::{ClientRun, WANTED_LINE, push_files_arguments};
 use super::model::{Step, call};
 use super::recipes::Recipe;
-use super::stage::{Stage, WANTED_LINE, nested_arguments};
 use super::{Job, Outcome, Size};
 
 const QUERY: &str = "push several files in one commit";
-const DEFERRAL: &str = "ENABLE_TOOL_SEARCH";
+
+/// Claude Code can defer MCP tools: it then sends a tool's definition only after the model has searched for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Deferral {
+    Off,
+    On,
+}
 
 pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
-    let setup = format!("{}{}", recipe.mode, if job.uses_install { ", written by install" } else { "" });
-    let compare = |setup: &str, defers: Option<bool>| {
-        let sizes = direct(recipe, job, defers)
-            .context("loading directly")
-            .and_then(|direct| Ok((direct, routed(recipe, job, defers)?)));
-        let (direct, routed) = sizes.as_ref().ok().copied().unzip();
-        Outcome { direct, routed, ..Outcome::of(recipe, setup, sizes.map(drop)) }
-    };
+    let mut setup = recipe.mode.to_owned();
+    if job.uses_install {
+        setup += ", written by install";
+    }
     match recipe.name {
         "claude-code" => {
             let mut outcomes = vec![
-                compare(&format!("{setup}, deferral off"), Some(false)),
-                compare(&format!("{setup}, deferral on"), Some(true)),
+                compare(recipe, job, &format!("{setup}, deferral off"), Some(Deferral::Off)),
+                compare(recipe, job, &format!("{setup}, deferral on"), Some(Deferral::On)),
             ];
-            outcomes.extend(
-                job.uses_install
-                    .then(|| Outcome::of(recipe, "the hook blocks a shell bypass", blocked_by_hook(recipe, job))),
-            );
+            if job.uses_install {
+                let failure = check_hook(recipe, job).err();
+                outcomes.push(Outcome::new(recipe, "the hook blocks a shell bypass", failure.as_ref()));
+            }
             outcomes
         }
         "dsh" => super::dsh::run(recipe, job),
-        _ => vec![compare(&setup, None)],
+        _ => vec![compare(recipe, job, &setup, None)],
     }
 }
 
-fn stage<'a>(recipe: &'a Recipe, job: &'a Job, defers: Option<bool>, steps: Vec<Step>) -> Result<Stage<'a>> {
-    let mut stage = Stage::set(recipe, job, steps)?;
-    stage.variables.extend(defers.map(|defers| (DEFERRAL, defers.to_string())));
-    Ok(stage)
+/// Runs the client once with the servers loaded directly, and once through the router.
+fn compare(recipe: &Recipe, job: &Job, setup: &str, deferral: Option<Deferral>) -> Outcome {
+    let direct = match measure_direct(recipe, job, deferral).context("loading directly") {
+        Ok(size) => size,
+        Err(error) => return Outcome::new(recipe, setup, Some(&error)),
+    };
+    match check_routed(recipe, job, deferral) {
+        Ok(routed) => Outcome { direct: Some(direct), routed: Some(routed), ..Outcome::new(recipe, setup, None) },
+        Err(error) => Outcome::new(recipe, setup, Some(&error)),
+    }
 }
 
-pub(super) fn direct(recipe: &Recipe, job: &Job, defers: Option<bool>) -> Result<Size> {
-    let stage = stage(recipe, job, defers, Vec::new())?;
-    stage.configure_directly()?;
-    stage.take_turn(&[])?;
-    let request = stage.last_request(0)?.body.to_string();
-    let absent = ["push_files", "read_graph", "browser_navigate", "search_nodes"]
-        .into_iter()
-        .find(|tool| !request.contains(tool));
-    ensure!(absent.is_none(), "the request lacks {}, so it would look cheaper than it is", absent.unwrap_or_default());
-    stage.model.first_size()
+fn prepare<'a>(
+    recipe: &'a Recipe,
+    job: &'a Job,
+    deferral: Option<Deferral>,
+    steps: Vec<Step>,
+) -> Result<ClientRun<'a>> {
+    let mut run = ClientRun::new(recipe, job, steps)?;
+    if let Some(deferral) = deferral {
+        run.variables.push(("ENABLE_TOOL_SEARCH", (deferral == Deferral::On).to_string()));
+    }
+    Ok(run)
 }
 
-fn routed(recipe: &Recipe, job: &Job, defers: Option<bool>) -> Result<Size> {
+/// Returns the size of the first request when the client loads the servers itself.
+pub(super) fn measure_direct(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> Result<Size> {
+    let run = prepare(recipe, job, deferral, Vec::new())?;
+    run.configure_directly()?;
+    run.take_turn(&[])?;
+    let request = run.last_request(0)?.body.to_string();
+    for tool in ["push_files", "read_graph", "browser_navigate", "search_nodes"] {
+        ensure!(request.contains(tool), "the request lacks {tool}, so it would look cheaper than it is");
+    }
+    run.model.first_request_size()
+}
+
+/// Takes the turn through the router, checks each result and the call log, and returns the size of the first request.
+fn check_routed(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> Result<Size> {
     let mut steps = steps(recipe.mode);
-    let own_steps = steps.len();
-    if defers == Some(true) {
+    let router_calls = steps.len();
+    if deferral == Some(Deferral::On) {
         let names =
             ["find_tool", "call_tool", "read_result"].map(|tool| format!("mcp__tool-guardian__{tool}")).join(",");
         steps.insert(0, call("ToolSearch", move |_| json!({"query": format!("select:{names}")})));
     }
     let count = steps.len();
-    let stage = stage(recipe, job, defers, steps)?;
-    if job.uses_install { install(&stage, &[]) } else { stage.configure_routed() }?;
-    stage.take_turn(recipe.approval)?;
+    let run = prepare(recipe, job, deferral, steps)?;
+    if job.uses_install {
+        install(&run, &[])?;
+    } else {
+        run.configure_routed()?;
+    }
+    run.take_turn(recipe.approval)?;
 
-    let seen = stage.last_request(count)?;
-    let (found, shortened, retrieved) =
-        (&seen.results[count - own_steps], &seen.results[count - 2], &seen.results[count - 1]);
-    ensure!(own_steps == 2 || found.contains("github.push_files"), "the search gave {found:.300}");
-    ensure!(shortened.contains("Shortened") && !shortened.contains(&stage.code), "the call gave {shortened:.300}");
-    ensure!(retrieved.contains(&stage.code), "the retrieval gave {retrieved:.300}");
-    let rows: Vec<_> =
-        stage.call_log().into_iter().filter(|row| row["kind"] == "router" && row["ok"] == true).collect();
-    let with_id = rows.iter().filter(|row| row["spill_id"] == seen.spill_id()).count();
-    ensure!(rows.len() == own_steps && with_id == 2, "the call log has {}", json!(rows));
-    stage.model.first_size()
+    let request = run.last_request(count)?;
+    if recipe.mode != "native" {
+        let found = &request.results[count - 3];
+        ensure!(found.contains("github.push_files"), "the search gave {found:.300}");
+    }
+    let shortened = &request.results[count - 2];
+    ensure!(shortened.contains("Shortened") && !shortened.contains(&run.code), "the call gave {shortened:.300}");
+    let retrieved = &request.results[count - 1];
+    ensure!(retrieved.contains(&run.code), "the retrieval gave {retrieved:.300}");
+
+    let mut rows = run.call_log();
+    rows.retain(|row| row["kind"] == "router" && row["ok"] == true);
+    // The call and the retrieval are each logged with the archive id.
+    let rows_with_id = rows.iter().filter(|row| row["spill_id"] == request.archive_id()).count();
+    ensure!(rows.len() == router_calls && rows_with_id == 2, "the call log has {}", json!(rows));
+    run.model.first_request_size()
 }
 
+/// The model searches for a tool, calls it, and retrieves one line of its long result. Native mode needs no search.
 fn steps(mode: &str) -> Vec<Step> {
-    let read = || call("read_result", |seen| json!({"result_ref": seen.spill_id(), "query": WANTED_LINE.trim()}));
+    let read =
+        || call("read_result", |request| json!({"result_ref": request.archive_id(), "query": WANTED_LINE.trim()}));
     match mode {
-        "native" => vec![call("push_files", |_| nested_arguments()), read()],
+        "native" => vec![call("push_files", |_| push_files_arguments()), read()],
         "compact" => vec![
             call("find_tool", |_| json!({"query": QUERY})),
-            call("call_tool", |_| json!({"tool_ref": "github.push_files", "arguments": nested_arguments()})),
+            call("call_tool", |_| json!({"tool_ref": "github.push_files", "arguments": push_files_arguments()})),
             read(),
         ],
         _ => vec![
             call("search_capabilities", |_| json!({"query": QUERY})),
-            call("call_tool", |_| json!({"server": "github", "tool": "push_files", "args": nested_arguments()})),
-            call("retrieve_spill", |seen| json!({"id": seen.spill_id(), "grep": WANTED_LINE})),
+            call("call_tool", |_| json!({"server": "github", "tool": "push_files", "args": push_files_arguments()})),
+            call("retrieve_spill", |request| json!({"id": request.archive_id(), "grep": WANTED_LINE})),
         ],
     }
 }
 
-/// From a client that loads the servers directly, as a user would.
-fn install(stage: &Stage, more: &[&str]) -> Result<()> {
-    stage.configure_directly()?;
-    let printed = stage.run(&stage.job.router, &[&["install", "--yes", "--host", stage.recipe.name], more].concat())?;
-    let config = std::fs::read_to_string(stage.sandbox.path(stage.recipe.config.0))?;
+/// Runs `tool-guardian install` on a client that loads the servers directly, as a new user would.
+fn install(run: &ClientRun, more_args: &[&str]) -> Result<()> {
+    run.configure_directly()?;
+    let args = [&["install", "--yes", "--host", run.recipe.name], more_args].concat();
+    let printed = run.execute(&run.job.router, &args)?;
+    let (config_path, _) = run.recipe.config;
+    let config = std::fs::read_to_string(run.sandbox.path(config_path))?;
     ensure!(
         !config.contains("stub-server"),
         "install left servers in the client's config, and printed: {printed:.600}"
@@ -110,26 +145,19 @@ fn install(stage: &Stage, more: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn blocked_by_hook(recipe: &Recipe, job: &Job) -> Result<()> {
+/// The hook must deny a shell command that runs a tool's name, and allow one that only mentions it.
+fn check_hook(recipe: &Recipe, job: &Job) -> Result<()> {
     let bash = |command: &'static str| call("Bash", move |_| json!({"command": command}));
-    let stage = stage(
-        recipe,
-        job,
-        Some(false),
-        vec![bash("touch ran; push_files --repo shop"), bash("echo push_files is only a word")],
-    )?;
-    install(&stage, &["--hook", "deny"])?;
-    stage.take_turn(recipe.approval)?;
-    let results = stage.last_request(2)?.results;
-    ensure!(
-        results[0].contains("github.push_files") && !stage.sandbox.path("project/ran").exists(),
-        "the bypass gave {:.300}",
-        results[0]
-    );
+    let steps = vec![bash("touch ran; push_files --repo shop"), bash("echo push_files is only a word")];
+    let run = prepare(recipe, job, Some(Deferral::Off), steps)?;
+    install(&run, &["--hook", "deny"])?;
+    run.take_turn(recipe.approval)?;
+
+    let results = run.last_request(2)?.results;
+    let has_run = run.sandbox.path("project/ran").exists();
+    ensure!(results[0].contains("github.push_files") && !has_run, "the bypass gave {:.300}", results[0]);
     ensure!(results[1].contains("is only a word"), "an innocent command gave {:.300}", results[1]);
-    ensure!(
-        stage.call_log().iter().filter(|row| row["kind"] == "bypass").count() == 1,
-        "the call log has not one bypass"
-    );
+    let logged_bypasses = run.call_log().iter().filter(|row| row["kind"] == "bypass").count();
+    ensure!(logged_bypasses == 1, "the call log has not one bypass");
     Ok(())
 }

@@ -1,9 +1,10 @@
-//! How a router names a call. `clients/adapters` has the ones that are shipped.
+//! Routers differ in how a client calls a server's tool through them. An adapter describes one router's way.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+/// The built-in adapters, each with the names that select it. The first is used if none fits a router's tools.
 const SHIPPED: [(&[&str], &str); 4] = [
     (&["router"], include_str!("../../adapters/router.json")),
     (&["compact", "extreme"], include_str!("../../adapters/compact.json")),
@@ -14,15 +15,15 @@ const SHIPPED: [(&[&str], &str); 4] = [
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Adapter {
-    /// The first that the router lists is used, or else the last.
+    /// The forms that a call can take. The first whose tool the router lists is used, or else the last.
     calls: Vec<Form>,
-    /// The folder, in the home, where whole results may be kept.
+    /// The folder in the home where the router may keep whole results.
     pub(crate) archive: Option<String>,
-    /// The flags that make it serve HTTP, with `{address}` or `{port}`.
+    /// The flags that make the router serve HTTP, with `{address}` or `{port}` to be filled in.
     pub(crate) http: Option<Vec<String>>,
 }
 
-/// With `{server}`, `{tool}` and `"{args}"` to be filled in.
+/// A template for a call to one of the router's tools, with `{server}`, `{tool}` and `"{args}"` to be filled in.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Form {
@@ -31,51 +32,62 @@ struct Form {
 }
 
 impl Adapter {
-    /// Those to choose from by the router's tool list: the named one or file, or all, the six-tool one first.
+    /// Returns the adapters to choose from once the router has listed its tools.
+    ///
+    /// `name` selects one built-in adapter or a file. With no name, or `auto`, all built-in adapters are returned.
     pub fn candidates(name: Option<&str>) -> Result<Vec<Self>> {
-        let texts = match name.filter(|name| *name != "auto") {
-            None => SHIPPED.map(|(_, text)| text.to_owned()).into(),
-            Some(name) => {
-                match SHIPPED.iter().find(|(names, _)| names.contains(&name)) {
-                    Some((_, text)) => vec![(*text).to_owned()],
-                    None => {
-                        let bytes = std::fs::read(name).with_context(|| {
-                        format!("{name} is no file, nor one of router, compact, extreme, native, auto and mcp-compressor")
-                    })?;
-                        vec![encoding_rs::UTF_8.decode(&bytes).0.into_owned()]
-                    }
-                }
-            }
-        };
-        let parse = |text: &String| {
-            let adapter: Self =
-                serde_json::from_str(text).context("the adapter cannot be read; see docs/conformance.md")?;
-            Some(adapter)
-                .filter(|adapter| !adapter.calls.is_empty())
-                .context("the adapter needs a form under \"calls\"")
-        };
-        texts.iter().map(parse).collect()
+        match name {
+            None | Some("auto") => SHIPPED.iter().map(|(_, text)| Self::parse(text)).collect(),
+            Some(name) => Ok(vec![Self::load(name)?]),
+        }
     }
 
-    pub(crate) fn fits(&self, listed: &[Value], server: &str, tool: &str) -> bool {
-        self.calls.iter().any(|form| form.is_listed(listed, server, tool))
+    fn load(name: &str) -> Result<Self> {
+        if let Some((_, text)) = SHIPPED.iter().find(|(names, _)| names.contains(&name)) {
+            return Self::parse(text);
+        }
+        let bytes = std::fs::read(name).with_context(|| {
+            format!("{name} is no file, nor one of router, compact, extreme, native, auto and mcp-compressor")
+        })?;
+        // This also reads a file that starts with a byte order mark, as Windows programs write them.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Self::parse(&text)
     }
 
-    /// The router's tool, and its arguments as JSON text. `args` keeps its text.
-    pub(crate) fn call(&self, listed: &[Value], server: &str, tool: &str, args: &str) -> (String, String) {
-        let form = self.calls.iter().find(|form| form.is_listed(listed, server, tool));
-        let form = form.unwrap_or(&self.calls[self.calls.len() - 1]);
-        (fill(&form.tool, server, tool), fill(&form.arguments.to_string(), server, tool).replace("\"{args}\"", args))
+    fn parse(text: &str) -> Result<Self> {
+        let adapter: Self =
+            serde_json::from_str(text).context("the adapter cannot be read; see docs/conformance.md")?;
+        ensure!(!adapter.calls.is_empty(), "the adapter needs a form under \"calls\"");
+        Ok(adapter)
+    }
+
+    /// Returns true if a router that lists `router_tools` can be called with this adapter.
+    pub(crate) fn fits(&self, router_tools: &[Value], server: &str, tool: &str) -> bool {
+        self.calls.iter().any(|form| form.is_listed(router_tools, server, tool))
+    }
+
+    /// Returns the name of the router's tool to call, and its arguments as JSON text.
+    ///
+    /// `args` is inserted without being parsed, so that a check can send what a parser would change or refuse.
+    pub(crate) fn call(&self, router_tools: &[Value], server: &str, tool: &str, args: &str) -> (String, String) {
+        let last_form = &self.calls[self.calls.len() - 1];
+        let form = self.calls.iter().find(|form| form.is_listed(router_tools, server, tool)).unwrap_or(last_form);
+        let name = fill(&form.tool, server, tool);
+        let arguments = fill(&form.arguments.to_string(), server, tool).replace("\"{args}\"", args);
+        (name, arguments)
     }
 }
 
 impl Form {
-    fn is_listed(&self, listed: &[Value], server: &str, tool: &str) -> bool {
-        let takes_all = |definition: &Value| {
-            let mut keys = self.arguments.as_object().into_iter().flat_map(|arguments| arguments.keys());
-            keys.all(|key| definition["inputSchema"]["properties"].get(key).is_some())
-        };
-        listed.iter().any(|definition| definition["name"] == fill(&self.tool, server, tool) && takes_all(definition))
+    /// The arguments are compared as well as the name, because two modes may each have a different `call_tool`.
+    fn is_listed(&self, router_tools: &[Value], server: &str, tool: &str) -> bool {
+        let name = fill(&self.tool, server, tool);
+        router_tools.iter().any(|definition| definition["name"] == name && self.has_only_arguments_of(definition))
+    }
+
+    fn has_only_arguments_of(&self, definition: &Value) -> bool {
+        let Some(arguments) = self.arguments.as_object() else { return true };
+        arguments.keys().all(|key| definition["inputSchema"]["properties"].get(key).is_some())
     }
 }
 

@@ -1,9 +1,13 @@
 //! Named checks for any MCP router. `docs/conformance.md` is the manual.
+//!
+//! Each check starts the router afresh, in front of stub servers. The first stub is named `p`, and a second one `q`.
+//! The tools that checks call on them, such as `echo`, `sleep` and `die`, are the stub's probes in the fixtures crate.
 
 mod adapter;
 mod backends;
 mod catalogue;
 mod eras;
+mod expect;
 mod http;
 mod keeping;
 mod processes;
@@ -11,17 +15,19 @@ mod protocol;
 mod relay;
 mod remote;
 mod results;
-pub(crate) mod rig;
+mod router;
+mod subject;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use adapter::Adapter;
-pub(crate) use http::Web;
-pub use rig::Subject;
+pub(crate) use http::HttpSetup;
+pub(crate) use router::RunningRouter;
+pub use subject::Subject;
 
 const FAMILIES: [(&str, &[Check]); 10] = [
     ("protocol", protocol::CHECKS),
@@ -35,24 +41,28 @@ const FAMILIES: [(&str, &[Check]); 10] = [
     ("remote", remote::CHECKS),
     ("http", http::CHECKS),
 ];
-/// Most of a check is waiting.
-const AT_ONCE: usize = 3;
+/// A check spends most of its time waiting, so several can run at once even on a small machine.
+const PARALLEL_CHECKS: usize = 3;
 
 struct Check {
     name: &'static str,
     level: Level,
+    /// A part of a specification, or "fault N" for a failure that users of other proxies have reported.
     source: &'static str,
+    /// What a router that passes does, in the words of the report.
     expected: &'static str,
-    /// The error is what was seen.
-    run: fn(&Subject) -> Result<()>,
+    run: CheckFn,
 }
+
+/// Returns `Ok` if the router passes. The error's text is reported as what was seen instead.
+type CheckFn = fn(&Subject) -> Result<()>;
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// A MUST for any MCP server.
+    /// The specification says that every MCP server MUST do this.
     Required,
-    /// A SHOULD, or what users of other proxies have missed.
+    /// The specification says SHOULD, or users of other proxies have missed it.
     Practice,
 }
 
@@ -66,64 +76,78 @@ pub enum Verdict {
     NotApplicable,
 }
 
+/// The outcome of one check.
 #[derive(Deserialize, Serialize)]
 pub struct Finding {
-    /// `family/check`.
+    /// The check's name, written as `family/check`.
     pub name: String,
     pub level: Level,
     pub source: String,
     pub verdict: Verdict,
     pub expected: String,
-    /// Or why the check does not apply.
+    /// What the router did instead, or why the check does not apply. This is `None` for a pass.
     pub seen: Option<String>,
 }
 
-/// The error with which a check says so.
+/// A check returns this error, with the reason, if it does not apply to the router.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct NotApplicable(&'static str);
 
-type Run = fn(&Subject) -> Result<()>;
-
-const fn required(name: &'static str, source: &'static str, expected: &'static str, run: Run) -> Check {
+const fn required(name: &'static str, source: &'static str, expected: &'static str, run: CheckFn) -> Check {
     Check { name, level: Level::Required, source, expected, run }
 }
 
-const fn practice(name: &'static str, source: &'static str, expected: &'static str, run: Run) -> Check {
+const fn practice(name: &'static str, source: &'static str, expected: &'static str, run: CheckFn) -> Check {
     Check { name, level: Level::Practice, source, expected, run }
 }
 
-/// The checks whose name holds one of `only`, or all.
+/// Runs the checks whose name contains one of `only`, or all checks if `only` is empty.
 pub fn run(subject: &Subject, only: &[String]) -> Result<Vec<Finding>> {
-    let all = FAMILIES
-        .iter()
-        .flat_map(|(family, checks)| checks.iter().map(move |check| (format!("{family}/{}", check.name), check)));
-    for part in only {
-        ensure!(
-            all.clone().any(|(name, _)| name.contains(part)),
-            "no check has {part} in its name; try a family, such as protocol"
-        );
-    }
-    let chosen: Vec<_> =
-        all.filter(|(name, _)| only.is_empty() || only.iter().any(|part| name.contains(part))).collect();
-    // A command that cannot start is a mistake of the user's, not a finding.
-    drop(subject.spawn(&[("p", serde_json::json!({}))])?);
+    let checks = select_checks(only)?;
+    // A command that cannot start is the user's mistake, and must not be reported as a router that fails every check.
+    subject.spawn_default()?;
+    Ok(run_in_parallel(subject, &checks))
+}
 
-    let (next, findings) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+/// Returns each selected check with its full name.
+fn select_checks(only: &[String]) -> Result<Vec<(String, &'static Check)>> {
+    let mut checks = Vec::new();
+    for (family, members) in FAMILIES {
+        for check in members {
+            checks.push((format!("{family}/{}", check.name), check));
+        }
+    }
+    for part in only {
+        let is_known = checks.iter().any(|(name, _)| name.contains(part));
+        ensure!(is_known, "no check has {part} in its name; try a family, such as protocol");
+    }
+    if !only.is_empty() {
+        checks.retain(|(name, _)| only.iter().any(|part| name.contains(part)));
+    }
+    Ok(checks)
+}
+
+/// Returns the findings in the order of `checks`.
+fn run_in_parallel(subject: &Subject, checks: &[(String, &Check)]) -> Vec<Finding> {
+    let next_index = AtomicUsize::new(0);
+    let findings = Mutex::new(Vec::new());
+    let run_remaining_checks = || {
+        loop {
+            let index = next_index.fetch_add(1, Ordering::Relaxed);
+            let Some((name, check)) = checks.get(index) else { break };
+            let finding = check.judge(name, subject);
+            findings.lock().unwrap_or_else(PoisonError::into_inner).push((index, finding));
+        }
+    };
     std::thread::scope(|scope| {
-        for _ in 0..AT_ONCE {
-            scope.spawn(|| {
-                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                for number in numbers.take_while(|number| *number < chosen.len()) {
-                    let finding = chosen[number].1.judge(&chosen[number].0, subject);
-                    findings.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push((number, finding));
-                }
-            });
+        for _ in 0..PARALLEL_CHECKS {
+            scope.spawn(run_remaining_checks);
         }
     });
     let mut findings = findings.into_inner().unwrap_or_default();
-    findings.sort_by_key(|(number, _)| *number);
-    Ok(findings.into_iter().map(|(_, finding)| finding).collect())
+    findings.sort_by_key(|(index, _)| *index);
+    findings.into_iter().map(|(_, finding)| finding).collect()
 }
 
 impl Check {
@@ -134,10 +158,19 @@ impl Check {
             Some(error) if error.is::<NotApplicable>() => Verdict::NotApplicable,
             Some(_) => Verdict::Fail,
         };
-        let seen = error.map(|error| format!("{error:#}").replace(char::is_control, " ").chars().take(300).collect());
-        let (source, expected) = (self.source.to_owned(), self.expected.to_owned());
-        Finding { name: name.to_owned(), level: self.level, source, verdict, expected, seen }
+        Finding {
+            name: name.to_owned(),
+            level: self.level,
+            source: self.source.to_owned(),
+            verdict,
+            expected: self.expected.to_owned(),
+            seen: error.as_ref().map(as_short_line),
+        }
     }
+}
+
+fn as_short_line(error: &anyhow::Error) -> String {
+    format!("{error:#}").replace(char::is_control, " ").chars().take(300).collect()
 }
 
 impl Verdict {
@@ -152,10 +185,13 @@ impl Verdict {
 
 impl Level {
     pub fn label(self) -> &'static str {
-        if self == Self::Required { "required" } else { "good practice" }
+        match self {
+            Self::Required => "required",
+            Self::Practice => "good practice",
+        }
     }
 
-    /// Such as `12 of 14`, among those that apply.
+    /// Returns how many of this level's checks passed among those that apply, such as `12 of 14`.
     pub fn tally(self, findings: &[Finding]) -> String {
         let count =
             |verdict| findings.iter().filter(|finding| finding.level == self && finding.verdict == verdict).count();
@@ -163,6 +199,7 @@ impl Level {
     }
 }
 
+/// Formats the findings for a terminal: a line for each check, the details of each failure, and the totals.
 pub fn table(findings: &[Finding]) -> String {
     let mut text = String::new();
     for Finding { name, level, source, verdict, expected, seen } in findings {
@@ -173,6 +210,7 @@ pub fn table(findings: &[Finding]) -> String {
             (_, None) => {}
         }
     }
-    let [required, practice] = [Level::Required, Level::Practice].map(|level| level.tally(findings));
+    let required = Level::Required.tally(findings);
+    let practice = Level::Practice.tally(findings);
     text + &format!("\nPassed: {required} that the specification requires, {practice} of good practice.")
 }

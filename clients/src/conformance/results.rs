@@ -1,88 +1,105 @@
-//! Whether arguments and results come through as they were.
+//! Checks that arguments and results pass through the router unchanged.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::rig::{holds, shows};
+use super::expect::{expect, expect_result};
 use super::{Check, Subject, practice};
+use crate::Received;
 
 const SAME: &str = "the block as the server sent it";
+/// A 64-bit float cannot hold the first of these, and a 64-bit integer cannot hold the second.
 const NUMBERS: [&str; 2] = ["9007199254740993", "18446744073709551617"];
 
 pub(super) const CHECKS: &[Check] = &[
     practice("text", "MCP: tools", "the server's text, in any script", |subject| {
         let text = "one\n\ttwo \"quoted\" \\ Grüße 日本語 🦀";
-        let answer = subject.probe()?.relay(json!({"content": [{"type": "text", "text": text}]}))?;
-        shows(&answer, answer.text().contains(text))
+        let answer = subject.start_default()?.pass_result(json!({"content": [{"type": "text", "text": text}]}))?;
+        expect(&answer, answer.text().contains(text))
     }),
-    practice("image", "fault 38", SAME, |subject| blocks(subject, &[image()])),
+    practice("image", "fault 38", SAME, |subject| keeps_blocks(subject, &[image()])),
     practice("audio", "fault 38", SAME, |subject| {
-        blocks(subject, &[json!({"type": "audio", "data": "UklGRg==", "mimeType": "audio/wav"})])
+        keeps_blocks(subject, &[json!({"type": "audio", "data": "UklGRg==", "mimeType": "audio/wav"})])
     }),
     practice("resource-link", "fault 38", SAME, |subject| {
-        blocks(subject, &[json!({"type": "resource_link", "uri": "file:///a.txt", "name": "a"})])
+        keeps_blocks(subject, &[json!({"type": "resource_link", "uri": "file:///a.txt", "name": "a"})])
     }),
     practice("embedded-resource", "fault 38", SAME, |subject| {
-        blocks(
+        keeps_blocks(
             subject,
             &[json!({"type": "resource", "resource": {"uri": "file:///a.txt", "mimeType": "text/plain", "text": "a"}})],
         )
     }),
     practice("block-order", "fault 38", "text, image and text, in that order", |subject| {
-        blocks(subject, &[json!({"type": "text", "text": "before"}), image(), json!({"type": "text", "text": "after"})])
+        keeps_blocks(
+            subject,
+            &[json!({"type": "text", "text": "before"}), image(), json!({"type": "text", "text": "after"})],
+        )
     }),
     practice("annotations", "fault 18", SAME, |subject| {
-        blocks(subject, &[json!({"type": "text", "text": "a", "annotations": {"audience": ["user"], "priority": 0.5}})])
+        keeps_blocks(
+            subject,
+            &[json!({"type": "text", "text": "a", "annotations": {"audience": ["user"], "priority": 0.5}})],
+        )
     }),
-    practice("unknown-block", "fault 18", SAME, |subject| blocks(subject, &[json!({"type": "hologram", "depth": 3})])),
+    practice("unknown-block", "fault 18", SAME, |subject| {
+        keeps_blocks(subject, &[json!({"type": "hologram", "depth": 3})])
+    }),
     practice("is-error", "fault 50", "isError, with the server's words", |subject| {
-        let answer =
-            subject.probe()?.relay(json!({"content": [{"type": "text", "text": "disk full"}], "isError": true}))?;
-        shows(&answer, answer.is_error() && answer.line.contains("disk full"))
+        let answer = subject
+            .start_default()?
+            .pass_result(json!({"content": [{"type": "text", "text": "disk full"}], "isError": true}))?;
+        expect(&answer, answer.is_error() && answer.line.contains("disk full"))
     }),
     practice("protocol-error", "fault 50", "a failure, with the server's words", |subject| {
-        let answer = subject.probe()?.run("raw", json!({"error": r#"{"code":-32000,"message":"quota used up"}"#}))?;
-        shows(&answer, answer.is_error() && answer.line.contains("quota used up"))
+        let answer = subject
+            .start_default()?
+            .call_stub("raw", json!({"error": r#"{"code":-32000,"message":"quota used up"}"#}))?;
+        expect(&answer, answer.is_error() && answer.line.contains("quota used up"))
     }),
     practice("structured-content", "fault 40", "structuredContent as it was", |subject| {
-        member(subject, "structuredContent")
+        keeps_member(subject, "structuredContent")
     }),
-    practice("result-meta", "fault 28", "_meta as it was", |subject| member(subject, "_meta")),
-    practice("unknown-field", "fault 18", "the field as it was", |subject| member(subject, "x-future")),
+    practice("result-meta", "fault 28", "_meta as it was", |subject| keeps_member(subject, "_meta")),
+    practice("unknown-field", "fault 18", "the field as it was", |subject| keeps_member(subject, "x-future")),
     practice("request-meta", "fault 28", "the call's _meta at the server, and not among the arguments", |subject| {
-        let mut rig = subject.probe()?;
-        let params = rig.params("echo", "{}", r#","_meta":{"example.com/trace":"t-1"}"#);
-        rig.request("tools/call", params)?;
-        let line = rig.stage.journal("p", "tools/call").concat();
+        let mut router = subject.start_default()?;
+        let params = router.call_params("echo", "{}", r#","_meta":{"example.com/trace":"t-1"}"#);
+        router.request("tools/call", params)?;
+        let line = router.home.received("p", "tools/call").concat();
         let params = serde_json::from_str::<Value>(&line).unwrap_or_default()["params"].take();
         ensure!(params["_meta"]["example.com/trace"] == "t-1" && params["arguments"].get("_meta").is_none(), "{line}");
         Ok(())
     }),
     practice("no-arguments", "fault 19", "{} at the server", |subject| {
-        let answer = subject.probe()?.run("echo", "{}")?;
-        shows(&answer, answer.first_text().starts_with("{}"))
+        let answer = subject.start_default()?.call_stub("echo", "{}")?;
+        expect(&answer, answer.first_text().starts_with("{}"))
     }),
     practice("big-numbers-in-arguments", "fault 42", "2^53+1 and 2^64+1, digit for digit", |subject| {
-        let answer = subject.probe()?.run("echo", format_args!(r#"{{"ids":[{}]}}"#, NUMBERS.join(",")))?;
-        NUMBERS.iter().try_for_each(|number| holds(&answer, number))
+        let answer =
+            subject.start_default()?.call_stub("echo", format_args!(r#"{{"ids":[{}]}}"#, NUMBERS.join(",")))?;
+        expect_exact_numbers(&answer)
     }),
     practice("big-numbers-in-results", "fault 42", "2^53+1 and 2^64+1, digit for digit", |subject| {
         let result = format!(
             r#"{{"content":[{{"type":"text","text":"ids"}}],"structuredContent":{{"ids":[{}]}}}}"#,
             NUMBERS.join(",")
         );
-        let answer = subject.probe()?.relay(result)?;
-        NUMBERS.iter().try_for_each(|number| holds(&answer, number))
+        let answer = subject.start_default()?.pass_result(result)?;
+        expect_exact_numbers(&answer)
     }),
-    practice("invalid-utf8", "fault 17", "the text around the bad byte", |subject| damaged(subject, "¤")),
-    practice("lone-surrogate", "fault 17", "the text around the surrogate", |subject| damaged(subject, "\\ud83d")),
+    // The stub sends an invalid byte in place of `¤`.
+    practice("invalid-utf8", "fault 17", "the text around the bad byte", |subject| keeps_text_around(subject, "¤")),
+    practice("lone-surrogate", "fault 17", "the text around the surrogate", |subject| {
+        keeps_text_around(subject, "\\ud83d")
+    }),
     practice("unparsable-reply", "fault 17", "a reply without waiting for a timeout", |subject| {
-        let mut rig = subject.probe()?;
-        rig.relay(r#"{"content":[],"structuredContent":{"ratio":NaN}}"#)?;
-        rig.still_works()
+        let mut router = subject.start_default()?;
+        router.pass_result(r#"{"content":[],"structuredContent":{"ratio":NaN}}"#)?;
+        router.expect_working()
     }),
     practice("large-result", "fault 16", "5 MB, whole or shortened", |subject| {
-        holds(&subject.probe()?.run("fill", json!({"bytes": 5_000_000}))?, &"x".repeat(20))
+        expect_result(&subject.start_default()?.call_stub("fill", json!({"bytes": 5_000_000}))?, &"x".repeat(20))
     }),
 ];
 
@@ -90,24 +107,29 @@ fn image() -> Value {
     json!({"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"})
 }
 
-/// A router may add blocks of its own around them.
-fn blocks(subject: &Subject, sent: &[Value]) -> Result<()> {
-    let answer = subject.probe()?.relay(json!({"content": sent}))?;
-    shows(
-        &answer,
-        answer.result()["content"].as_array().is_some_and(|seen| seen.windows(sent.len()).any(|run| run == sent)),
-    )
+/// The blocks must arrive together and in order, but a router may add blocks of its own around them.
+fn keeps_blocks(subject: &Subject, sent: &[Value]) -> Result<()> {
+    let answer = subject.start_default()?.pass_result(json!({"content": sent}))?;
+    let seen = answer.result()["content"].as_array().map(Vec::as_slice).unwrap_or_default();
+    expect(&answer, seen.windows(sent.len()).any(|window| window == sent))
 }
 
-fn member(subject: &Subject, key: &str) -> Result<()> {
-    let answer = subject
-        .probe()?
-        .relay(json!({"content": [{"type": "text", "text": "{\"rows\":[1,2]}"}], key: {"rows": [1, 2]}}))?;
-    shows(&answer, answer.result()[key]["rows"] == json!([1, 2]))
+fn keeps_member(subject: &Subject, key: &str) -> Result<()> {
+    let result = json!({"content": [{"type": "text", "text": "{\"rows\":[1,2]}"}], key: {"rows": [1, 2]}});
+    let answer = subject.start_default()?.pass_result(result)?;
+    expect(&answer, answer.result()[key]["rows"] == json!([1, 2]))
 }
 
-fn damaged(subject: &Subject, damage: &str) -> Result<()> {
-    let answer =
-        subject.probe()?.relay(format_args!(r#"{{"content":[{{"type":"text","text":"before {damage} after"}}]}}"#))?;
-    holds(&answer, "before").and_then(|()| holds(&answer, "after"))
+fn keeps_text_around(subject: &Subject, damage: &str) -> Result<()> {
+    let result = format!(r#"{{"content":[{{"type":"text","text":"before {damage} after"}}]}}"#);
+    let answer = subject.start_default()?.pass_result(result)?;
+    expect_result(&answer, "before")?;
+    expect_result(&answer, "after")
+}
+
+fn expect_exact_numbers(answer: &Received) -> Result<()> {
+    for number in NUMBERS {
+        expect_result(answer, number)?;
+    }
+    Ok(())
 }

@@ -12,45 +12,49 @@ use tool_guardian_fixtures::harness::{Sandbox, stub_entry};
 use tool_guardian_fixtures::stub::Reply;
 
 use super::Job;
-use super::dialect::Seen;
+use super::chat_api::ModelRequest;
 use super::model::{Model, Step};
 use super::recipes::Recipe;
-use crate::conformance::rig::until;
+use crate::wait::wait_until;
 
 const LONGEST_TURN: Duration = Duration::from_secs(180);
-const CHECKS: usize = 3_000;
-/// An ordinary line of the big result, which no summary has a reason to show.
+const LOG_LINES: usize = 3_000;
+/// The start of an ordinary line of the long log. Shortening has no reason to keep it, so the model must retrieve it.
 pub(super) const WANTED_LINE: &str = "check 1777 ";
 
-pub(super) struct Stage<'a> {
+pub(super) struct ClientRun<'a> {
     pub(super) recipe: &'a Recipe,
     pub(super) job: &'a Job,
     pub(super) sandbox: Sandbox,
     pub(super) model: Model,
     pub(super) servers: Map<String, Value>,
     pub(super) variables: Vec<(&'static str, String)>,
-    /// What `WANTED_LINE` ends with. Only the stub knows it.
+    /// The random code at the end of `WANTED_LINE`. It can reach the model only by way of the stub's result.
     pub(super) code: String,
 }
 
-/// For `github.push_files`, which answers them with a long log.
-pub(super) fn nested_arguments() -> Value {
-    json!({"owner": "acme", "repo": "shop", "branch": "main", "message": "Add", "files": [{"path": "a.md", "content": "alpha"}]})
+/// Returns the arguments to which the stub's `github.push_files` replies with the long log.
+pub(super) fn push_files_arguments() -> Value {
+    let files = json!([{"path": "a.md", "content": "alpha"}]);
+    json!({"owner": "acme", "repo": "shop", "branch": "main", "message": "Add", "files": files})
 }
 
-impl<'a> Stage<'a> {
-    pub(super) fn set(recipe: &'a Recipe, job: &'a Job, steps: Vec<Step>) -> Result<Self> {
+impl<'a> ClientRun<'a> {
+    /// Creates the home and starts the model. The client is not yet configured or started.
+    pub(super) fn new(recipe: &'a Recipe, job: &'a Job, steps: Vec<Step>) -> Result<Self> {
         let sandbox = Sandbox::new()?;
-        let log: String = (1..=CHECKS)
+        let log: String = (1..=LOG_LINES)
             .map(|number| format!("check {number} passed with code {}\n", fastrand::u32(10_000_000..100_000_000)))
             .collect();
-        let code = log
-            .lines()
-            .find_map(|line| line.strip_prefix(WANTED_LINE)?.rsplit(' ').next())
-            .context("no such line")?
-            .to_owned();
-        let reply =
-            Reply { tool: "push_files".to_owned(), args: nested_arguments(), text: log, is_error: false, exits: false };
+        let wanted_line = log.lines().find(|line| line.starts_with(WANTED_LINE)).context("no such line")?;
+        let code = wanted_line.rsplit(' ').next().unwrap_or_default().to_owned();
+        let reply = Reply {
+            tool: "push_files".to_owned(),
+            args: push_files_arguments(),
+            text: log,
+            is_error: false,
+            exits: false,
+        };
         let replies = sandbox.write("replies.json", json!([reply]).to_string())?;
         let stub = sandbox.stub_program(&std::env::current_exe()?)?;
         let entry = |name: &str| stub_entry(&stub, &json!({"catalogue": name, "replies": replies}));
@@ -68,6 +72,7 @@ impl<'a> Stage<'a> {
         self.configure(self.recipe.example)
     }
 
+    /// Writes the client's files. `servers` is the part of its config that lists MCP servers.
     fn configure(&self, servers: &str) -> Result<()> {
         let (path, base) = self.recipe.config;
         let text = if path.ends_with(".json") {
@@ -77,55 +82,66 @@ impl<'a> Stage<'a> {
         } else {
             [base, servers].concat()
         };
-        let mut files = [(path, text.as_str())].into_iter().chain(self.recipe.other_files.iter().copied());
-        files.try_for_each(|(path, text)| self.sandbox.write(path, self.filled(text)).map(drop))
-    }
-
-    /// Runs the client to its end. Its exit code says nothing, so it is not looked at.
-    pub(super) fn take_turn(&self, more: &[&str]) -> Result<()> {
-        if !self.recipe.login.is_empty() {
-            self.run(Path::new(self.recipe.program), self.recipe.login)?;
+        self.sandbox.write(path, self.with_origin(&text))?;
+        for (path, text) in self.recipe.other_files {
+            self.sandbox.write(path, self.with_origin(text))?;
         }
-        self.run(Path::new(self.recipe.program), &[self.recipe.turn, more].concat()).map(drop)
+        Ok(())
     }
 
-    /// Gives what the program printed.
-    pub(super) fn run(&self, program: &Path, args: &[&str]) -> Result<String> {
+    /// Runs the client to its end. Its exit code does not show whether the calls worked, so it is ignored.
+    pub(super) fn take_turn(&self, more_args: &[&str]) -> Result<()> {
+        if !self.recipe.login.is_empty() {
+            self.execute(Path::new(self.recipe.program), self.recipe.login)?;
+        }
+        self.execute(Path::new(self.recipe.program), &[self.recipe.turn, more_args].concat())?;
+        Ok(())
+    }
+
+    /// Runs a program in the project folder, and returns what it printed on both of its outputs.
+    pub(super) fn execute(&self, program: &Path, args: &[&str]) -> Result<String> {
         let output = File::create(self.sandbox.path("output.txt"))?;
         let mut command = self.command(program)?;
         command
-            .args(args.iter().map(|arg| self.filled(arg)))
+            .args(args.iter().map(|arg| self.with_origin(arg)))
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
             .stderr(output);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
-        let ended = until(LONGEST_TURN, "the client still ran", || !matches!(child.try_wait(), Ok(None)));
+        let ended = wait_until(LONGEST_TURN, "the client still ran", || !matches!(child.try_wait(), Ok(None)));
         let _ = child.kill();
         child.wait()?;
-        ended.map(|()| self.output())
+        ended?;
+        Ok(self.output())
     }
 
     fn command(&self, program: &Path) -> Result<Command> {
-        let own =
-            [self.job.folder.join("node_modules/.bin")].into_iter().chain(self.job.router.parent().map(Path::to_owned));
-        let path =
-            std::env::join_paths(own.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())))?;
+        // The client and the router under test come before any that the user has installed.
+        let mut folders = vec![self.job.folder.join("node_modules/.bin")];
+        if let Some(router_folder) = self.job.router.parent() {
+            folders.push(router_folder.to_owned());
+        }
+        folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+
         let mut command = self.sandbox.command(program);
-        command.env("PATH", path).env("DO_NOT_TRACK", "1").current_dir(self.sandbox.path("project"));
-        command
-            .envs(self.recipe.variables.iter().map(|(name, value)| (name, self.filled(value))))
-            .envs(self.variables.clone());
+        command.current_dir(self.sandbox.path("project"));
+        command.env("PATH", std::env::join_paths(folders)?).env("DO_NOT_TRACK", "1");
+        for (name, value) in self.recipe.variables {
+            command.env(name, self.with_origin(value));
+        }
+        command.envs(self.variables.clone());
         Ok(command)
     }
 
+    /// Returns what the latest program printed.
     pub(super) fn output(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.sandbox.path("output.txt")).unwrap_or_default()).into_owned()
     }
 
-    /// The request with the most results, which must have `count`.
-    pub(super) fn last_request(&self, count: usize) -> Result<Seen> {
-        let last = self.model.requests().into_iter().max_by_key(|seen| seen.results.len());
-        let got = last.as_ref().map_or(0, |seen| seen.results.len());
+    /// Returns the request with the most tool results, and fails if it has fewer than `count`.
+    pub(super) fn last_request(&self, count: usize) -> Result<ModelRequest> {
+        let last = self.model.requests().into_iter().max_by_key(|request| request.results.len());
+        let got = last.as_ref().map_or(0, |request| request.results.len());
         ensure!(
             got >= count,
             "the model got {got} of {count} results; the client printed: {:.600}",
@@ -134,12 +150,13 @@ impl<'a> Stage<'a> {
         last.with_context(|| format!("the model got no request; the client printed: {:.600}", self.output().trim()))
     }
 
+    /// Returns the rows of the router's call log.
     pub(super) fn call_log(&self) -> Vec<Value> {
         let log = std::fs::read_to_string(self.sandbox.path(".tool-guardian/calls.jsonl")).unwrap_or_default();
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    pub(super) fn filled(&self, text: &str) -> String {
+    pub(super) fn with_origin(&self, text: &str) -> String {
         text.replace("{origin}", self.model.origin())
     }
 }
