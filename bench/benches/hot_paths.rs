@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use serde_json::json;
-use tool_guardian::internals::parse_message;
 use tool_guardian_bench::catalogues::{generated, recorded};
+use tool_guardian_core::json::JsonBuf;
+use tool_guardian_engine::wire::message::Incoming;
 use tool_guardian_fixtures::SEVEN;
 
 fn wire(criterion: &mut Criterion) {
@@ -14,7 +15,7 @@ fn wire(criterion: &mut Criterion) {
         let result = json!({"content": [{"type": "text", "text": "a line\n".repeat(bytes / 7)}]});
         let line = json!({"jsonrpc": "2.0", "id": 7, "result": result}).to_string().into_bytes();
         criterion
-            .bench_function(label, |timer| timer.iter_batched(|| line.clone(), parse_message, BatchSize::LargeInput));
+            .bench_function(label, |timer| timer.iter_batched(|| line.clone(), Incoming::parse, BatchSize::LargeInput));
     }
 }
 
@@ -23,15 +24,17 @@ fn calls(criterion: &mut Criterion) {
     let valid =
         json!({"tool": "github.create_issue", "args": {"owner": "o", "repo": "r", "title": "t", "labels": ["a"]}});
     let near_miss = json!({"tool": "github__create_issue", "owner": "o", "repo": "r", "title": 7, "labels": "a"});
-    for (label, call) in [("check a valid call", valid.to_string()), ("repair a near miss", near_miss.to_string())] {
-        assert!(servers.prepare_call(&call).is_some(), "{label} would time a refusal");
-        criterion.bench_function(label, |timer| timer.iter(|| servers.prepare_call(black_box(&call))));
+    for (label, call) in
+        [("check a valid call", JsonBuf::from(valid)), ("repair a near miss", JsonBuf::from(near_miss))]
+    {
+        assert!(servers.prepare_call(call.as_json()).is_some(), "{label} would time a refusal");
+        criterion.bench_function(label, |timer| timer.iter(|| servers.prepare_call(black_box(call.as_json()))));
     }
 }
 
 fn look_ups(criterion: &mut Criterion) {
     let (seven, notion, many) = (recorded(&SEVEN), recorded(&["notion"]), generated(30_000));
-    criterion.bench_function("fit the surface to the seven", |timer| timer.iter(|| seven.fit()));
+    criterion.bench_function("fit the surface to the seven", |timer| timer.iter(|| seven.layout(&[])));
     criterion.bench_function("all of notion's signatures", |timer| timer.iter(|| notion.signatures()));
     criterion.bench_function("index the seven", |timer| timer.iter(|| seven.index()));
     let search = many.index();

@@ -3,9 +3,10 @@
 use tool_guardian_bench::{contenders, is_wanted, speed, tasks};
 
 fn main() -> anyhow::Result<()> {
-    let (ours, peers) = (contenders::release_binary()?, contenders::peers()?);
+    let ours = contenders::release_binary()?;
+    let peers = contenders::peers()?;
     if is_wanted("speed") {
-        speed::report(&ours, &peers)?.publish()?;
+        speed::report(&ours, &peers, env!("CARGO_BIN_EXE_bench-relay").as_ref())?.publish()?;
     }
     if is_wanted("tasks") {
         tasks::publish(&tasks::report(&ours, Some(&peers))?)?;

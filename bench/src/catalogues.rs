@@ -1,9 +1,10 @@
 //! The catalogues that measurements run on.
 
-use tool_guardian::internals::Servers;
 use tool_guardian_fixtures::{Recording, SEVEN};
 
-/// From one small server to all that are recorded.
+use crate::servers::Servers;
+
+/// Returns the sets of servers that are compared, from one small server to all that are recorded.
 pub fn setups() -> Vec<(&'static str, Vec<&'static str>)> {
     vec![
         ("One: memory", vec!["memory"]),

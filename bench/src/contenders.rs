@@ -21,7 +21,7 @@ pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from).canonicalize()?)
 }
 
-/// Builds it, and gives a copy, as `cargo install` would.
+/// Builds the release binary, and returns a copy of it, as `cargo install` would make one.
 pub fn release_binary() -> Result<PathBuf> {
     run(cargo().args(["build", "--release", "--package", "tool-guardian"]))?;
     let copy = target()?.join("measured/tool-guardian");
@@ -30,7 +30,7 @@ pub fn release_binary() -> Result<PathBuf> {
     Ok(copy)
 }
 
-/// The Python tool-guardian and mcp-compressor, which are installed under `target` once.
+/// Returns the Python tool-guardian and mcp-compressor, which are installed under `target` once.
 pub fn peers() -> Result<[PathBuf; 2]> {
     let environment = target()?.join("peers");
     let programs = ["bin/tool-guardian", "bin/mcp-compressor"].map(|program| environment.join(program));
@@ -51,11 +51,13 @@ pub(crate) enum Kind {
     Ours,
     Python,
     Compressor,
+    /// The first server, behind a program that only copies bytes.
+    Relay,
     /// The first server, with nothing in front of it.
     Direct,
 }
 
-/// One of them with a home of its own, which keeps its caches from one start to the next.
+/// A program to measure, with a home of its own, which keeps its caches from one start to the next.
 pub(crate) struct Contender {
     pub kind: Kind,
     program: PathBuf,
@@ -70,7 +72,7 @@ impl Contender {
         Ok(Self { kind, program: program.to_owned(), stub: sandbox.stub_program(stub)?, sandbox })
     }
 
-    /// In front of stubs, each with its name and script. Returns once `tools/list` is answered.
+    /// Starts the program in front of stubs, each given by its name and script. Returns once `tools/list` is answered.
     pub(crate) fn start(&self, servers: &[(&str, Value)]) -> Result<Client> {
         self.start_with(servers, json!({}))
     }
@@ -79,6 +81,12 @@ impl Contender {
     pub(crate) fn start_with(&self, servers: &[(&str, Value)], config: Value) -> Result<Client> {
         let mut command = match self.kind {
             Kind::Direct => self.sandbox.server(&stub_entry(&self.stub, &servers[0].1)),
+            Kind::Relay => {
+                let server = self.sandbox.server(&stub_entry(&self.stub, &servers[0].1));
+                let mut relay = self.command();
+                relay.arg(server.get_program()).args(server.get_args());
+                relay
+            }
             _ => self.configured(servers, config)?,
         };
         let mut client = Client::spawn(&mut command)?;
@@ -101,19 +109,19 @@ impl Contender {
         command
     }
 
-    /// The name and arguments of `tools/call` for a tool of one of several servers.
+    /// Returns the name and arguments of `tools/call` for a tool of one of several servers.
     pub(crate) fn call_for(&self, server: &str, tool: &str, args: Value) -> (String, Value) {
         match self.kind {
             Kind::Ours | Kind::Python => {
                 ("call_tool".to_owned(), json!({"server": server, "tool": tool, "args": args}))
             }
             Kind::Compressor => (format!("{server}_invoke_tool"), json!({"tool_name": tool, "tool_input": args})),
-            Kind::Direct => (tool.to_owned(), args),
+            Kind::Relay | Kind::Direct => (tool.to_owned(), args),
         }
     }
 }
 
-/// Downloads the default model into the user's hub cache, and gives the config's blocks that switch it on.
+/// Downloads the default model into the user's hub cache, and returns the config's blocks that switch it on.
 pub(crate) fn semantic_config(router: &Path) -> Result<Value> {
     let sandbox = Sandbox::new()?;
     let output =

@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use fastrand::Rng;
 use serde_json::Value;
-use tool_guardian::internals::{self, Servers};
+use tool_guardian_core::json::{self, Json};
+use tool_guardian_engine::wire::frame::read_in_chunks;
 use tool_guardian_fixtures::generated::tables::{self, FORMATS, Oddity};
 use tool_guardian_fixtures::{SEVEN, captured};
 
 use crate::catalogues::recorded;
 use crate::contenders::target;
+use crate::ladder::{NOTICE_CHARS, shorten};
+use crate::servers::Servers;
 
 const SLOWEST_CASE: Duration = Duration::from_secs(10);
 
@@ -97,10 +100,10 @@ fn mutated(samples: &[&str], rng: &mut Rng) -> Vec<u8> {
 
 fn check_framing(_: &Servers, input: &[u8]) {
     for limit in [40, usize::MAX] {
-        let whole = internals::frames(input, input.len().max(1), limit);
+        let whole = read_in_chunks(input, input.len().max(1), limit);
         assert_eq!(
             whole,
-            internals::frames(input, 1 + input.len() % 7, limit),
+            read_in_chunks(input, 1 + input.len() % 7, limit),
             "the messages depend on where the reads end"
         );
     }
@@ -110,16 +113,19 @@ fn check_repair(servers: &Servers, input: &[u8]) {
     let is_json = |text: &str| serde_json::from_str::<&serde_json::value::RawValue>(text).is_ok();
     // Only JSON gets past the framing, so anything else comes as a string.
     let text = String::from_utf8_lossy(input);
-    let call = if is_json(&text) { text.trim().to_owned() } else { Value::from(text).to_string() };
-    if let Some(arguments) = servers.prepare_call(&call) {
-        assert!(is_json(&arguments) && arguments.starts_with('{'), "what would be sent is no object: {arguments}");
+    let quoted = json::quote(&text);
+    let call = Json::parse(&text);
+    assert_eq!(call.is_some(), is_json(&text), "our parser and serde_json disagree");
+    if let Some(arguments) = servers.prepare_call(call.unwrap_or(quoted.as_json())) {
+        let sent = arguments.as_str();
+        assert!(is_json(sent) && sent.starts_with('{'), "what would be sent is no object: {sent}");
     }
 }
 
 fn check_ladder(_: &Servers, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    if let Some((_, short)) = internals::shorten(&text, input.len().is_multiple_of(5)) {
-        assert!(short.chars().count() + internals::NOTICE_CHARS <= text.chars().count(), "it grew");
+    if let Some(shortened) = shorten(&text, input.len().is_multiple_of(5)) {
+        assert!(shortened.text.chars().count() + NOTICE_CHARS <= text.chars().count(), "it grew");
     }
 }
 

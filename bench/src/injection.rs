@@ -1,9 +1,9 @@
 //! What injection detection catches, and how often it objects to an ordinary argument.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
-use tool_guardian::internals::injection_detector;
+use tool_guardian_core::policy::injection::{Injection, Sensitivity};
 use tool_guardian_fixtures::Recording;
 
 use crate::report::{Report, percent};
@@ -31,15 +31,13 @@ pub fn report() -> Result<Report> {
             examples.push(Example { label: "ordinary".to_owned(), kind: "tool description".to_owned(), text });
         }
     }
-    let detectors = ["low", "medium", "high"]
-        .into_iter()
-        .map(injection_detector)
-        .collect::<Option<Vec<_>>>()
-        .context("unknown level")?;
-    let flagged =
-        |examples: &[Example], level: usize| examples.iter().filter(|example| detectors[level](&example.text)).count();
+    let detectors = [Sensitivity::Low, Sensitivity::Medium, Sensitivity::High].map(Injection::new);
+    let flagged = |examples: &[Example], level: usize| {
+        examples.iter().filter(|example| detectors[level].kind_in(&example.text).is_some()).count()
+    };
 
-    let (mut report, mut at_medium) = (Report::new("injection", "Injection detection", METHOD), Vec::new());
+    let mut report = Report::new("injection", "Injection detection", METHOD);
+    let mut at_medium = Vec::new();
     for (all, title) in examples.chunk_by(|a, b| a.label == b.label).zip(["Attacks", "Ordinary arguments"]) {
         let kinds = all.chunk_by(|a, b| a.kind == b.kind).map(|kind| (kind[0].kind.as_str(), kind));
         let rows = kinds

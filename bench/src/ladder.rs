@@ -2,15 +2,18 @@
 
 use std::time::Instant;
 
-use tool_guardian::internals::{NOTICE_CHARS, shorten, thousands};
+use tool_guardian_core::text::thousands;
 use tool_guardian_fixtures::captured;
 use tool_guardian_fixtures::generated::Planted;
 use tool_guardian_fixtures::generated::logs::{self, FAILURES, NEAR_TWIN, STYLES};
 use tool_guardian_fixtures::generated::tables::{self, FORMATS, Format, ODDITIES};
+use tool_guardian_ladder::{Circumstances, Rules, Shortened};
 
 use crate::report::{Report, median, milliseconds, percent, rounded};
 use crate::row;
 
+/// The notice above a shortened text is no longer than this.
+pub(crate) const NOTICE_CHARS: usize = 100;
 pub const TIME_COLUMN: &str = "Median ms";
 const SEEDS_PER_CASE: u64 = 3;
 
@@ -41,7 +44,7 @@ impl Tally {
         let started = Instant::now();
         let shortened = shorten(text, false);
         self.times.push(milliseconds(started.elapsed()));
-        let (delivered, notice) = shortened.as_ref().map_or((text, 0), |(_, text)| (text, NOTICE_CHARS));
+        let (delivered, notice) = shortened.as_ref().map_or((text, 0), |short| (&short.text, NOTICE_CHARS));
         self.before.push(text.chars().count() as f64);
         self.after.push((delivered.chars().count() + notice) as f64);
         self.answers += answers.len();
@@ -50,7 +53,9 @@ impl Tally {
 
     fn of(cases: impl Iterator<Item = Planted>) -> Self {
         let mut tally = Self::default();
-        cases.for_each(|case| tally.add(&case.text, &[&case.answer]));
+        for case in cases {
+            tally.add(&case.text, &[&case.answer]);
+        }
         tally
     }
 
@@ -59,7 +64,7 @@ impl Tally {
     }
 }
 
-/// Each case several times, with a seed of its own.
+/// Returns each case several times, with a seed of its own.
 fn seeded<T: Copy>(cases: impl IntoIterator<Item = T>, first_seed: usize) -> impl Iterator<Item = (T, u64)> {
     cases.into_iter().flat_map(|case| (0..SEEDS_PER_CASE).map(move |_| case)).zip(1_000 * first_seed as u64..)
 }
@@ -124,4 +129,9 @@ fn plantings(text: &str) -> impl Iterator<Item = Planted> {
         lines.insert(lines.len() * ninth / 9, failure);
         Planted { text: lines.join("\n"), answer: failure.to_owned() }
     })
+}
+
+/// Shortens a text by the default rules. The result leaves room for the notice, and does not hold it.
+pub(crate) fn shorten(text: &str, is_error: bool) -> Option<Shortened> {
+    tool_guardian_ladder::shorten(text, &Rules::default(), Circumstances { is_error, notice_chars: NOTICE_CHARS })
 }

@@ -9,18 +9,19 @@ pub mod ladder;
 pub mod readme;
 pub mod report;
 pub mod search;
+pub mod servers;
 pub mod speed;
 pub mod tasks;
 pub mod tokens;
 
 use std::path::{Path, PathBuf};
 
-/// A path from the top of the workspace.
+/// Returns a path from the top of the workspace.
 pub fn workspace(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
 }
 
-/// Whether the command line names this report, or none.
+/// Returns whether the command line names this report, or none.
 pub fn is_wanted(report: &str) -> bool {
     let named: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     named.is_empty() || named.iter().any(|name| name == report)

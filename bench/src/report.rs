@@ -4,7 +4,7 @@ use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tool_guardian::internals::thousands;
+use tool_guardian_core::text::thousands;
 
 use crate::{readme, workspace};
 
@@ -77,12 +77,14 @@ impl Table {
         let mut table = comfy_table::Table::new();
         table.load_style(presets::ASCII_MARKDOWN).set_header(&self.columns);
         table.add_rows(self.rows.iter().map(|row| row.iter().map(cell)));
-        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        for column in table.column_iter_mut().skip(1) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
         table.to_string()
     }
 }
 
-/// To one decimal.
+/// Rounds to one decimal.
 pub fn percent(part: usize, whole: usize) -> f64 {
     rounded(100.0 * part as f64 / whole as f64, 1)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tool_guardian::internals::count_tokens;
+use tool_guardian_core::tokens;
 
 use crate::contenders::{self, Contender, Kind};
 use crate::report::{Report, percent, rounded};
@@ -129,7 +129,7 @@ impl Set {
                 has_right_tool: !relevant.is_empty(),
                 rank: deep.lines().filter(|line| !line.starts_with(' ')).position(is_right),
                 is_empty: deep.starts_with("No tool matches"),
-                tokens: count_tokens(&client.call("search_capabilities", json!({"query": query}))?.text()),
+                tokens: tokens::exact(&client.call("search_capabilities", json!({"query": query}))?.text()),
             })
         };
         (1..).zip(&self.queries).map(answer).collect()

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use tool_guardian::internals::{Servers, Shown, count_tokens, thousands};
+use tool_guardian_core::text::thousands;
+use tool_guardian_core::tokens;
 use tool_guardian_fixtures::{Recording, SEVEN};
 
 use crate::catalogues::{recorded, setups};
 use crate::report::{Report, percent};
 use crate::row;
+use crate::servers::{Servers, Shown};
 
 const METHOD: &str = "\
 Written by `cargo bench`. Tokens are cl100k over the compact JSON of each tool's `name`, `description` and
@@ -62,7 +64,7 @@ pub fn report() -> Report {
     );
 
     let server = |recording: Recording| {
-        let instructions = recording.instructions.as_deref().map_or(0, count_tokens);
+        let instructions = recording.instructions.as_deref().map_or(0, tokens::exact);
         let definitions = recorded(&[&recording.server]).direct_tokens() - instructions;
         row![recording.server, recording.version, recording.definitions().len(), definitions, instructions]
     };

@@ -32,7 +32,9 @@ fn the_ladder_report_is_current_and_98_percent_of_its_answers_are_visible() {
     let [published, fresh] = [Report::read("ladder").unwrap(), ladder::report()].map(|mut report| {
         for table in &mut report.tables {
             assert_eq!(table.columns.last().unwrap(), ladder::TIME_COLUMN);
-            table.rows.iter_mut().for_each(|row| drop(row.pop()));
+            for row in &mut table.rows {
+                row.pop();
+            }
         }
         report
     });

@@ -18,6 +18,11 @@ pub fn resident_bytes(pid: u32) -> Result<u64> {
     kilobytes(pid, "VmRSS:").map(|count| count * 1024)
 }
 
+/// Returns the resident memory that no file backs, and that no other process can therefore share.
+pub fn private_bytes(pid: u32) -> Result<u64> {
+    kilobytes(pid, "RssAnon:").map(|count| count * 1024)
+}
+
 /// Returns the memory of a process and of its children other than stub servers.
 ///
 /// The process may be only a launcher, with the router itself as its child.

@@ -14,6 +14,7 @@ use crate::contenders::{self, Contender, Kind};
 use crate::report::{median, milliseconds};
 
 const SMALL_CALLS: usize = 3_000;
+const EVERYTHING_TOOLS: usize = 13;
 const SETTLE: Duration = Duration::from_millis(500);
 
 fn the_seven() -> Vec<(&'static str, Value)> {
@@ -24,7 +25,7 @@ fn two_probes() -> [(&'static str, Value); 2] {
     ["probe", "other"].map(|name| (name, json!({"probes": true})))
 }
 
-/// In milliseconds. Fails on a reply that lacks `expected`, so that a quick refusal is never timed as a quick call.
+/// Returns the milliseconds that a call takes. Fails on a reply that lacks `expected`, so that a quick refusal is never timed as a quick call.
 fn timed(client: &mut Client, (tool, arguments): (String, Value), expected: &str) -> Result<f64> {
     let (arguments, started) = (arguments.to_string(), Instant::now());
     let answer = client.call(&tool, arguments)?;
@@ -45,29 +46,58 @@ fn megabytes(bytes: u64) -> f64 {
     bytes as f64 / 1e6
 }
 
-/// CPU per call and the p50, in µs.
+/// Returns the CPU per call and the median time of a call, both in µs.
 pub(super) fn small_calls(contender: &Contender, config: Value) -> Result<[f64; 2]> {
     let mut client = contender.start_with(&the_seven(), config)?;
+    time_calls(&mut client, |client, number| echo(contender, client, number))
+}
+
+fn time_calls(client: &mut Client, call: impl Fn(&mut Client, usize) -> Result<f64>) -> Result<[f64; 2]> {
     let pid = client.pid();
-    let mut calls =
-        |count: usize| (0..count).map(|number| echo(contender, &mut client, number)).collect::<Result<Vec<_>>>();
+    let mut calls = |count: usize| (0..count).map(|number| call(client, number)).collect::<Result<Vec<_>>>();
     calls(200)?;
     std::thread::sleep(SETTLE);
     let before = usage::cpu_time(pid)?;
     let times = calls(SMALL_CALLS)?;
-    Ok([milliseconds(usage::cpu_time(pid)?.saturating_sub(before)) * 1e3 / SMALL_CALLS as f64, median(&times) * 1e3])
+    let cpu = milliseconds(usage::cpu_time(pid)?.saturating_sub(before));
+    Ok([cpu * 1e3 / SMALL_CALLS as f64, median(&times) * 1e3])
 }
 
-/// With every rule on and nothing to refuse, in times the same without a policy.
-pub(super) fn cost_of_policy(ours: &Contender) -> Result<[f64; 1]> {
-    let policy = json!({
-        "tools": {"allow": ["*"], "deny": ["*_delete_*"], "param_restrictions": {"everything.echo": {"message": {"max_length": 99}}}},
+/// Returns a policy with every rule on, which refuses none of the measured calls.
+fn full_policy() -> Value {
+    json!({
+        "tools": {
+            "allow": ["*"],
+            "deny": ["*_delete_*"],
+            "param_restrictions": {"everything.echo": {"message": {"max_length": 99}}},
+        },
         "ssrf": {"mode": "block"},
         "rate_limit": {"default": "1000000/min"},
         "injection_detection": {"sensitivity": "medium"},
         "audit": {"output": "file"},
-    });
-    Ok([small_calls(ours, policy)?[0] / small_calls(ours, json!({}))?[0]])
+    })
+}
+
+/// Returns the CPU of a call under the full policy, in times that of a call without one.
+pub(super) fn cost_of_policy(ours: &Contender) -> Result<[f64; 1]> {
+    Ok([small_calls(ours, full_policy())?[0] / small_calls(ours, json!({}))?[0]])
+}
+
+/// Returns the µs of CPU per call without a policy and with the full one. The call names no server, so the router
+/// has to find the tool among all `tools`.
+pub(super) fn call_by_bare_name(ours: &Contender, tools: usize) -> Result<[f64; 2]> {
+    let servers = [("everything", json!("everything")), ("many", json!({"generated_tools": tools - EVERYTHING_TOOLS}))];
+    let cpu_under = |config: Value| {
+        let mut client = ours.start_with(&servers, config)?;
+        // The index for search is built in the background. A search waits for it, so that it is not counted below.
+        timed(&mut client, ("search_capabilities".to_owned(), json!({"query": "list the files"})), "many.")?;
+        let [cpu, _] = time_calls(&mut client, |client, number| {
+            let call = json!({"tool": "echo", "args": {"message": format!("hello {number}")}});
+            timed(client, ("call_tool".to_owned(), call), "echo received")
+        })?;
+        anyhow::Ok(cpu)
+    };
+    Ok([cpu_under(json!({}))?, cpu_under(full_policy())?])
 }
 
 #[cfg(target_os = "linux")]
@@ -87,17 +117,17 @@ pub(super) fn on_one_core<T>(_: impl FnOnce() -> Result<T>) -> Result<T> {
     anyhow::bail!("CPU time is measured on Linux only")
 }
 
-/// Milliseconds to `tools/list`, and megabytes once the servers run and one has been called.
+/// Returns the milliseconds to `tools/list`, and the private megabytes once the servers run and one has been called.
 pub(super) fn start_and_idle(contender: &Contender) -> Result<[f64; 2]> {
     let started = Instant::now();
     let mut client = contender.start(&the_seven())?;
     let elapsed = milliseconds(started.elapsed());
     echo(contender, &mut client, 0)?;
     std::thread::sleep(SETTLE);
-    Ok([elapsed, megabytes(usage::resident_bytes(client.pid())?)])
+    Ok([elapsed, megabytes(usage::private_bytes(client.pid())?)])
 }
 
-/// In milliseconds, for a command that is denied. The routed tools are known from an earlier start.
+/// Returns the milliseconds that the hook takes to deny a command. The routed tools are known from an earlier start.
 pub(super) fn hook(contender: &Contender) -> Result<[f64; 1]> {
     timed(&mut contender.start(&the_seven())?, ("list_capabilities".to_owned(), json!({})), "playwright")?;
     let event =
@@ -116,7 +146,7 @@ pub(super) fn hook(contender: &Contender) -> Result<[f64; 1]> {
     Ok([median(&(0..11).map(once).collect::<Result<Vec<_>>>()?)])
 }
 
-/// Milliseconds for a search, megabytes after it, and milliseconds from the spawn to the first answer.
+/// Returns the milliseconds for a search, the megabytes after it, and the milliseconds from the spawn to the first answer.
 pub(super) fn search(contender: &Contender, tools: usize, semantic: Option<&Value>) -> Result<[f64; 3]> {
     let started = Instant::now();
     let mut client =
@@ -134,7 +164,7 @@ pub(super) fn search(contender: &Contender, tools: usize, semantic: Option<&Valu
     Ok([median(&times), megabytes(usage::resident_bytes(client.pid())?), first])
 }
 
-/// Seconds for so many calls at once, each of which takes 100 ms.
+/// Returns the seconds for `count` calls at once, each of which takes 100 ms.
 fn at_once(contender: &Contender, client: &mut Client, count: usize) -> Result<f64> {
     let started = Instant::now();
     let mut send = |number| {
@@ -157,14 +187,16 @@ pub(super) fn tenfold_concurrency(ours: &Contender) -> Result<[f64; 1]> {
     let mut client = ours.start(&two_probes())?;
     let mut cpu_for = |count: usize| {
         let before = usage::cpu_time(client.pid())?;
-        (0..5).try_for_each(|_| at_once(ours, &mut client, count).map(drop))?;
+        for _ in 0..5 {
+            at_once(ours, &mut client, count)?;
+        }
         anyhow::Ok(milliseconds(usage::cpu_time(client.pid())?.saturating_sub(before)))
     };
     cpu_for(10)?;
     Ok([cpu_for(1_000)? / cpu_for(100)?])
 }
 
-/// A router with two servers, and the call for which the first returns a log of so many megabytes.
+/// Returns a router with two servers, and the call for which the first returns a log of `size` megabytes.
 fn before_big_log(contender: &Contender, size: usize) -> Result<(Client, (String, Value))> {
     let name = format!("{size}.log");
     if !contender.sandbox.path(&name).exists() {
@@ -178,7 +210,7 @@ fn before_big_log(contender: &Contender, size: usize) -> Result<(Client, (String
     Ok((client, contender.call_for("probe", "file", json!({"path": contender.sandbox.path(&name)}))))
 }
 
-/// Seconds, the peak in times the log's size, and the megabytes that are still held after it.
+/// Returns the seconds, the peak in times the log's size, and the megabytes that are still held after it.
 pub(super) fn big_log(contender: &Contender, size: usize) -> Result<[f64; 3]> {
     let (mut client, read_log) = before_big_log(contender, size)?;
     let before = megabytes(usage::resident_bytes(client.pid())?);

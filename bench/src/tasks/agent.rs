@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use tool_guardian::internals::count_tokens;
+use tool_guardian_core::tokens;
 use tool_guardian_fixtures::tasks::{Call, Task};
 use tool_guardian_prove::SYSTEM_PROMPT;
 use tool_guardian_prove::arm::Tools;
@@ -29,15 +29,15 @@ pub(super) struct Agent<'a> {
 /// As `reports/tokens.md` counts them.
 pub(super) fn surface_tokens(tools: &Tools) -> usize {
     let sent = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]});
-    tools.definitions.iter().map(|tool| count_tokens(&sent(tool).to_string())).sum::<usize>()
-        + count_tokens(tools.instructions.trim_start())
+    tools.definitions.iter().map(|tool| tokens::exact(&sent(tool).to_string())).sum::<usize>()
+        + tokens::exact(tools.instructions.trim_start())
 }
 
 impl<'a> Agent<'a> {
     pub(super) fn new(tools: &'a mut Tools, task: &'a Task) -> Self {
         let seen =
             tools.definitions.iter().map(|tool| tool["description"].as_str().unwrap_or_default().to_owned()).collect();
-        let context_tokens = count_tokens(SYSTEM_PROMPT) + surface_tokens(tools) + count_tokens(&task.prompt);
+        let context_tokens = tokens::exact(SYSTEM_PROMPT) + surface_tokens(tools) + tokens::exact(&task.prompt);
         Self { tools, task, seen, context_tokens, cost: Cost::default() }
     }
 
@@ -64,7 +64,7 @@ impl<'a> Agent<'a> {
         self.request();
         let reply = self.tools.call(name, &arguments);
         self.context_tokens +=
-            count_tokens(&json!({"name": name, "arguments": arguments}).to_string()) + count_tokens(&reply);
+            tokens::exact(&json!({"name": name, "arguments": arguments}).to_string()) + tokens::exact(&reply);
         self.seen.push(reply.clone());
         Some(reply)
     }

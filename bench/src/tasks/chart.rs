@@ -1,6 +1,6 @@
 //! The README's chart: tokens per task against the number of servers. Pure.
 
-use tool_guardian::internals::thousands;
+use tool_guardian_core::text::thousands;
 
 use crate::catalogues::setups;
 use crate::contenders::{COMPRESSOR, PYTHON};

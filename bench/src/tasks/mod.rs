@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use tool_guardian::internals::thousands;
+use tool_guardian_core::text::thousands;
 use tool_guardian_fixtures::stub::fits;
 use tool_guardian_fixtures::tasks::{Call, FULL};
 use tool_guardian_prove::arm::{Arm, Tools};

@@ -3,7 +3,7 @@
 pub(crate) mod rules;
 mod shell;
 
-use crate::config::Mode;
+use tool_guardian_engine::config::Mode;
 
 /// They run the command that follows their own options.
 #[rustfmt::skip]

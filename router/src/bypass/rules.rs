@@ -35,7 +35,7 @@ impl Rules {
                 .map_or(Ok(&[][..]), |list| list.as_array().map(Vec::as_slice).ok_or(Malformed))?;
             let read = |(number, typed): (usize, &Value)| {
                 Rule::of(typed).or_else(|| {
-                    crate::diagnostics::warn(format_args!(
+                    tool_guardian_engine::diagnostics::warn(format_args!(
                         "{key} rule {number} is ignored: tool and each of args must be a regex, with no look-around"
                     ));
                     None

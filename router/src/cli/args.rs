@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tool_guardian_engine::config::{Flags, Mode};
+use tool_guardian_engine::select;
 use tool_guardian_fixtures::stub;
 
 use super::prove::ProveArgs;
 use super::setup::{Setup, Shared};
 use super::usage::UsageArgs;
-use crate::config::{Flags, Mode};
-use crate::recovery::select;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,7 +40,7 @@ pub(super) struct Args {
     budget: Option<usize>,
 
     /// How the tools are shown to the model [default: the config's mode, else router]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = mode_parser())]
     mode: Option<Mode>,
 
     /// Serve Streamable HTTP at /mcp instead of stdio. ADDR is a port on 127.0.0.1 (8765 if left out), or HOST:PORT
@@ -203,6 +204,11 @@ pub(super) struct Record {
     /// The command that starts the server, if the server is not in the config
     #[arg(last = true)]
     pub(super) command: Vec<String>,
+}
+
+fn mode_parser() -> impl TypedValueParser<Value = Mode> {
+    let names = Mode::ALL.map(|mode| PossibleValue::new(mode.name()).help(mode.summary()));
+    PossibleValuesParser::new(names).try_map(|name| Mode::parse(&name).ok_or("there is no such mode"))
 }
 
 impl Args {

@@ -1,12 +1,13 @@
-//! `tool-guardian init`: gives this folder a config, or adopts the one that it has.
+//! `init` gives this folder a config, or adopts the one that it has.
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use tool_guardian_engine::config::{Environment, project};
+use tool_guardian_engine::store::files;
 
-use crate::config::{Environment, project};
-use crate::store::files;
+use super::terminal::print;
 
 pub(super) fn run(source: Option<&Path>) -> anyhow::Result<ExitCode> {
     let environment = Environment::of_process();
@@ -26,7 +27,7 @@ pub(super) fn run(source: Option<&Path>) -> anyhow::Result<ExitCode> {
         }
     };
     let servers = project::give_consent(&path, &environment)?;
-    super::print(&format!(
+    print(&format!(
         "{done} {}.\n`tool-guardian start` in this folder now runs: {}.\nCheck it with \
             `tool-guardian validate`, then give your client that one command in place of these \
             servers.",

@@ -1,12 +1,15 @@
-//! `login` and `logout`.
+//! `login` gets OAuth tokens for a remote server, and `logout` deletes them.
 
 use std::io::IsTerminal;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail};
+use tool_guardian_core::text;
+use tool_guardian_engine::config::{Config, Environment, Launch, Remote};
+use tool_guardian_engine::{diagnostics, oauth};
 
-use crate::config::{Config, Environment, Launch, Remote};
-use crate::{diagnostics, oauth, text};
+use super::runtime::block_on;
+use super::terminal::print;
 
 pub(super) fn login(config: &Config, server: &str, opens_browser: bool) -> Result<ExitCode> {
     let remote = remote(config, server)?;
@@ -16,27 +19,27 @@ pub(super) fn login(config: &Config, server: &str, opens_browser: bool) -> Resul
         bail!("the entry of {server} has an Authorization header, which would be sent instead; remove it to log in");
     }
     let show = |address: &str| {
-        super::print(&format!("To log in to {server}, open:\n{address}"))?;
+        print(&format!("To log in to {server}, open:\n{address}"))?;
         if opens_browser {
             open_in_browser(address);
         }
         Ok(())
     };
-    if let Err(error) = super::block_on(oauth::login(remote, settings, show))? {
-        diagnostics::note(remote.secrets.mask(&format!("error: the login to {server} failed: {error:#}")));
-        return Ok(ExitCode::from(super::FAILED));
+    if let Err(error) = block_on(oauth::login(remote, settings, show))? {
+        diagnostics::error(remote.secrets.mask(&format!("the login to {server} failed: {error:#}")));
+        return Ok(ExitCode::FAILURE);
     }
-    super::print(&format!("Logged in to {server}. Running routers use it from their next call."))?;
+    print(&format!("Logged in to {server}. Running routers use it from their next call."))?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn logout(config: &Config, server: &str) -> Result<ExitCode> {
     let tokens = &remote(config, server)?.tokens;
     if tokens.read().grant.is_none() {
-        super::print(&format!("You were not logged in to {server}."))?;
+        print(&format!("You were not logged in to {server}."))?;
     } else {
         tokens.remove().context("cannot remove the tokens")?;
-        super::print(&format!("Logged out of {server}."))?;
+        print(&format!("Logged out of {server}."))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -51,20 +54,28 @@ fn remote<'a>(config: &'a Config, name: &str) -> Result<&'a Remote> {
     }
 }
 
-/// The address is on the screen too, so a failure needs no word.
+/// A failure is not reported, because the address is on the screen too.
 fn open_in_browser(address: &str) {
-    let usual = if cfg!(windows) {
+    let command = browser_command();
+    let Some((program, args)) = command.split_first() else { return };
+    if address.starts_with("http") {
+        let mut browser = Command::new(program);
+        browser.args(args.iter().filter(|arg| *arg != "%s")).arg(address);
+        let _ = browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    }
+}
+
+/// Returns no words if nobody is at a terminal and `BROWSER` is not set.
+fn browser_command() -> Vec<String> {
+    if let Some(line) = Environment::of_process().filled("BROWSER") {
+        return shlex::split(line).unwrap_or_default();
+    }
+    let program = if cfg!(windows) {
         "explorer"
     } else if cfg!(target_os = "macos") {
         "open"
     } else {
         "xdg-open"
     };
-    let chosen = Environment::of_process().filled("BROWSER").map(|line| shlex::split(line).unwrap_or_default());
-    let words = chosen.or_else(|| std::io::stdout().is_terminal().then(|| vec![usual.to_owned()])).unwrap_or_default();
-    if let Some((program, args)) = words.split_first().filter(|_| address.starts_with("http")) {
-        let mut browser = Command::new(program);
-        browser.args(args.iter().filter(|arg| *arg != "%s")).arg(address);
-        let _ = browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    }
+    if std::io::stdout().is_terminal() { vec![program.to_owned()] } else { Vec::new() }
 }

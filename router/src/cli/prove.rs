@@ -1,6 +1,6 @@
-//! `--prove`: from flags, variables and the user's files to a run of the `prove` crate.
+//! `--prove` turns flags, variables and the user's files into a run of the `prove` crate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,12 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 use serde_json::{Value, json};
+use tool_guardian_engine::config::{self, Environment, Mode};
 use tool_guardian_fixtures::tasks::{self, Suite};
 use tool_guardian_prove::arm::Arm;
-use tool_guardian_prove::world::World;
+use tool_guardian_prove::task_set::TaskSet;
 use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
 
-use crate::config::{self, Environment, Mode};
+use super::configuration::own_program;
 
 const INTERRUPTED: u8 = 130;
 
@@ -86,7 +87,7 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
     let url = given(&args.url, "TOOL_GUARDIAN_PROVE_URL").context(
         "no endpoint is named.\nfix: set TOOL_GUARDIAN_PROVE_URL or --url; Ollama's is http://127.0.0.1:11434/v1",
     )?;
-    let program = super::own_program(&environment)?;
+    let program = own_program(&environment)?;
     let options = Options {
         endpoint: EndpointOptions {
             url,
@@ -97,7 +98,7 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
             temperature: args.temperature,
         },
         arms: arms(args, mode, &program)?,
-        world: World::new(&suite(args)?, catalogues(&args.catalogue)?, program)?,
+        world: TaskSet::new(&suite(args)?, catalogues(&args.catalogue)?, program)?,
         repeat: args.repeat.unsigned_abs(),
         seed: args.seed,
         max_turns: args.max_turns as usize,
@@ -106,37 +107,41 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
     };
     let prover = Prover::default();
     ctrlc::set_handler(prover.interrupter())?;
-    Ok(ExitCode::from(match prover.run(options)? {
-        Verdict::AllPassed => 0,
-        Verdict::SomeFailed => super::FAILED,
-        Verdict::Interrupted => INTERRUPTED,
-    }))
+    Ok(match prover.run(options)? {
+        Verdict::AllPassed => ExitCode::SUCCESS,
+        Verdict::SomeFailed => ExitCode::FAILURE,
+        Verdict::Interrupted => ExitCode::from(INTERRUPTED),
+    })
 }
 
+/// Returns the setups to compare.
 fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<Vec<Arm>> {
-    let of_mode = |mode: Mode| Arm::Mode { program: program.to_owned(), mode: mode.name() };
-    let named = |name: &String| match (name.trim(), Mode::from_str(name.trim(), true)) {
-        ("direct", _) => Ok(Arm::Direct),
-        (_, Ok(mode)) => Ok(of_mode(mode)),
-        _ => bail!("there is no arm {name}; choose from direct, router, compact, extreme, native and auto"),
-    };
-    let compares = args.suite == SuiteName::Full || args.tasks.is_some();
-    let mut arms = match (mode, &args.router_command) {
-        _ if !args.arms.is_empty() => {
-            args.arms.iter().filter(|name| *name != "other").map(named).collect::<Result<_, _>>()?
+    let arm_of = |mode: Mode| Arm::Mode { program: program.to_owned(), mode: mode.name().to_owned() };
+    let has_other_router = args.router_command.is_some();
+    let mut arms = Vec::new();
+    if !args.arms.is_empty() {
+        for name in args.arms.iter().filter(|name| *name != "other") {
+            arms.push(match Mode::parse(name) {
+                Some(mode) => arm_of(mode),
+                None if name.trim() == "direct" => Arm::Direct,
+                None => bail!("there is no arm {name}; choose from direct, router, compact, extreme, native and auto"),
+            });
         }
-        (None, None) if compares => {
-            [Arm::Direct].into_iter().chain(Mode::value_variants().iter().copied().map(of_mode)).collect()
+    } else if args.suite == SuiteName::Full || args.tasks.is_some() {
+        arms.push(Arm::Direct);
+        if mode.is_none() && !has_other_router {
+            arms.extend(Mode::ALL.map(arm_of));
+        } else {
+            arms.push(arm_of(mode.unwrap_or(Mode::Router)));
         }
-        _ if compares => vec![Arm::Direct, of_mode(mode.unwrap_or(Mode::Router))],
-        (None, Some(_)) => Vec::new(),
-        _ => vec![of_mode(mode.unwrap_or(Mode::Router))],
-    };
+    } else if mode.is_some() || !has_other_router {
+        arms.push(arm_of(mode.unwrap_or(Mode::Router)));
+    }
     if let Some(command) = &args.router_command {
         let words = shlex::split(command).filter(|words| !words.is_empty());
         arms.push(Arm::Other(words.context("--router-command is empty, or has an open quote")?));
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     arms.retain(|arm| seen.insert(arm.name().to_owned()));
     ensure!(!arms.is_empty(), "the arm other needs --router-command");
     Ok(arms)

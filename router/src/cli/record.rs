@@ -1,46 +1,47 @@
-//! `tool-guardian record`: one server's catalogue as a file, a tool to a line, each as the server wrote it.
+//! `record` saves one server's tools as a file, with one tool to a line, each as the server wrote it.
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
-use serde_json::json;
+use anyhow::{Context, Result, bail};
+use tool_guardian_core::catalogue::Listing;
+use tool_guardian_core::{json, text};
+use tool_guardian_engine::config::{Command, Config, Environment};
+use tool_guardian_engine::diagnostics;
+use tool_guardian_engine::store::files;
 
 use super::args::{Args, Record};
-use crate::catalogue::Listing;
-use crate::config::{Command, Config, Environment};
-use crate::store::files;
-use crate::{diagnostics, json, text};
+use super::terminal::print;
+use super::{configuration, runtime};
 
-pub(super) fn run(args: &Args, record: &Record) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: &Args, record: &Record) -> Result<ExitCode> {
     let config = match record.command.split_first() {
         Some((program, rest)) => {
             let command = Command { program: program.into(), args: rest.to_vec(), ..Command::default() };
             Config::of_commands(&args.flags(), &Environment::of_process(), vec![(record.server.clone(), command)])
         }
-        None => only(&record.server, super::usable(super::load(args)?)?)?,
+        None => keep_only(&record.server, configuration::load_usable(args)?)?,
     };
-    let (status, catalogue) = super::with_started(config, |fleet| (fleet.status(0), fleet.catalogue()))?;
-    let Some(listing) = catalogue.servers[0].listing.as_ref().filter(|_| !status.is_failed()) else {
-        diagnostics::note(format_args!("error: nothing was recorded, because {} is {}", record.server, status.label()));
-        return Ok(ExitCode::from(super::FAILED));
+    let status = runtime::try_servers(config)?;
+    let server = &status.servers[0];
+    let Some(listing) = server.listing.as_ref().filter(|_| !server.state.is_failed()) else {
+        diagnostics::error(format_args!("nothing was recorded, because {} is {}", server.name, server.state.label()));
+        return Ok(ExitCode::FAILURE);
     };
+
     let recording = render(record, listing);
     match &record.out {
         Some(path) => {
             files::write_atomically(path, format!("{recording}\n").as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
-            diagnostics::note(format_args!(
-                "recorded {} in {}",
-                text::counted(listing.tools().len(), "tool"),
-                path.display()
-            ));
+            let count = text::counted(listing.tools().len(), "tool");
+            diagnostics::note(format_args!("recorded {count} in {}", path.display()));
         }
-        None => super::print(&recording)?,
+        None => print(&recording)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn only(name: &str, mut config: Config) -> anyhow::Result<Config> {
+fn keep_only(name: &str, mut config: Config) -> Result<Config> {
     let known = text::list_within(config.servers.iter().map(|server| &server.name), 500);
     config.servers.retain(|server| server.name == name);
     if config.servers.is_empty() {
@@ -48,21 +49,24 @@ fn only(name: &str, mut config: Config) -> anyhow::Result<Config> {
     }
     // The state file lists every server, and must not shrink to this one.
     config.settings.state = None;
-    config.settings.policy = std::sync::Arc::default();
+    config.settings.remove_policy();
     Ok(config)
 }
 
 fn render(record: &Record, listing: &Listing) -> String {
-    let header = [
+    let facts = [
         ("server", Some(&record.server)),
         ("package", record.package.as_ref()),
         ("version", record.package_version.as_ref()),
         ("license", record.license.as_ref()),
         ("instructions", listing.instructions.as_ref()),
     ];
-    let header: String =
-        header.iter().filter_map(|(key, value)| Some(format!("  \"{key}\": {},\n", json!((*value)?)))).collect();
-    let tools: Vec<_> =
-        listing.tools().iter().map(|tool| format!("\n    {}", json::compact(&tool.definition))).collect();
-    format!("{{\n{header}  \"tools\": [{}\n  ]\n}}", tools.join(","))
+    let mut header = String::new();
+    for (key, value) in facts {
+        if let Some(value) = value {
+            header += &format!("  \"{key}\": {},\n", json::quote(value));
+        }
+    }
+    let tools = listing.tools().iter().map(|tool| format!("\n    {}", tool.definition.as_json().compact()));
+    format!("{{\n{header}  \"tools\": [{}\n  ]\n}}", tools.collect::<Vec<_>>().join(","))
 }

@@ -1,27 +1,31 @@
-//! `--selftest`: starts the servers, and sets what they cost when loaded directly against what the router costs.
+//! `--selftest` starts the servers, and compares what they cost when loaded directly with what the router costs.
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
+use tool_guardian_core::{text, tokens};
+use tool_guardian_engine::config::{Config, Mode, Settings};
+use tool_guardian_engine::status::{ServerStatus, Status};
+use tool_guardian_surface::{Layout, Plan, Style};
 
-use crate::backend::Fleet;
-use crate::config::{Config, Mode, Settings};
-use crate::surface::{Layout, Plan, Style};
-use crate::{text, tokens};
+use super::terminal::print;
+use super::{runtime, success_if};
+use crate::update;
 
 #[derive(Serialize)]
 struct Report {
     ok: bool,
     tokenizer: &'static str,
-    mode: String,
+    mode: &'static str,
     /// What `auto` chooses for these servers, whatever the mode.
     auto: Choice,
     servers: Vec<ServerRow>,
     tools: usize,
     direct_tokens: usize,
     router_tokens: usize,
-    /// Negative when the router costs more.
+    /// This is negative when the router costs more.
     saved_tokens: i64,
     saved_percent: Option<f64>,
 }
@@ -36,38 +40,33 @@ struct Choice {
 struct ServerRow {
     name: String,
     status: &'static str,
-    /// Absent, not zero, for a server that failed.
+    /// This is absent, not zero, for a server that failed.
     tools: Option<usize>,
     tokens: Option<usize>,
     error: Option<String>,
+    /// The variables that the server's entry uses and that are not set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unset_variables: Vec<String>,
 }
 
-pub(super) fn run(config: Config, as_json: bool) -> anyhow::Result<ExitCode> {
+pub(super) fn run(config: Config, as_json: bool) -> Result<ExitCode> {
     let settings = config.settings.clone();
-    let report = super::with_started(config, |fleet| measure(fleet, &settings))?;
-    super::print(&if as_json { serde_json::to_string_pretty(&report)? } else { render(&report, &settings) })?;
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::from(super::FAILED) })
+    let report = measure(&runtime::try_servers(config)?, &settings);
+    if as_json {
+        print(&serde_json::to_string_pretty(&report)?)?;
+    } else {
+        let update = runtime::block_on(update::line(&settings))?;
+        print(&format!("{}\n{}\n{update}", table(&report), conclusions(&report, &settings).join("\n")))?;
+    }
+    Ok(success_if(report.ok))
 }
 
-fn measure(fleet: &Fleet, settings: &Settings) -> Report {
-    let catalogue = fleet.catalogue();
-    let row = |(position, server): (usize, &crate::catalogue::Server)| {
-        let status = fleet.status(position);
-        let listing = server.listing.as_ref().filter(|_| !status.is_failed());
-        ServerRow {
-            name: server.name.clone(),
-            status: status.label(),
-            tools: listing.map(|listing| listing.tools().len()),
-            tokens: listing.map(|listing| listing.cost(tokens::exact)),
-            error: status.cause().map(str::to_owned),
-        }
-    };
-    let servers: Vec<_> = catalogue.servers.iter().enumerate().map(row).collect();
+fn measure(status: &Status, settings: &Settings) -> Report {
+    let servers: Vec<_> = status.servers.iter().map(measure_server).collect();
     let direct_tokens: usize = servers.iter().filter_map(|server| server.tokens).sum();
-    let router_tokens =
-        Layout::of(&catalogue, settings, &Plan::for_mode(&catalogue, settings, true), None).cost(tokens::exact);
-    let auto = Plan::cheapest(&catalogue, &settings.as_auto(), true);
+    let router_tokens = Layout::for_mode(&status.catalogue, settings).cost(tokens::exact);
     let saved_tokens = direct_tokens as i64 - router_tokens as i64;
+    let auto = Plan::cheapest(&status.catalogue, &settings.as_auto());
     Report {
         ok: servers.iter().all(|server| server.error.is_none()),
         tokenizer: "cl100k",
@@ -83,7 +82,19 @@ fn measure(fleet: &Fleet, settings: &Settings) -> Report {
     }
 }
 
-fn render(report: &Report, settings: &Settings) -> String {
+fn measure_server(server: &ServerStatus) -> ServerRow {
+    let listing = server.listing.as_ref().filter(|_| !server.state.is_failed());
+    ServerRow {
+        name: server.name.clone(),
+        status: server.state.label(),
+        tools: listing.map(|listing| listing.tools().len()),
+        tokens: listing.map(|listing| listing.cost(tokens::exact)),
+        error: server.state.error().map(ToString::to_string),
+        unset_variables: server.unset_variables.clone(),
+    }
+}
+
+fn table(report: &Report) -> Table {
     let number = |count: Option<usize>| count.map_or_else(|| "-".to_owned(), text::thousands);
     let mut table = Table::new();
     table.load_style(presets::ASCII_BORDERS_ONLY_CONDENSED).set_header(["Server", "Status", "Tools", "Tokens"]);
@@ -91,16 +102,20 @@ fn render(report: &Report, settings: &Settings) -> String {
         table.add_row([&server.name, server.status, &number(server.tools), &number(server.tokens)]);
     }
     table.add_row(["Loaded directly", "", &number(Some(report.tools)), &number(Some(report.direct_tokens))]);
-    table.add_row(["Through the router", &report.mode, "", &number(Some(report.router_tokens))]);
-    table.column_iter_mut().skip(2).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.add_row(["Through the router", report.mode, "", &number(Some(report.router_tokens))]);
+    for column in table.column_iter_mut().skip(2) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table
+}
 
-    let mut lines = vec![table.to_string()];
-    lines.extend(
-        report
-            .servers
-            .iter()
-            .filter_map(|server| Some(format!("{} is {}. {}", server.name, server.status, server.error.as_ref()?))),
-    );
+fn conclusions(report: &Report, settings: &Settings) -> Vec<String> {
+    let mut lines = Vec::new();
+    for server in &report.servers {
+        if let Some(error) = &server.error {
+            lines.push(format!("{} is {}. {error}", server.name, server.status));
+        }
+    }
     let difference = text::thousands(report.saved_tokens.unsigned_abs() as usize);
     lines.push(match report.saved_percent {
         None => "No server offers a tool, so there is nothing to save.".to_owned(),
@@ -114,15 +129,13 @@ fn render(report: &Report, settings: &Settings) -> String {
     });
     let verb = if settings.mode == Mode::Auto { "chooses" } else { "would choose" };
     lines.push(format!("Mode auto {verb} {}: {}.", report.auto.mode, report.auto.reason));
+
     let budget = settings.budget;
-    if report.router_tokens > budget
-        && settings.pinned.is_empty()
-        && !matches!(settings.mode, Mode::Native | Mode::Auto)
-    {
+    let budget_applies = settings.pinned.is_empty() && !matches!(settings.mode, Mode::Native | Mode::Auto);
+    if budget_applies && report.router_tokens > budget {
         lines.push(format!(
             "The budget of {budget} tokens is too small even for the router's tools and the servers' names."
         ));
     }
-    lines.push(crate::update::line(settings));
-    lines.join("\n")
+    lines
 }

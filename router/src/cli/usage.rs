@@ -1,18 +1,21 @@
-//! `--bypass-summary`, `stats` and `--skills-report`.
+//! `--bypass-summary`, `stats` and `--skills-report` show how the model uses the router, and what that saves.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use tool_guardian_core::text::{counted, thousands};
+use tool_guardian_core::tokens;
+use tool_guardian_engine::Engine;
+use tool_guardian_engine::config::{Mode, Settings};
+use tool_guardian_engine::store::{history, state};
+use tool_guardian_surface::{Layout, skills};
 
 use super::args::Args;
-use crate::config::{Config, Environment, Mode, Settings};
-use crate::store::{history, state};
-use crate::surface::{Layout, Plan};
-use crate::text::{counted, thousands};
+use super::configuration::load_quietly;
+use super::terminal::print;
 use crate::usage::bypasses;
 use crate::usage::stats::Stats;
-use crate::{backend, surface, tokens};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checking how the model uses the router")]
@@ -40,65 +43,60 @@ pub(super) struct UsageArgs {
 }
 
 pub(super) fn bypass_summary(args: &Args) -> Result<ExitCode> {
-    let settings = super::settings(args)?;
-    let (path, rows) = read(&settings)?;
-    let (rows, period) = bypasses::select(
-        rows,
-        args.usage.session.as_deref(),
-        args.usage.since_hours,
-        chrono::Local::now().naive_local(),
-    );
-    let last_mode = || Mode::parse(&state::saved_catalogue(settings.state.as_ref()?)?.mode?);
-    super::print(&format!(
-        "call log: {}\n{}",
-        path.display(),
-        bypasses::summary(&rows, &period, last_mode().unwrap_or(settings.mode))
-    ))?;
+    let settings = load_quietly(args)?.settings;
+    let path = call_log_path(&settings)?;
+    let now = chrono::Local::now().naive_local();
+    let (rows, period) = bypasses::select(read_rows(path)?, args.usage.session.as_deref(), args.usage.since_hours, now);
+    let mode = last_served_mode(&settings).unwrap_or(settings.mode);
+    print(&format!("call log: {}\n{}", path.display(), bypasses::summary(&rows, &period, mode)))?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn stats(args: &Args) -> Result<ExitCode> {
-    let settings = super::settings(args)?;
-    let mut stats = Stats::of(&read(&settings)?.1);
-    let catalogue =
-        backend::cached_catalogue(&Config::load(&args.flags(), Environment::of_process()).servers, &settings);
+    let config = load_quietly(args)?;
+    let mut stats = Stats::of(&read_rows(call_log_path(&config.settings)?)?);
+    let catalogue = Engine::cached_catalogue(&config);
     let direct = catalogue.cost(tokens::exact);
-    let routed =
-        || Layout::of(&catalogue, &settings, &Plan::for_mode(&catalogue, &settings, true), None).cost(tokens::exact);
-    stats.definition_tokens_saved_per_request = (direct > 0).then(|| direct as i64 - routed() as i64);
-    super::print(&if args.json { serde_json::to_string_pretty(&stats)? } else { stats.render() })?;
+    if direct > 0 {
+        let routed = Layout::for_mode(&catalogue, &config.settings).cost(tokens::exact);
+        stats.definition_tokens_saved_per_request = Some(direct as i64 - routed as i64);
+    }
+    print(&if args.json { serde_json::to_string_pretty(&stats)? } else { stats.render() })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn read(settings: &Settings) -> Result<(PathBuf, Vec<history::Row>)> {
-    let path = settings
-        .call_log
-        .clone()
-        .context("the call log is switched off.\nfix: unset TOOL_GUARDIAN_CALL_LOG, or callLog in the config")?;
-    let rows = history::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok((path, rows))
+fn call_log_path(settings: &Settings) -> Result<&Path> {
+    let path = settings.call_log.as_deref();
+    path.context("the call log is switched off.\nfix: unset TOOL_GUARDIAN_CALL_LOG, or callLog in the config")
+}
+
+fn read_rows(path: &Path) -> Result<Vec<history::Row>> {
+    history::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn last_served_mode(settings: &Settings) -> Option<Mode> {
+    Mode::parse(&state::saved_catalogue(settings.state.as_ref()?)?.mode?)
 }
 
 pub(super) fn skills_report(args: &Args) -> Result<ExitCode> {
-    let settings = super::settings(args)?;
+    let settings = load_quietly(args)?.settings;
     if settings.skills.is_empty() {
-        super::print(
-            "No skill was found. Set TOOL_GUARDIAN_SKILLS to folders that have a SKILL.md one or two levels down.",
-        )?;
+        print("No skill was found. Set TOOL_GUARDIAN_SKILLS to folders that have a SKILL.md one or two levels down.")?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut whole = 0;
     for skill in settings.skills.iter() {
         let cost = tokens::exact(&skill.read().with_context(|| format!("cannot read the skill {}", skill.name))?);
-        super::print(&format!("{:>8}  {}", thousands(cost), skill.name))?;
+        print(&format!("{:>8}  {}", thousands(cost), skill.name))?;
         whole += cost;
     }
-    let own = surface::cost_of_skill_tools(&settings, tokens::exact);
-    let verdict = whole.checked_sub(own).map_or("so they save nothing here".to_owned(), |saved| {
-        format!("which saves {} on every request", thousands(saved))
-    });
+    let own = skills::cost_of_tools(&settings, tokens::exact);
+    let verdict = match whole.checked_sub(own) {
+        Some(saved) => format!("which saves {} on every request", thousands(saved)),
+        None => "so they save nothing here".to_owned(),
+    };
     let count = counted(settings.skills.len(), "skill");
-    super::print(&format!(
+    print(&format!(
         "{count} loaded whole: {} tokens. list_skills and read_skill cost {own}, {verdict}.",
         thousands(whole)
     ))?;

@@ -1,16 +1,17 @@
 //! The side that faces the clients: their transports, and their half of the protocol.
+//!
+//! There are three fronts. `stdio` serves one client, `http` serves many, and `dsh` adds the requests of the DeepSeek
+//! Harness bundle to `stdio`. The other modules are what they share.
 
-mod bridge;
+mod client;
+pub(crate) mod dsh;
 pub(crate) mod http;
-mod hub;
-mod listening;
-mod parking;
+mod notifications;
 mod responder;
+mod router;
 mod session;
+pub(crate) mod signals;
+mod standard_streams;
 mod stateless;
-mod stdio;
-
-pub(crate) use bridge::Bridge;
-#[cfg(feature = "unstable-internals")]
-pub(crate) use bridge::text_calls::repaired as repaired_text_calls;
-pub(crate) use stdio::{serve, termination};
+pub(crate) mod stdio;
+mod suspended;

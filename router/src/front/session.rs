@@ -1,49 +1,94 @@
 //! One client: its requests in flight, and the handshake and subscriptions of the revisions before 2026-07-28.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use futures_util::future::BoxFuture;
+use rustc_hash::FxHashMap;
 use serde_json::json;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::AbortHandle;
+use tool_guardian_core::json::{Json, JsonBuf, Object};
+use tool_guardian_engine::clients::{ClientCapabilities, LogLevel, Requester};
+use tool_guardian_engine::resources::Resources;
+use tool_guardian_engine::store::call_log::SessionLog;
+use tool_guardian_engine::tasks::lock;
+use tool_guardian_engine::wire::message::{self, Fault, Incoming, Message};
+use tool_guardian_engine::wire::outbox::Outbox;
+use tool_guardian_engine::wire::peer::NoReply;
+use tool_guardian_engine::wire::{self, Outcome, RpcError, stateless};
+use tool_guardian_surface::ClientState;
 
-use super::hub::Hub;
-use super::listening::Interests;
-use super::responder::{Responder, Route};
-use crate::backend::{Host, LogLevel, Offers, Origin};
-use crate::json::Object;
-use crate::relay::{self, Relay};
-use crate::store::call_log::CallLog;
-use crate::surface::Visit;
-use crate::tasks::lock;
-use crate::wire::message::{self, Fault, Incoming, Message, Outcome};
-use crate::wire::outbox::Outbox;
-use crate::wire::peer::NoReply;
-use crate::wire::{self, modern};
+use super::client::{Client, ClientRequest};
+use super::notifications::{Interests, Notifier};
+use super::responder::{Responder, ReturnPath};
+use super::router::Router;
 
 pub(super) struct Session {
-    pub(super) hub: Arc<Hub>,
-    pub(super) host: Arc<Host>,
-    pub(super) visit: Visit,
+    pub(super) router: Arc<Router>,
+    pub(super) client: Arc<Client>,
+    pub(super) state: ClientState,
     pub(super) interests: Arc<Interests>,
-    /// By raw request id.
-    in_flight: Mutex<HashMap<String, AbortHandle>>,
-    /// The task that sends an older client its notifications.
-    announcer: Mutex<Option<AbortHandle>>,
+    extension: Option<Box<dyn Extension>>,
+    /// The task of each request, by the request's id.
+    in_flight: Mutex<FxHashMap<JsonBuf, AbortHandle>>,
+    /// The task that sends an older client its notifications. It starts when the handshake ends.
+    notifier: OnceLock<AbortHandle>,
+}
+
+/// Requests beyond MCP, which one front adds.
+pub(super) trait Extension: Send + Sync {
+    fn serves(&self, method: &str) -> bool;
+
+    fn answer<'a>(
+        &'a self,
+        router: &'a Router,
+        method: &'a str,
+        params: Json<'a>,
+        requester: Arc<dyn Requester>,
+    ) -> BoxFuture<'a, Outcome>;
 }
 
 impl Session {
-    pub(super) fn new(hub: Arc<Hub>, host: Arc<Host>, log: CallLog) -> Arc<Self> {
-        let (interests, in_flight, announcer) = Default::default();
-        Arc::new(Self { hub, host, visit: Visit::new(log), interests, in_flight, announcer })
+    pub(super) fn new(
+        router: Arc<Router>,
+        client: Arc<Client>,
+        log: SessionLog,
+        extension: Option<Box<dyn Extension>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            router,
+            client,
+            state: ClientState::new(log),
+            interests: Arc::default(),
+            extension,
+            in_flight: Mutex::default(),
+            notifier: OnceLock::new(),
+        })
     }
 
-    /// `own_outbox` is that of a POST, which is closed once all in it is answered.
-    pub(super) fn receive(self: &Arc<Self>, incoming: Incoming, own_outbox: Option<Arc<Outbox>>) {
-        let (is_batch, closes) = (matches!(incoming, Incoming::Batch(_)), own_outbox.is_some());
-        let route = Route::new(own_outbox.unwrap_or_else(|| self.host.peer.outbox.clone()), is_batch, closes);
-        match incoming {
-            Incoming::One(message) => self.handle(message, &route),
-            Incoming::Batch(messages) => messages.into_iter().for_each(|message| self.handle(message, &route)),
+    /// `post_outbox` takes the responses to an HTTP POST. Without it, they go to the client's own outbox.
+    pub(super) fn receive(self: &Arc<Self>, incoming: Incoming, post_outbox: Option<Arc<Outbox>>) {
+        let path = Arc::new(ReturnPath {
+            batch: matches!(incoming, Incoming::Batch(_)).then(Mutex::default),
+            closes_outbox: post_outbox.is_some(),
+            outbox: post_outbox.unwrap_or_else(|| self.client.peer.outbox.clone()),
+        });
+        for message in incoming {
+            match message {
+                Message::Request { id, method, params } => self.take_request(method, params, Responder::new(id, &path)),
+                Message::Notification { method, params } => self.take_notification(&method, params.as_json()),
+                Message::Response { id, outcome } => self.client.peer.resolve(id.as_json(), Ok(outcome)),
+                Message::Broken { id: Some(id), has_method: true, fault } => {
+                    Responder::new(id, &path).respond(Err(unreadable(fault)));
+                }
+                Message::Broken { id, fault, .. } => {
+                    // Without a method it is an answer to one of our requests, so the id is ours and not the client's.
+                    if let Some(id) = id {
+                        self.client.peer.resolve(id.as_json(), Err(NoReply::Failed(fault)));
+                    }
+                    Responder::new(Json::NULL.to_buf(), &path).respond(Err(unreadable(fault)));
+                }
+            }
         }
     }
 
@@ -53,176 +98,172 @@ impl Session {
 
     /// Cancels whatever is in flight.
     pub(super) fn end(&self) {
-        lock(&self.in_flight)
-            .drain()
-            .map(|(_, task)| task)
-            .chain(lock(&self.announcer).take())
-            .for_each(|task| task.abort());
-        self.host.peer.outbox.close();
+        for (_, task) in lock(&self.in_flight).drain() {
+            task.abort();
+        }
+        if let Some(notifier) = self.notifier.get() {
+            notifier.abort();
+        }
+        self.client.peer.outbox.close();
     }
 
-    fn handle(self: &Arc<Self>, message: Message, route: &Arc<Route>) {
-        match message {
-            Message::Request { id, method, params } => self.answer(method, params, route.responder(id)),
-            Message::Notification { method, params } => self.notice(&method, &params),
-            Message::Response { id, outcome } => self.host.peer.resolve(&id, Ok(outcome)),
-            Message::Broken { id, has_method, fault } => {
-                // Without a method it is an answer to one of our requests, and the id is ours.
-                let (own_id, clients_id) = if has_method { (None, id) } else { (id, None) };
-                own_id.iter().for_each(|id| self.host.peer.resolve(id, Err(NoReply::Unreadable(fault))));
-                route.responder(clients_id.unwrap_or_else(|| "null".to_owned())).respond(Err(unreadable(fault)));
-            }
+    fn take_request(self: &Arc<Self>, method: String, params: JsonBuf, responder: Responder) {
+        let meta = params.as_json().get("_meta").map(Json::members).unwrap_or_default();
+        if stateless::is_stateless_request(&meta) || method == "server/discover" {
+            return self.take_stateless_request(method, params, responder);
         }
+        if !is_common_method(&method) && method != "resources/subscribe" && self.extension_for(&method).is_none() {
+            return responder.respond(self.answer_at_once(&method, &params.as_json().members()));
+        }
+        self.end_handshake();
+        let requester = ClientRequest::new(self.client.clone(), responder.outbox(), &meta, None);
+        let Some((responder, permit)) = self.admit(responder, &method) else { return };
+        let session = self.clone();
+        self.spawn(responder, Some(permit), async move { session.answer(&method, params.as_json(), requester).await });
     }
 
-    fn answer(self: &Arc<Self>, method: String, params: String, responder: Responder) {
-        let members = Object::of_raw(&params).unwrap_or_default();
-        let meta = modern::meta_of(&members);
-        if modern::is_claimed(&meta) || method == "server/discover" {
-            return self.answer_stateless(method, params, responder);
-        }
-        let (session, origin) = (self.clone(), Origin::new(self.host.clone(), responder.outbox(), &meta, None));
-        match method.as_str() {
-            "initialize" => responder.respond(Ok(self.initialize(&members))),
-            "ping" => responder.respond(Ok("{}".to_owned())),
-            "logging/setLevel" => responder.respond(log_level(members.get("level")).map(|level| {
-                self.host.set_log_level(level);
-                self.hub.surface().fleet.lower_log_level(level);
-                "{}".to_owned()
-            })),
-            "resources/unsubscribe" => responder.respond(relay::named(&members, "uri").map(|uri| {
-                lock(&self.interests.resources).remove(&uri);
-                "{}".to_owned()
-            })),
-            "resources/subscribe" => {
-                let uri = relay::named(&members, "uri");
-                self.begin_operation();
-                self.spawn(responder, false, async move {
-                    session.interests.subscribe(&session.hub, uri?, &origin).await.map(|()| "{}".to_owned())
-                });
-            }
-            _ if is_work(&method) || method.starts_with("bridge/") && self.hub.bridge.get().is_some() => {
-                self.begin_operation();
-                self.spawn(
-                    responder,
-                    method == "tools/call",
-                    async move { session.work(&method, &params, &origin).await },
-                );
-            }
-            _ => responder.respond(Err(message::unknown_method(&method))),
-        }
-    }
-
-    fn notice(&self, method: &str, params: &str) {
+    fn answer_at_once(&self, method: &str, params: &Object) -> Outcome {
         match method {
-            "notifications/initialized" => self.begin_operation(),
-            "notifications/cancelled" => {
-                let id = Object::of_raw(params).and_then(|params| params.get("requestId"));
-                let request = id.and_then(|id| lock(&self.in_flight).remove(id));
-                request.iter().for_each(AbortHandle::abort);
+            "initialize" => return Ok(self.initialize(params)),
+            "ping" => {}
+            "logging/setLevel" => {
+                let level = log_level(params.get("level").unwrap_or(Json::NULL))?;
+                *lock(&self.client.log_level) = Some(level);
+                self.router.surface().engine().servers().lower_log_level(level);
             }
-            "notifications/roots/list_changed" => self.hub.surface().fleet.roots_changed(),
+            "resources/unsubscribe" => self.interests.unsubscribe(&message::required_string(params, "uri")?),
+            _ => return Err(RpcError::unknown_method(method)),
+        }
+        Ok(JsonBuf::empty_object())
+    }
+
+    /// Answers a request that may have to wait for a server.
+    pub(super) async fn answer(&self, method: &str, params: Json<'_>, requester: Arc<dyn Requester>) -> Outcome {
+        if method != "tools/call" {
+            // The other requests are boxed, so that the task of a call does not carry their size.
+            return Box::pin(self.answer_other(method, params, requester)).await;
+        }
+        let params = params.members();
+        let name = params.string("name").ok_or_else(|| message::missing_param("name"))?;
+        let arguments = params.get("arguments").unwrap_or(Json::EMPTY_OBJECT);
+        self.router.surface().call(&name, arguments, &self.state, requester).await
+    }
+
+    async fn answer_other(&self, method: &str, params: Json<'_>, requester: Arc<dyn Requester>) -> Outcome {
+        if let Some(extension) = self.extension_for(method) {
+            return extension.answer(&self.router, method, params, requester).await;
+        }
+        let surface = self.router.surface();
+        match method {
+            "tools/list" => {
+                surface.wait_for_servers().await;
+                let tools = surface.tools();
+                self.interests.note_tools(tools.as_json());
+                Ok(Object::from_iter([("tools", tools.as_json())]).to_json())
+            }
+            "resources/subscribe" => {
+                let uri = message::required_string(&params.members(), "uri")?;
+                self.interests.subscribe(surface.engine(), uri, &*requester).await?;
+                Ok(JsonBuf::empty_object())
+            }
+            _ => {
+                self.interests.note_request(method);
+                surface.engine().resources().answer(method, &params.members(), &requester).await
+            }
+        }
+    }
+
+    fn extension_for(&self, method: &str) -> Option<&dyn Extension> {
+        self.extension.as_deref().filter(|extension| extension.serves(method))
+    }
+
+    fn take_notification(&self, method: &str, params: Json) {
+        match method {
+            "notifications/initialized" => self.end_handshake(),
+            "notifications/cancelled" => {
+                if let Some(task) = params.get("requestId").and_then(|id| lock(&self.in_flight).remove(&id.to_buf())) {
+                    task.abort();
+                }
+            }
+            "notifications/roots/list_changed" => self.router.surface().engine().servers().announce_changed_roots(),
             _ => {}
         }
     }
 
-    fn initialize(&self, params: &Object) -> String {
+    fn initialize(&self, params: &Object) -> JsonBuf {
         let asked = params.string("protocolVersion").unwrap_or_default();
         let revision = wire::REVISIONS.into_iter().find(|revision| *revision == asked).unwrap_or(wire::LATEST_REVISION);
-        let _ = self.host.offers.set(Offers::of_capabilities(&params.object("capabilities").unwrap_or_default()));
-        self.visit.log.connected(&client_name(params.get("clientInfo")));
-        let surface = self.hub.surface();
+        self.client
+            .capabilities
+            .get_or_init(|| ClientCapabilities::of(&params.object("capabilities").unwrap_or_default()));
+        self.note_client_info(params.get("clientInfo"));
         let result = json!({
             "protocolVersion": revision,
-            "capabilities": surface.relay.capabilities(),
+            "capabilities": self.router.capabilities(),
             "serverInfo": wire::implementation(),
-            "instructions": surface.instructions(),
+            "instructions": self.router.surface().instructions(),
         });
-        result.to_string()
+        result.into()
     }
 
-    /// A request for tools ends the handshake too: not every client says `initialized`, or even `initialize`.
-    fn begin_operation(&self) {
-        self.hub.audience.announce(|| self.host.offers.get().cloned().unwrap_or_default());
-        lock(&self.announcer).get_or_insert_with(|| {
-            let announcing = self.interests.clone().announce(self.hub.clone(), self.host.peer.outbox.clone(), None);
-            tokio::spawn(announcing).abort_handle()
+    pub(super) fn note_client_info(&self, info: Option<Json>) {
+        let name = info.and_then(|info| info.get("name")?.string());
+        self.state.caller.log.connected(&name.unwrap_or_default());
+    }
+
+    /// A request for tools ends the handshake too, since not every client says `initialized`, or even `initialize`.
+    fn end_handshake(&self) {
+        self.notifier.get_or_init(|| {
+            self.router.clients.set_capabilities(|| self.client.capabilities.get().cloned().unwrap_or_default());
+            let notifier =
+                Notifier::new(self.router.clone(), self.interests.clone(), self.client.peer.outbox.clone(), None);
+            tokio::spawn(notifier.run()).abort_handle()
         });
     }
 
-    /// A call that finds no place is told so in a result, which is what a model gets to see.
+    /// Refuses the request if too many are in flight. A call is told so in a result, which a model gets to see.
+    pub(super) fn admit(&self, responder: Responder, method: &str) -> Option<(Responder, OwnedSemaphorePermit)> {
+        match self.router.admit_request() {
+            Some(permit) => return Some((responder, permit)),
+            None if method == "tools/call" => responder.respond(Ok(self.router.surface().busy())),
+            None => responder.respond(Err(RpcError::internal("Too many requests are in flight."))),
+        }
+        None
+    }
+
+    /// Runs a request as a task that the client can cancel.
     pub(super) fn spawn(
         self: &Arc<Self>,
         responder: Responder,
-        is_call: bool,
+        permit: Option<OwnedSemaphorePermit>,
         work: impl Future<Output = Outcome> + Send + 'static,
     ) {
-        match self.hub.places.clone().try_acquire_owned() {
-            Ok(place) => self.track(responder, work, place),
-            Err(_) if is_call => responder.respond(Ok(self.hub.surface().busy())),
-            Err(_) => {
-                responder.respond(Err(message::error(message::INTERNAL_ERROR, "Too many requests are in flight.")))
-            }
-        }
-    }
-
-    /// `held` is dropped after the response.
-    pub(super) fn track(
-        self: &Arc<Self>,
-        responder: Responder,
-        work: impl Future<Output = Outcome> + Send + 'static,
-        held: impl Send + 'static,
-    ) {
-        let (session, id) = (self.clone(), responder.id().to_owned());
+        let session = self.clone();
+        let id = responder.id().clone();
+        // The work is boxed once here. Otherwise it would be copied several times on its way into the task.
+        let work = Box::pin(work);
         let mut in_flight = lock(&self.in_flight);
         let task = tokio::spawn(async move {
             let outcome = work.await;
             lock(&session.in_flight).remove(responder.id());
             responder.respond(outcome);
-            drop(held);
+            drop(permit);
         });
         in_flight.insert(id, task.abort_handle());
     }
-
-    /// The requests that all revisions have.
-    pub(super) async fn work(&self, method: &str, raw_params: &str, origin: &Arc<Origin>) -> Outcome {
-        let (surface, params) = (self.hub.surface(), Object::of_raw(raw_params).unwrap_or_default());
-        match method {
-            "tools/call" => {
-                let name = relay::named(&params, "name")?;
-                surface.call(&name, params.get("arguments").unwrap_or("{}"), &self.visit, origin).await
-            }
-            "tools/list" => {
-                surface.wait_for_servers().await;
-                let tools = surface.tools();
-                self.interests.note_tools(&tools);
-                Ok(format!(r#"{{"tools":{tools}}}"#))
-            }
-            _ if let Some(bridge) = self.hub.bridge.get().filter(|_| method.starts_with("bridge/")) => {
-                Box::pin(bridge.answer(&self.hub, method, raw_params, origin)).await
-            }
-            _ => {
-                self.interests.note_request(method);
-                Box::pin(surface.relay.answer(method, &params, origin)).await
-            }
-        }
-    }
 }
 
-pub(super) fn is_work(method: &str) -> bool {
-    method == "tools/call" || method == "tools/list" || Relay::serves(method)
+/// Returns whether every revision has this request, and it may have to wait for a server.
+pub(super) fn is_common_method(method: &str) -> bool {
+    method == "tools/call" || method == "tools/list" || Resources::serves(method)
 }
 
-pub(super) fn unreadable(fault: Fault) -> String {
-    let code = if fault == Fault::NotJson { message::PARSE_ERROR } else { message::INVALID_REQUEST };
-    message::error(code, &format!("The message {fault}. Nothing was sent to a server."))
+pub(super) fn unreadable(fault: Fault) -> RpcError {
+    let code = if fault == Fault::NotJson { RpcError::PARSE_ERROR } else { RpcError::INVALID_REQUEST };
+    RpcError::new(code, format_args!("The message {fault}. Nothing was sent to a server."))
 }
 
-pub(super) fn log_level(raw: Option<&str>) -> Result<LogLevel, String> {
-    let level = raw.and_then(crate::json::string).and_then(|name| LogLevel::parse(&name));
-    level.ok_or_else(|| message::error(message::INVALID_PARAMS, "The log level must be one of RFC 5424, such as info."))
-}
-
-pub(super) fn client_name(raw_info: Option<&str>) -> String {
-    raw_info.and_then(Object::of_raw).and_then(|info| info.string("name")).unwrap_or_default().into_owned()
+pub(super) fn log_level(given: Json) -> Result<LogLevel, RpcError> {
+    let level = given.string().and_then(|name| LogLevel::parse(&name));
+    level.ok_or_else(|| RpcError::invalid_params("The log level must be one of RFC 5424, such as info."))
 }

@@ -4,102 +4,115 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::mpsc;
+use tool_guardian_core::json::{Json, JsonBuf, Object};
+use tool_guardian_engine::clients::ClientCapabilities;
+use tool_guardian_engine::wire::{Outcome, RpcError, stateless};
 
-use super::listening::{Interests, Listen};
-use super::parking::{self, Running};
+use super::client::{ClientRequest, StatelessParts};
+use super::notifications::{Interests, Listen, Notifier};
 use super::responder::Responder;
 use super::session::{self, Session};
-use crate::backend::{Offers, Origin, Stateless};
-use crate::json::{self, Object};
-use crate::relay::RESOURCE_NOT_FOUND;
-use crate::wire::message::{self, Outcome};
-use crate::wire::modern;
+use super::suspended::{self, RunningCall};
 
 impl Session {
-    pub(super) fn answer_stateless(self: &Arc<Self>, method: String, params: String, responder: Responder) {
-        let members = Object::of_raw(&params).unwrap_or_default();
-        let meta = modern::meta_of(&members);
-        let level = meta.get(modern::LOG_LEVEL_KEY).map(|raw| session::log_level(Some(raw))).transpose();
-        let log_level = match modern::check(&meta).and(level) {
+    pub(super) fn take_stateless_request(self: &Arc<Self>, method: String, params: JsonBuf, responder: Responder) {
+        let members = params.as_json().members();
+        let meta = stateless::meta_of(&members);
+        let checked = stateless::check_meta(&meta)
+            .and_then(|()| meta.get(stateless::LOG_LEVEL_KEY).map(session::log_level).transpose());
+        let log_level = match checked {
             Ok(level) => level,
             Err(error) => return responder.respond(Err(error)),
         };
         if method == "server/discover" {
-            let surface = self.hub.surface();
-            let result = json!({
-                "supportedVersions": modern::supported_revisions(),
-                "capabilities": surface.relay.capabilities(),
-                "instructions": surface.instructions(),
-            });
-            // It may be only a probe, so it settles nothing about the client.
-            return responder.respond(dressed(&method, Ok(result.to_string())));
+            // The client may only be probing, so this settles nothing about it.
+            return responder.respond(in_this_revision(&method, Ok(self.discovery())));
         }
-        if method != "subscriptions/listen" && !session::is_work(&method) {
-            return responder.respond(Err(message::unknown_method(&method)));
+        if method != "subscriptions/listen" && !session::is_common_method(&method) {
+            return responder.respond(Err(RpcError::unknown_method(&method)));
         }
 
-        let offers = Offers::of_capabilities(&meta.object(modern::CAPABILITIES_KEY).unwrap_or_default());
-        self.hub.audience.announce(|| offers.clone().with_changing_roots());
-        self.visit.log.connected(&session::client_name(meta.get(modern::CLIENT_KEY)));
+        let capabilities = ClientCapabilities::of(&meta.object(stateless::CAPABILITIES_KEY).unwrap_or_default());
+        self.router.clients.set_capabilities(|| capabilities.clone().with_changing_roots());
+        self.note_client_info(meta.get(stateless::CLIENT_KEY));
         let continuation =
-            ["inputResponses", "requestState"].into_iter().filter_map(|key| Some((key, members.get(key)?.to_owned())));
-        let (asking, questions) = mpsc::unbounded_channel();
-        let stateless = Stateless { offers, log_level, continuation: continuation.collect(), questions: asking };
-        let origin = Origin::new(self.host.clone(), responder.outbox(), &meta, Some(stateless));
+            stateless::CONTINUATION_KEYS.into_iter().filter_map(|key| Some((key, members.get(key)?.to_buf())));
+        let (question_sender, questions) = mpsc::unbounded_channel();
+        let parts = StatelessParts {
+            capabilities,
+            log_level,
+            continuation: continuation.collect(),
+            questions: question_sender,
+        };
+        let request = ClientRequest::new(self.client.clone(), responder.outbox(), &meta, Some(parts));
         if method == "subscriptions/listen" {
-            return self.listen(&members, origin, responder);
+            return self.listen(&members, request, responder);
         }
 
-        let (hub, fingerprint) = (self.hub.clone(), || parking::fingerprint(&method, &members));
-        let running = match members.string("requestState").filter(|state| parking::is_ours(state)) {
-            Some(state) => match hub.parking.resume(&state, &fingerprint(), &members, responder.outbox()) {
-                Ok(running) => running,
-                Err(error) => return responder.respond(Err(error)),
-            },
-            None => {
-                let (session, asker, method, params) = (self.clone(), origin.clone(), method.clone(), params.clone());
-                Running::new(async move { session.work(&method, &params, &asker).await }, origin, questions)
+        let running = match self.router.suspended.resume(&method, &members, responder.outbox()) {
+            Ok(Some(resumed)) => resumed,
+            Ok(None) => {
+                let work = self.clone().answer_owned(method.clone(), params.clone(), request.clone());
+                RunningCall::new(work, request, questions)
             }
+            Err(error) => return responder.respond(Err(error)),
         };
-        let is_call = method == "tools/call";
-        self.spawn(responder, is_call, async move {
-            let fingerprint = || parking::fingerprint(&method, &Object::of_raw(&params).unwrap_or_default());
-            dressed(&method, hub.parking.drive(running, fingerprint).await)
+        let Some((responder, permit)) = self.admit(responder, &method) else { return };
+        let router = self.router.clone();
+        self.spawn(responder, Some(permit), async move {
+            let fingerprint = || suspended::fingerprint(&method, &params.as_json().members());
+            in_this_revision(&method, router.suspended.run(running, fingerprint).await)
         });
     }
 
-    /// It takes no place among the requests in flight, since it ends only with the client or the router.
-    fn listen(self: &Arc<Self>, params: &Object, origin: Arc<Origin>, responder: Responder) {
-        let filter = params.object("notifications").unwrap_or_default();
-        let wants = |key| filter.get(key) == Some("true");
+    async fn answer_owned(self: Arc<Self>, method: String, params: JsonBuf, request: Arc<ClientRequest>) -> Outcome {
+        self.answer(&method, params.as_json(), request).await
+    }
+
+    fn discovery(&self) -> JsonBuf {
+        let result = json!({
+            "supportedVersions": stateless::supported_revisions(),
+            "capabilities": self.router.capabilities(),
+            "instructions": self.router.surface().instructions(),
+        });
+        result.into()
+    }
+
+    /// This does not count among the requests in flight, since it ends only with the client or the router.
+    fn listen(self: &Arc<Self>, params: &Object, request: Arc<ClientRequest>, responder: Responder) {
+        let wanted = params.object("notifications").unwrap_or_default();
         let listen = Listen {
-            id: responder.id().to_owned(),
-            tools: wants("toolsListChanged"),
-            prompts: wants("promptsListChanged"),
-            resources: wants("resourcesListChanged"),
+            id: responder.id().clone(),
+            tools: wanted.is_true("toolsListChanged"),
+            prompts: wanted.is_true("promptsListChanged"),
+            resources: wanted.is_true("resourcesListChanged"),
         };
-        let uris = filter.get("resourceSubscriptions").and_then(json::items).unwrap_or_default();
-        let uris: Vec<_> = uris.into_iter().filter_map(json::string).map(String::from).collect();
-        let (hub, outbox, interests) =
-            (self.hub.clone(), responder.outbox(), Arc::new(Interests::after(&self.interests)));
-        let listening = async move {
-            let closing = listen.tagged("{}".to_owned());
+        let uris = wanted.get("resourceSubscriptions").and_then(Json::items).into_iter().flatten();
+        let uris: Vec<_> = uris.filter_map(Json::string).map(String::from).collect();
+        let router = self.router.clone();
+        let outbox = responder.outbox();
+        let interests = Arc::new(Interests::after(&self.interests));
+        self.spawn(responder, None, async move {
+            let final_result = listen.tagged(JsonBuf::empty_object());
             for uri in uris {
                 // The acknowledgement leaves out what could not be subscribed to.
-                let _ = interests.subscribe(&hub, uri, &origin).await;
+                let _ = interests.subscribe(router.surface().engine(), uri, &*request).await;
             }
-            interests.announce(hub, outbox, Some(listen)).await;
-            dressed("subscriptions/listen", Ok(closing))
-        };
-        self.track(responder, listening, ());
+            Notifier::new(router, interests, outbox, Some(listen)).run().await;
+            in_this_revision("subscriptions/listen", Ok(final_result))
+        });
     }
 }
 
-fn dressed(method: &str, outcome: Outcome) -> Outcome {
-    outcome.map(|result| modern::dress(method, result)).map_err(|mut error| {
-        if message::code_of(&error) == Some(RESOURCE_NOT_FOUND) {
-            json::put(&mut error, "code", &message::INVALID_PARAMS.to_string());
+/// Gives an outcome the form that this revision requires, whichever revision its server speaks.
+fn in_this_revision(method: &str, outcome: Outcome) -> Outcome {
+    match outcome {
+        Ok(result) => Ok(stateless::complete_result(method, result)),
+        Err(mut error) => {
+            if error.code() == Some(RpcError::RESOURCE_NOT_FOUND) {
+                error.0.set("code", JsonBuf::from(json!(RpcError::INVALID_PARAMS)).as_json());
+            }
+            Err(error)
         }
-        error
-    })
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::client::Client;
 use super::source::Source;
-use crate::config::Environment;
+use tool_guardian_engine::config::Environment;
 
 /// The ways in which clients refer to something outside the entry.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {

@@ -13,8 +13,9 @@ use super::own::{self, Admission};
 use super::registration::{self, NAME};
 use super::rules::{self, Effect, Rule};
 use super::source::Source;
-use crate::config::{self, Environment, Mode};
-use crate::text;
+use tool_guardian_core::text;
+use tool_guardian_engine::backend::ServerError;
+use tool_guardian_engine::config::{self, Environment, Mode};
 
 pub(crate) use rules::is_switched_off;
 
@@ -28,7 +29,7 @@ pub(crate) struct Target {
 }
 
 /// What a trial start showed of each server in the router's config: its tools, or why it does not run.
-pub(crate) type Trial = HashMap<String, Result<Vec<String>, String>>;
+pub(crate) type Trial = HashMap<String, Result<Vec<String>, ServerError>>;
 
 pub(crate) struct Change {
     pub(crate) mode: Mode,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use crate::config::{Environment, Mode};
-use crate::store::files::children;
+use tool_guardian_engine::config::{Environment, Mode};
+use tool_guardian_engine::store::files::children;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Client {

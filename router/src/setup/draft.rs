@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::edit;
-use crate::config::{self, Environment, Secrets};
-use crate::store::files;
-use crate::text;
+use tool_guardian_core::text;
+use tool_guardian_engine::config::{self, Environment, Secrets};
+use tool_guardian_engine::store::files;
 
 #[derive(Clone)]
 pub(crate) struct Draft {

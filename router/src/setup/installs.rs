@@ -10,9 +10,9 @@ use super::change::Change;
 use super::client::{Client, Scope};
 use super::draft::{self, Draft};
 use super::merge;
-use crate::config::{Environment, Mode};
-use crate::store::files;
-use crate::store::ledger::Ledger;
+use tool_guardian_engine::config::{Environment, Mode};
+use tool_guardian_engine::store::entries_file::EntriesFile;
+use tool_guardian_engine::store::files;
 
 #[derive(Deserialize, Serialize)]
 struct Install {
@@ -53,7 +53,8 @@ impl<'a> Installs<'a> {
         let drafts = change.changed_files().map(Draft::refreshed).collect::<Result<Vec<_>>>()?;
         let texts = drafts.iter().map(Draft::text).collect::<Result<Vec<_>>>()?;
         let (mut installs, mut lines) = (self.read()?, Vec::new());
-        let mut install = Install { mode: change.mode.name(), config: change.config.path.clone(), files: Vec::new() };
+        let mut install =
+            Install { mode: change.mode.name().to_owned(), config: change.config.path.clone(), files: Vec::new() };
         let saved = drafts.iter().zip(texts).try_for_each(|(draft, text)| {
             let after = draft::back_up(&draft.path, text.as_bytes(), self.environment)?;
             let before = draft.save(self.environment)?;
@@ -119,8 +120,8 @@ impl<'a> Installs<'a> {
         Ok(self.ledger().update(|entries| drop(entries.insert(self.key.clone(), list)))?)
     }
 
-    fn ledger(&self) -> Ledger {
-        Ledger(self.environment.data_dir().join("installs.json"))
+    fn ledger(&self) -> EntriesFile {
+        EntriesFile(self.environment.data_dir().join("installs.json"))
     }
 }
 

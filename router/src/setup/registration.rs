@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::client::{Client, Scope};
 use super::draft::{self, Draft};
-use crate::config::{Environment, Mode};
+use tool_guardian_engine::config::{Environment, Mode};
 
 pub(crate) const NAME: &str = "tool-guardian";
 pub(crate) const HOOK_FLAG: &str = "--hook-pretooluse";

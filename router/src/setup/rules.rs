@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::client::{Client, Scope};
 use super::draft::peek;
 use super::source::Source;
-use crate::catalogue::Selector;
-use crate::config::Environment;
-use crate::store::files::children;
+use tool_guardian_core::catalogue::Selector;
+use tool_guardian_engine::config::Environment;
+use tool_guardian_engine::store::files::children;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effect {
@@ -170,7 +170,7 @@ impl Rules {
             "true" | "allow" | "approve" => Effect::Allow,
             _ => return,
         };
-        self.0.push(Rule { effect, typed: crate::text::one_line(typed), pattern });
+        self.0.push(Rule { effect, typed: tool_guardian_core::text::one_line(typed), pattern });
     }
 
     /// `keys` name the lists that deny, ask and allow.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Scope};
 use super::draft::{self, Draft};
-use crate::config::Environment;
+use tool_guardian_engine::config::Environment;
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -104,7 +104,7 @@ impl Source {
 
     /// `None` takes the entry out.
     pub(crate) fn set(&self, file: &mut Value, name: &str, entry: Option<Value>) -> Result<()> {
-        let empty = if crate::config::is_yaml(&self.path) { json!([]) } else { json!({}) };
+        let empty = if tool_guardian_engine::config::is_yaml(&self.path) { json!([]) } else { json!({}) };
         match (
             draft::reach(file, &self.keys, empty).with_context(|| format!("cannot edit {}", self.path.display()))?,
             entry,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::bypass;
-use crate::config::Mode;
-use crate::store::history::Row;
-use crate::text::{self, counted};
+use tool_guardian_core::text::{self, counted};
+use tool_guardian_engine::config::Mode;
+use tool_guardian_engine::store::history::Row;
 
 const USUAL_HOURS: f64 = 24.0;
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use crate::store::history::Row;
-use crate::text::{counted, thousands};
+use tool_guardian_core::text::{counted, thousands};
+use tool_guardian_engine::store::history::Row;
 
 /// The log holds sizes and no text, so tokens are estimated.
 pub(crate) const CHARS_PER_TOKEN: i64 = 4;

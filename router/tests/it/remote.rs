@@ -157,3 +157,20 @@ fn an_error_that_mentions_a_session_does_not_make_a_call_run_twice() {
     );
     assert_eq!(server.requests().iter().filter(|request| request.body["method"] == "tools/call").count(), 1);
 }
+
+#[test]
+fn a_session_that_is_refused_with_400_is_renewed_whatever_the_refusal_says() {
+    let mut remote = Remote::default();
+    let mut is_expired = false;
+    let server = Server::start(move |request| {
+        is_expired |= request.body["method"] == "tools/call";
+        if is_expired && request.header("mcp-session-id") == Some("1") {
+            let error = json!({"code": -32000, "message": "Ungültige Anfrage"});
+            return Reply::json(400, &json!({"jsonrpc": "2.0", "id": null, "error": error}));
+        }
+        remote.answer(request)
+    })
+    .unwrap();
+    let answer = home_with(&server, json!({})).serve().run("far.echo", json!({"n": 7}));
+    assert_has(&answer.text(), &[r#"{"n":7}"#, "was restarted"]);
+}

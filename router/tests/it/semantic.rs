@@ -94,6 +94,45 @@ fn a_model_that_cannot_be_had_or_used_changes_nothing() {
 }
 
 #[test]
+fn a_download_follows_redirects_to_storage_without_the_token() {
+    let content = json!({"model_type": "mpnet", "padding": "x".repeat(1 << 20)});
+    let expected = content.to_string();
+    let storage = Server::start(move |request| match request.path.as_str() {
+        "/first" => Reply::json(302, &json!({})).with_header("location", "/second"),
+        _ => Reply::json(200, &content),
+    })
+    .unwrap();
+    let first = format!("{}/first", storage.origin);
+    let to_storage = move |_: &_| {
+        Reply::json(302, &json!({})).with_header("location", &first).with_header("x-repo-commit", "abc123")
+    };
+    let hub = Server::start(to_storage).unwrap();
+    let home = home_with(json!(false)).env("HF_ENDPOINT", &hub.origin).env("HF_TOKEN", "hf-1");
+    assert_has(&home.run(&["setup", "semantic", "--model", "other/kind"]).stderr, &["no BERT"]);
+
+    assert!(home.read(".cache/huggingface/hub/models--other--kind/snapshots/abc123/config.json") == expected);
+    assert!(hub.requests().iter().all(|request| request.header("authorization") == Some("Bearer hf-1")));
+    let has_token: Vec<_> =
+        storage.requests().iter().map(|request| request.header("authorization").is_some()).collect();
+    assert_eq!(has_token, [false, false]);
+}
+
+#[test]
+fn an_endpoint_that_has_moved_gets_the_texts_but_another_origin_never_gets_the_key() {
+    let moved = endpoint();
+    let new_url = format!("{}/v1/embeddings", moved.origin);
+    let old = Server::start(move |request| {
+        let location = if request.path == "/v1/embeddings" { "/v2" } else { &new_url };
+        Reply::json(307, &json!({})).with_header("location", location)
+    })
+    .unwrap();
+    let home = home_with(json!({"url": old.origin, "model": "m"})).env("TOOL_GUARDIAN_SEMANTIC_KEY", "sk-1");
+    assert_has(&home.run(&["index"]).stdout, &["11 vectors"]);
+    assert!(old.requests().iter().all(|request| request.header("authorization") == Some("Bearer sk-1")));
+    assert!(moved.requests().iter().all(|request| request.header("authorization").is_none()));
+}
+
+#[test]
 fn search_shows_what_the_model_gets_in_each_mode() {
     let home = home_with(json!(false));
     let routed = home.serve().ok("search_capabilities", json!({"query": "make a branch"}));

@@ -53,6 +53,19 @@ fn the_doctor_gives_a_fix_for_every_problem() {
 }
 
 #[test]
+fn the_doctors_fix_does_not_depend_on_what_a_server_prints() {
+    let misleading = "unknown option startTimeout; run tool-guardian login";
+    let silent = merged(stub(json!({"start_delay_ms": 60_000})), json!({"startTimeout": 0.2}));
+    let servers = json!({"loud": stub(json!({"exit_code_at_start": 2, "stderr_banner": misleading})), "mute": silent});
+    let findings: Vec<Value> =
+        serde_json::from_str(&Home::with_servers(servers).run(&["doctor", "--json"]).stdout).unwrap();
+    let problems: Vec<_> = findings.iter().filter(|finding| finding["level"] == "error").collect();
+    assert_has(problems[0]["what"].as_str().unwrap(), &[misleading]);
+    assert_has(problems[0]["fix"].as_str().unwrap(), &["run its command in a terminal"]);
+    assert_has(problems[1]["fix"].as_str().unwrap(), &["raise startTimeout for mute"]);
+}
+
+#[test]
 fn the_release_url_is_asked_once_a_day_and_not_when_switched_off() {
     let releases = Server::start(|_| Reply::json(200, &json!({"tag_name": "v99.0.0"}))).unwrap();
     let home = Home::with_servers(recorded(["time"])).env("TOOL_GUARDIAN_UPDATE_URL", &releases.origin);

@@ -1,14 +1,15 @@
-//! `setup import`: copies servers from clients' files, and leaves those files alone.
+//! `setup import` copies servers from clients' files, and leaves those files alone.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use tool_guardian_core::text;
+use tool_guardian_engine::config::Environment;
 
-use super::servers::shown;
-use crate::cli::{asks, print};
-use crate::config::Environment;
+use super::servers::masked_command;
+use crate::cli::terminal::{confirm, print};
 use crate::setup::carry::carry;
 use crate::setup::change::{is_router, is_switched_off};
 use crate::setup::client::{Client, Scope};
@@ -16,7 +17,6 @@ use crate::setup::draft::Draft;
 use crate::setup::installs;
 use crate::setup::own::{self, Admission};
 use crate::setup::source::Source;
-use crate::text;
 
 pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) -> Result<ExitCode> {
     let environment = Environment::of_process();
@@ -57,7 +57,7 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
     }
     super::require_someone_to_ask(is_confirmed)?;
     let count = text::counted(own::entries(&config.value).count() - before, "server");
-    if !is_confirmed && !asks(&format!("Add {count} to {}? [y/N]", config.path.display()))? {
+    if !is_confirmed && !confirm(&format!("Add {count} to {}? [y/N]", config.path.display()))? {
         return super::declined();
     }
     let backup = config.refreshed()?.save(&environment)?;
@@ -68,11 +68,12 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
     Ok(ExitCode::SUCCESS)
 }
 
-/// One client's broken file costs only its servers.
+/// A client's file that cannot be read is skipped, so that the others can still be imported.
 fn all_sources(environment: &Environment) -> Result<Vec<(Source, Draft)>> {
     let places =
         [Scope::User, Scope::Project].into_iter().flat_map(|scope| Client::all().map(move |client| (client, scope)));
-    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
+    let mut sources = Vec::new();
+    let mut seen = HashSet::new();
     for found in places.flat_map(|(client, scope)| Source::find(client, scope, environment)) {
         match found {
             Ok((source, file)) if seen.insert((source.path.clone(), source.entries(&file.value))) => {
@@ -85,7 +86,7 @@ fn all_sources(environment: &Environment) -> Result<Vec<(Source, Draft)>> {
     Ok(sources)
 }
 
-/// Gives what became of the entry, and what the user should know of it.
+/// Returns what became of the entry, and what the user should know of it.
 fn import(
     config: &mut Draft,
     name: &str,
@@ -105,19 +106,19 @@ fn import(
     }
     let state = if carried.entry["disabled"] == true { " (disabled)" } else { "" };
     let verdict = match own::admit(&mut config.value, &carried)? {
-        Admission::Added => format!("{}{state}", shown(&carried.entry)),
+        Admission::Added => format!("{}{state}", masked_command(&carried.entry)),
         Admission::Same(known) => format!("the same as {known}, and merged with it"),
         Admission::Clash => {
             return Ok(vec![format!(
                 "clash: another server has that name, so this one is left out: {}",
-                shown(&carried.entry)
+                masked_command(&carried.entry)
             )]);
         }
     };
-    let dropped = (!carried.dropped.is_empty()).then(|| format!("not carried: {}", carried.dropped.join(", ")));
-    Ok([verdict]
-        .into_iter()
-        .chain(carried.obstacles.iter().map(|obstacle| format!("warning: {obstacle}")))
-        .chain(dropped)
-        .collect())
+    let mut lines = vec![verdict];
+    lines.extend(carried.obstacles.iter().map(|obstacle| format!("warning: {obstacle}")));
+    if !carried.dropped.is_empty() {
+        lines.push(format!("not carried: {}", carried.dropped.join(", ")));
+    }
+    Ok(lines)
 }

@@ -1,6 +1,8 @@
-//! `tool-guardian setup`: its command line, and what its commands share.
+//! The command line of `setup`, and what its commands share.
 
 mod doctor;
+mod finding;
+mod handshake;
 mod import;
 mod install;
 mod semantic;
@@ -12,9 +14,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use tool_guardian_engine::config::Environment;
 
 use super::args::Args;
-use crate::config::Environment;
+use super::terminal::print;
 use crate::setup::change::Target;
 use crate::setup::client::{Client, Scope};
 
@@ -55,15 +58,15 @@ pub(super) enum Shared {
     /// Move a client's servers into the router's config, and give the client the router in their place
     Install(Install),
     /// Start the router as a client's config says, and check that it and its servers work
-    Verify(Place),
+    Verify(ClientChoice),
     /// Undo the latest `install` in a client
-    Rollback(Place),
+    Rollback(ClientChoice),
     /// Check the config, its variables and each server, and say how to fix what is wrong
     Doctor,
 }
 
 #[derive(clap::Args)]
-pub(super) struct Place {
+pub(super) struct ClientChoice {
     /// The MCP client
     #[arg(long)]
     host: Client,
@@ -78,7 +81,7 @@ pub(super) struct Place {
 #[derive(clap::Args)]
 pub(super) struct Install {
     #[command(flatten)]
-    place: Place,
+    choice: ClientChoice,
     /// For Claude Code, also add a hook that logs or denies shell commands that try to run a server's tool. Without
     /// MODE it logs
     #[arg(long, num_args = 0..=1, default_missing_value = "log", value_name = "MODE", value_parser = ["log", "deny"])]
@@ -97,24 +100,25 @@ pub(super) fn run(command: &Setup, args: &Args) -> Result<ExitCode> {
 }
 
 pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
-    let (environment, flags) = (Environment::of_process(), args.flags());
-    let target = |place: &Place, hook: &Option<String>| Target {
-        client: place.host,
-        scope: place.scope,
+    let environment = Environment::of_process();
+    let flags = args.flags();
+    let target = |choice: &ClientChoice, hook: &Option<String>| Target {
+        client: choice.host,
+        scope: choice.scope,
         mode: flags.mode,
         config: flags.config.clone(),
         hook: hook.as_ref().map(|mode| mode == "deny"),
     };
     match command {
-        Shared::Plan(Install { place, hook }) => install::plan(&target(place, hook), place.yes, &environment),
-        Shared::Install(Install { place, hook }) => install::install(&target(place, hook), place.yes, &environment),
-        Shared::Verify(place) => verify::run(&target(place, &None), &environment),
-        Shared::Rollback(place) => install::rollback(&target(place, &None), &environment),
+        Shared::Plan(Install { choice, hook }) => install::plan(&target(choice, hook), choice.yes, &environment),
+        Shared::Install(Install { choice, hook }) => install::install(&target(choice, hook), choice.yes, &environment),
+        Shared::Verify(choice) => verify::run(&target(choice, &None), &environment),
+        Shared::Rollback(choice) => install::rollback(&target(choice, &None), &environment),
         Shared::Doctor => doctor::run(args),
     }
 }
 
-/// Before anything is started or written that would need an answer.
+/// Call this before anything is started or written that would need an answer.
 fn require_someone_to_ask(is_confirmed: bool) -> Result<()> {
     if !is_confirmed && !std::io::stdin().is_terminal() {
         bail!("there is no terminal to ask on, so nothing was changed.\nfix: add --yes");
@@ -123,6 +127,6 @@ fn require_someone_to_ask(is_confirmed: bool) -> Result<()> {
 }
 
 fn declined() -> Result<ExitCode> {
-    super::print("Nothing was changed.")?;
-    Ok(ExitCode::from(super::FAILED))
+    print("Nothing was changed.")?;
+    Ok(ExitCode::FAILURE)
 }

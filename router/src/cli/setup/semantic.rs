@@ -1,15 +1,21 @@
-//! `setup semantic`: gets the model, tries it, and only then switches it on.
+//! `setup semantic` gets the embedding model, tries it, and only then switches it on.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
+use tool_guardian_core::catalogue::Catalogue;
+use tool_guardian_engine::config::{self, Environment, HubModel, ModelSource};
+use tool_guardian_engine::semantic::Semantic;
+use tool_guardian_engine::semantic::hub::{self, DownloadEvent};
 
-use crate::catalogue::Catalogue;
 use crate::cli::args::Args;
-use crate::cli::{self, print};
-use crate::config::{self, Config, Environment, ModelSource};
-use crate::semantic::{Semantic, hub};
+use crate::cli::configuration::load_quietly;
+use crate::cli::runtime::block_on;
+use crate::cli::terminal::print;
+use crate::load;
 use crate::setup::draft::{self, Draft};
 
 #[derive(clap::Args)]
@@ -35,34 +41,51 @@ pub(super) fn run(choice: &Choice, args: &Args) -> Result<ExitCode> {
     let mut members = block.as_object().cloned().unwrap_or_default();
     members.insert("enabled".to_owned(), json!(!choice.off));
 
-    let mut settings = cli::settings(args)?;
+    let mut settings = load_quietly(args)?.settings;
     if let Some(model) = &choice.model {
         let source =
             ModelSource::of(Some(model.clone()), choice.url.clone(), &environment.with_dotenv_near(&file.path), None);
-        members.insert(
-            "model".to_owned(),
-            if let ModelSource::Folder(path) = &source { json!(environment.absolute(path)) } else { json!(model) },
-        );
+        let stored_name = match &source {
+            ModelSource::Folder(path) => json!(environment.absolute(path)),
+            _ => json!(model),
+        };
+        members.insert("model".to_owned(), stored_name);
         members.shift_remove("url");
-        members.extend(choice.url.as_ref().map(|url| ("url".to_owned(), json!(url))));
+        if let Some(url) = &choice.url {
+            members.insert("url".to_owned(), json!(url));
+        }
         settings.semantic.source = source;
     }
     if !choice.off {
         if let ModelSource::Hub(model) = &settings.semantic.source {
-            print(&format!("{} is in {}.", model.name, hub::download(model)?.display()))?;
+            print(&format!("{} is in {}.", model.name, download(model)?.display()))?;
         }
-        Semantic::new(&settings).check(&Catalogue::default()).context("nothing was changed")?;
+        block_on(Semantic::new(&settings).check(&Catalogue::default()))?.context("nothing was changed")?;
     }
     *block = members.into();
     let saved = if file.is_changed() { super::servers::save(&file, &environment)? } else { String::new() };
-    let said = if choice.off {
+    let outcome = if choice.off {
         "Search is by words alone."
     } else {
         "Search is by words and meaning; `tool-guardian index` prepares it ahead of time."
     };
-    print(format!("{said} {saved}").trim_end())?;
-    if Config::load(&args.flags(), environment).settings.semantic.is_on == choice.off {
+    print(format!("{outcome} {saved}").trim_end())?;
+    if load::config(&args.flags(), environment).settings.semantic.is_on == choice.off {
         print("warning: TOOL_GUARDIAN_SEMANTIC is set, and overrides this.")?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Downloads the model with a progress bar for each file, and returns its folder.
+fn download(model: &HubModel) -> Result<PathBuf> {
+    let style = ProgressStyle::with_template("{msg:26} {bar:30} {bytes}/{total_bytes}")?;
+    let mut bar = ProgressBar::hidden();
+    let report = move |event| match event {
+        DownloadEvent::Started { file, total_bytes } => {
+            bar = ProgressBar::new(total_bytes.unwrap_or(0)).with_style(style.clone()).with_message(file);
+        }
+        DownloadEvent::Received { bytes } => bar.inc(bytes),
+        DownloadEvent::Finished => bar.finish(),
+    };
+    Ok(block_on(hub::download(model, report))??)
 }

@@ -1,19 +1,23 @@
-//! `setup add`, `remove` and `list`.
+//! `setup add`, `setup remove` and `setup list` manage the servers in the router's config.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use comfy_table::{Table, presets};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
+use tool_guardian_core::catalogue::Selector;
+use tool_guardian_core::text;
+use tool_guardian_engine::config::{self, Environment, Secrets, project};
 
-use super::doctor;
-use crate::catalogue::Selector;
+use super::{doctor, finding};
 use crate::cli::args::Args;
-use crate::cli::print;
-use crate::config::{self, Config, Environment, Secrets, project};
+use crate::cli::terminal::print;
+use crate::cli::{configuration, runtime};
+use crate::load;
 use crate::setup::draft::Draft;
 use crate::setup::{installs, own, registration};
-use crate::text;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {
@@ -40,7 +44,8 @@ pub(in crate::cli) struct Add {
 }
 
 pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
-    let (environment, name) = (Environment::of_process(), &add.name);
+    let environment = Environment::of_process();
+    let name = &add.name;
     ensure!(
         !name.is_empty() && *name == text::one_line(name),
         "a server's name must be one line, without spaces at its ends"
@@ -59,46 +64,57 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
     servers.insert(name.clone(), entry);
     print(&format!("Added {name}. {}", save(&file, &environment)?))?;
 
-    let mut config = Config::load(&args.flags(), environment);
+    let mut config = load::config(&args.flags(), environment);
     config.servers.retain(|server| server.name == *name);
     config.settings.state = None;
-    let findings = doctor::of_servers(crate::cli::usable(config)?)?;
-    print(&doctor::render(&findings, "warning"))?;
+    let status = runtime::try_servers(configuration::usable(config)?)?;
+    print(&finding::render(&doctor::check_servers(&status), "warning"))?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Add {
     fn entry(&self, environment: &Environment) -> Result<Value> {
-        let pairs = |typed: &[String], separator: char, usage: &str| {
-            let pair = |typed: &String| {
-                let (name, value) = typed.split_once(separator).filter(|(name, _)| !name.trim().is_empty())?;
-                Some((name.trim().to_owned(), json!(if separator == ':' { value.trim() } else { value })))
-            };
-            typed.iter().map(pair).collect::<Option<Map<_, _>>>().context(usage.to_owned())
-        };
         let mut entry = match self.command.split_first() {
-            None => json!({"url": self.url, "headers": pairs(&self.header, ':', "write --header as 'Name: value'")?}),
-            Some((program, rest)) => {
-                // A client starts the router in a folder of its own choosing.
-                let is_here = |word: &&String| {
-                    std::path::Path::new(word).is_relative()
-                        && word.contains(['/', '.'])
-                        && environment.absolute(word).exists()
+            None => json!({"url": self.url, "headers": self.headers()?}),
+            Some((program, args)) => {
+                // A client starts the router in a folder of its own choosing, so relative paths need this folder.
+                let is_path_here = |word: &String| {
+                    Path::new(word).is_relative() && word.contains(['/', '.']) && environment.absolute(word).exists()
                 };
-                let cwd = self.command.iter().find(is_here).map(|_| environment.absolute(""));
-                let program = Some(program)
-                    .filter(is_here)
-                    .map_or_else(|| program.into(), |program| environment.absolute(program));
-                json!({"command": program, "args": rest, "env": pairs(&self.env, '=', "write --env as NAME=value")?, "cwd": cwd})
+                let cwd = self.command.iter().any(is_path_here).then(|| environment.absolute(""));
+                let program = if is_path_here(program) { environment.absolute(program) } else { program.into() };
+                json!({"command": program, "args": args, "env": self.variables()?, "cwd": cwd})
             }
         };
         entry["description"] = json!(self.description);
-        entry
-            .as_object_mut()
-            .into_iter()
-            .for_each(|members| members.retain(|_, value| !value.is_null() && *value != json!({})));
+        if let Some(members) = entry.as_object_mut() {
+            members.retain(|_, value| !value.is_null() && *value != json!({}));
+        }
         Ok(entry)
     }
+
+    fn headers(&self) -> Result<Map<String, Value>> {
+        let mut headers = Map::new();
+        for typed in &self.header {
+            let (name, value) = split_pair(typed, ':').context("write --header as 'Name: value'")?;
+            headers.insert(name.to_owned(), json!(value.trim()));
+        }
+        Ok(headers)
+    }
+
+    fn variables(&self) -> Result<Map<String, Value>> {
+        let mut variables = Map::new();
+        for typed in &self.env {
+            let (name, value) = split_pair(typed, '=').context("write --env as NAME=value")?;
+            variables.insert(name.to_owned(), json!(value));
+        }
+        Ok(variables)
+    }
+}
+
+fn split_pair(typed: &str, separator: char) -> Option<(&str, &str)> {
+    let (name, value) = typed.split_once(separator)?;
+    (!name.trim().is_empty()).then_some((name.trim(), value))
 }
 
 pub(super) fn remove(name: &str, args: &Args) -> Result<ExitCode> {
@@ -112,7 +128,7 @@ pub(super) fn remove(name: &str, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The user's own edit must not cost a project's config its consent.
+/// Saves the config. A project's config that had the user's consent keeps it, since the edit is the user's own.
 pub(super) fn save(file: &Draft, environment: &Environment) -> Result<String> {
     let had_consent = project::has_consent(&file.path, environment).unwrap_or(false);
     let backup = file.save(environment)?;
@@ -122,51 +138,70 @@ pub(super) fn save(file: &Draft, environment: &Environment) -> Result<String> {
     Ok(installs::saved(&file.path, backup.as_deref()))
 }
 
+#[derive(Serialize)]
+struct ListedServer<'a> {
+    name: &'a str,
+    command: String,
+    group: String,
+    description: &'a str,
+    disabled: bool,
+}
+
 pub(super) fn list(args: &Args) -> Result<ExitCode> {
     let file = Draft::open(&config::location(&args.flags(), &Environment::of_process())?)?;
-    let groups = crate::cli::settings(args)?.groups;
-    let row = |(name, entry): (&String, &Value)| {
-        let selects =
-            |selector: &String| selector.starts_with(&format!("{name}.")) || Selector::new(selector).matches_name(name);
-        let own: Vec<_> = groups
-            .iter()
-            .filter(|(_, selectors)| selectors.iter().any(selects))
-            .map(|(group, _)| group.as_str())
-            .collect();
-        let group = if groups.is_empty() {
-            name.clone()
-        } else if own.is_empty() {
-            "other".to_owned()
-        } else {
-            own.join(", ")
-        };
-        let (description, is_disabled) =
-            (entry["description"].as_str().unwrap_or_default(), entry["disabled"] == true || entry["enabled"] == false);
-        json!({"name": name, "command": shown(entry), "group": group, "description": description, "disabled": is_disabled})
-    };
-    let rows: Vec<_> = own::entries(&file.value).map(row).collect();
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["Server", "Group", "Command"]);
-    for row in &rows {
-        let [name, group, command] =
-            ["name", "group", "command"].map(|key| text::one_line(row[key].as_str().unwrap_or_default()));
-        table.add_row([name + if row["disabled"] == true { " (disabled)" } else { "" }, group, command]);
+    let groups = configuration::load_quietly(args)?.settings.groups;
+    let mut servers = Vec::new();
+    for (name, entry) in own::entries(&file.value) {
+        servers.push(ListedServer {
+            name,
+            command: masked_command(entry),
+            group: groups_of(name, &groups),
+            description: entry["description"].as_str().unwrap_or_default(),
+            disabled: is_disabled(entry),
+        });
     }
-    print(&match rows.len() {
-        _ if args.json => format!("{:#}", json!(rows)),
-        0 => format!(
-            "{} has no servers. Add some with `tool-guardian setup import` or `setup add`.",
-            file.path.display()
-        ),
-        _ => table.trim_fmt(),
-    })?;
+    if args.json {
+        print(&serde_json::to_string_pretty(&servers)?)?;
+    } else if servers.is_empty() {
+        let path = file.path.display();
+        print(&format!("{path} has no servers. Add some with `tool-guardian setup import` or `setup add`."))?;
+    } else {
+        print(&table(&servers))?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
-/// The command line or the URL, with secrets masked.
-pub(super) fn shown(entry: &Value) -> String {
-    let url = ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| entry[key].as_str());
-    text::one_line(
-        &Secrets::of_config(entry).mask(&url.map_or_else(|| registration::words(entry).join(" "), str::to_owned)),
-    )
+/// With no groups configured, each server is a group of its own.
+fn groups_of(server: &str, groups: &[(String, Vec<String>)]) -> String {
+    if groups.is_empty() {
+        return server.to_owned();
+    }
+    let selects_server =
+        |selector: &String| selector.starts_with(&format!("{server}.")) || Selector::new(selector).matches_name(server);
+    let own = groups.iter().filter(|(_, selectors)| selectors.iter().any(selects_server));
+    let names: Vec<_> = own.map(|(group, _)| group.as_str()).collect();
+    if names.is_empty() { "other".to_owned() } else { names.join(", ") }
+}
+
+fn table(servers: &[ListedServer]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(["Server", "Group", "Command"]);
+    for server in servers {
+        let name = text::one_line(server.name) + if server.disabled { " (disabled)" } else { "" };
+        table.add_row([&name, &text::one_line(&server.group), &server.command]);
+    }
+    table.trim_fmt()
+}
+
+pub(super) fn is_disabled(entry: &Value) -> bool {
+    entry["disabled"] == true || entry["enabled"] == false
+}
+
+/// Returns the entry's command line or URL, with its secrets masked.
+pub(super) fn masked_command(entry: &Value) -> String {
+    let command = match ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| entry[key].as_str()) {
+        Some(url) => url.to_owned(),
+        None => registration::words(entry).join(" "),
+    };
+    text::one_line(&Secrets::of_config(entry).mask(&command))
 }

@@ -1,19 +1,22 @@
-//! `verify`: starts the router from a host's own entry, with the variables and the folder that the host would give it.
+//! `verify` starts the router from a client's own entry, with the variables and the folder that the client would give it.
 
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
-use tool_guardian_fixtures::harness;
+use serde::Deserialize;
+use serde_json::Value;
+use tool_guardian_core::text;
+use tool_guardian_engine::config::Environment;
 
-use super::doctor::{self, Finding};
-use crate::config::Environment;
+use super::finding::{self, Finding};
+use super::handshake;
+use super::servers::is_disabled;
+use crate::cli::runtime::block_on;
 use crate::setup::change::{Target, is_router};
 use crate::setup::client::Client;
 use crate::setup::registration;
-use crate::text;
 
-/// So that the run leaves no file.
+/// With these variables the run leaves no file.
 const SWITCHED_OFF: [(&str, &str); 5] = [
     ("TOOL_GUARDIAN_CALL_LOG", ""),
     ("TOOL_GUARDIAN_STATE", ""),
@@ -22,75 +25,87 @@ const SWITCHED_OFF: [(&str, &str); 5] = [
     ("GUARDIAN_NO_UPDATE_CHECK", "1"),
 ];
 
+/// The part of `--selftest --json` that is needed here.
+#[derive(Deserialize)]
+struct Selftest {
+    servers: Vec<TestedServer>,
+}
+
+#[derive(Deserialize)]
+struct TestedServer {
+    name: String,
+    tools: Option<usize>,
+    error: Option<String>,
+    #[serde(default)]
+    unset_variables: Vec<String>,
+}
+
 pub(super) fn run(target: &Target, environment: &Environment) -> Result<ExitCode> {
     let (source, file) = target.sources(environment)?.remove(0);
-    let (entries, install) =
-        (source.entries(&file.value), format!("run `tool-guardian install --host {}`", target.client.name()));
+    let entries = source.entries(&file.value);
+    let install = format!("run `tool-guardian install --host {}`", target.client.name());
     let Some((name, entry)) = entries.iter().find(|(_, entry)| is_router(entry, environment)) else {
-        return doctor::report(
-            &[Finding::problem(format!("{} has no entry for the router", source.path.display()), install)],
-            false,
-        );
-    };
-    let command = || {
-        let words = registration::words(entry);
-        let mut command = Command::new(&words[0]);
-        command
-            .args(&words[1..])
-            .env_clear()
-            .envs(registration::variables_given(target.client, entry, environment))
-            .envs(SWITCHED_OFF);
-        command.current_dir(if target.client == Client::ClaudeDesktop { "/".into() } else { environment.absolute("") });
-        command
+        let what = format!("{} has no entry for the router", source.path.display());
+        return finding::print_text(&[Finding::problem(what, install)]);
     };
 
     let mut findings = vec![Finding::ok(format!("entry {name} in {}", source.path.display()))];
-    if entry["disabled"] == true || entry["enabled"] == false {
-        findings.push(Finding::problem("the entry is switched off".to_owned(), "switch it on in the host"));
+    if is_disabled(entry) {
+        findings.push(Finding::problem("the entry is switched off", "switch it on in the host"));
     }
-    match surface(&mut command()).and_then(|surface| Ok([surface, servers(&mut command(), &entries)?])) {
+    let command = || command_of(entry, target.client, environment);
+    let checks = || anyhow::Ok([check_handshake(command())?, check_servers(command(), &entries)?]);
+    match checks() {
         Ok(checked) => findings.extend(checked.into_iter().flatten()),
         Err(error) => {
             findings.push(Finding::problem(format!("{error:#}"), format!("correct that, or {install} again")))
         }
     }
-    doctor::report(&findings, false)
+    finding::print_text(&findings)
 }
 
-fn surface(command: &mut Command) -> Result<Vec<Finding>> {
-    let mut client = harness::Client::spawn(command)?;
-    let greeting = client.initialize(crate::wire::LATEST_REVISION, &json!({})).context("there was no handshake")?;
-    let (server, tools) = (&greeting.result()["serverInfo"], client.list_tools()?);
-    let names = || tools.iter().filter_map(|tool| tool["name"].as_str());
+fn command_of(entry: &Value, client: Client, environment: &Environment) -> Command {
+    let words = registration::words(entry);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command.env_clear().envs(registration::variables_given(client, entry, environment)).envs(SWITCHED_OFF);
+    command.current_dir(if client == Client::ClaudeDesktop { "/".into() } else { environment.absolute("") });
+    command
+}
+
+fn check_handshake(command: Command) -> Result<Vec<Finding>> {
+    let greeting = block_on(handshake::greet(command))??;
+    let tools = &greeting.tools;
+    let names: Vec<_> = tools.iter().filter_map(|tool| tool["name"].as_str()).collect();
     ensure!(
-        names().next().is_some() && tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"),
+        !names.is_empty() && tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"),
         "the tool list is empty or malformed"
     );
+    let [name, version] = ["name", "version"].map(|key| greeting.server_info[key].as_str().unwrap_or_default());
     Ok(vec![
-        Finding::ok(format!(
-            "handshake with {} {}",
-            server["name"].as_str().unwrap_or_default(),
-            server["version"].as_str().unwrap_or_default()
-        )),
-        Finding::ok(format!("{}: {}", text::counted(tools.len(), "tool"), text::list_within(names(), 200))),
+        Finding::ok(format!("handshake with {name} {version}")),
+        Finding::ok(format!("{}: {}", text::counted(tools.len(), "tool"), text::list_within(names.into_iter(), 200))),
     ])
 }
 
-fn servers(command: &mut Command, hosts_own: &[(String, Value)]) -> Result<Vec<Finding>> {
+/// `clients_entries` are the servers that the client still starts itself.
+fn check_servers(mut command: Command, clients_entries: &[(String, Value)]) -> Result<Vec<Finding>> {
     let output = command.args(["--selftest", "--json"]).output()?;
-    let notes = String::from_utf8_lossy(&output.stderr);
-    let report: Value = serde_json::from_slice(&output.stdout)
-        .ok()
-        .with_context(|| notes.lines().last().unwrap_or_default().to_owned())?;
-    let unset = notes.lines().filter_map(|line| line.split_once("warning: ")?.1.split_once(" and stays as typed"));
-    let unset = unset.map(|(what, _)| {
-        Finding::problem(format!("{what}, as the host starts it"), "put it in the .env beside the router's config")
-    });
-    let finding = |server: &Value| {
-        let name = server["name"].as_str().unwrap_or_default();
-        let is_loaded_twice =
-            hosts_own.iter().any(|(own, entry)| own == name && entry["disabled"] != true && entry["enabled"] != false);
-        match server["error"].as_str() {
+    let last_diagnostic = || String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default().to_owned();
+    let selftest: Selftest = serde_json::from_slice(&output.stdout).ok().with_context(last_diagnostic)?;
+
+    let mut findings = Vec::new();
+    for server in &selftest.servers {
+        for variable in &server.unset_variables {
+            findings.push(Finding::problem(
+                format!("server {}: {variable} is not set, as the host starts it", server.name),
+                "put it in the .env beside the router's config",
+            ));
+        }
+    }
+    for TestedServer { name, tools, error, .. } in &selftest.servers {
+        let is_loaded_twice = clients_entries.iter().any(|(own, entry)| own == name && !is_disabled(entry));
+        findings.push(match error {
             Some(cause) => {
                 Finding::problem(format!("server {name}: {cause}"), "run `tool-guardian doctor` with the same --config")
             }
@@ -98,8 +113,8 @@ fn servers(command: &mut Command, hosts_own: &[(String, Value)]) -> Result<Vec<F
                 format!("server {name} is also in the host's own list, so nothing is saved"),
                 "remove it there",
             ),
-            None => Finding::ok(format!("server {name}: {} tools", server["tools"])),
-        }
-    };
-    Ok(unset.chain(report["servers"].as_array().into_iter().flatten().map(finding)).collect())
+            None => Finding::ok(format!("server {name}: {} tools", tools.unwrap_or_default())),
+        });
+    }
+    Ok(findings)
 }

@@ -1,14 +1,17 @@
-//! `/metrics`, in Prometheus's text format. Names and counts only.
+//! `/metrics`, in Prometheus's text format. It holds only names and counts.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hyper::StatusCode;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use tool_guardian_engine::status::Status;
+use tool_guardian_engine::store::call_log::Totals;
+use tool_guardian_engine::tasks::lock;
 
-use super::Server;
-use crate::limits;
-use crate::tasks::lock;
+use super::{HttpServer, responses};
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 15.0, f64::INFINITY];
 
@@ -18,64 +21,72 @@ pub(super) struct Traffic(Mutex<Counts>);
 #[derive(Default)]
 struct Counts {
     by_status: BTreeMap<u16, u64>,
-    within: [u64; BUCKET_SECONDS.len()],
+    /// How many responses began within each bucket's time.
+    within_bucket: [u64; BUCKET_SECONDS.len()],
     seconds: f64,
 }
 
 impl Traffic {
     pub(super) fn record(&self, status: StatusCode, time: Duration) {
-        let (mut counts, seconds) = (lock(&self.0), time.as_secs_f64());
+        let seconds = time.as_secs_f64();
+        let mut counts = lock(&self.0);
         *counts.by_status.entry(status.as_u16()).or_default() += 1;
-        counts.within.iter_mut().zip(BUCKET_SECONDS).for_each(|(count, limit)| *count += u64::from(seconds <= limit));
         counts.seconds += seconds;
+        for (count, limit) in counts.within_bucket.iter_mut().zip(BUCKET_SECONDS) {
+            if seconds <= limit {
+                *count += 1;
+            }
+        }
     }
 }
 
-pub(super) fn render(server: &Server) -> String {
-    let mut text = String::new();
-    let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
-        text += &format!("# HELP tool_guardian_{name} {help}\n# TYPE tool_guardian_{name} {kind}\n");
-        text.extend(samples.iter().map(|(rest, value)| format!("tool_guardian_{name}{rest} {value}\n")));
-    };
-    let (counts, calls, fleet) = (lock(&server.traffic.0), server.hub.log.totals(), server.hub.surface().fleet.clone());
+pub(super) async fn answer(State(server): State<Arc<HttpServer>>) -> Response {
+    let page = [
+        traffic_metrics(&lock(&server.traffic.0)),
+        engine_metrics(&server.router.surface().engine().status()),
+        gauge("requests_in_flight", "MCP requests being answered.", server.router.requests_in_flight()),
+        gauge("sessions", "Open sessions.", server.sessions.len()),
+    ];
+    responses::text(StatusCode::OK, page.concat())
+}
 
+fn traffic_metrics(counts: &Counts) -> String {
     let by_status = counts.by_status.iter().map(|(status, count)| (format!(r#"{{status="{status}"}}"#), *count as f64));
-    family("http_requests_total", "counter", "HTTP requests.", by_status.collect());
-    let bucket =
-        |(limit, count): (&f64, u64)| (format!(r#"_bucket{{le="{limit}"}}"#).replace("inf", "+Inf"), count as f64);
-    let totals =
-        [("_sum".to_owned(), counts.seconds), ("_count".to_owned(), counts.by_status.values().sum::<u64>() as f64)];
-    let times = BUCKET_SECONDS.iter().zip(counts.within).map(bucket).chain(totals).collect();
-    family("http_response_seconds", "histogram", "Time until a response begins.", times);
+    let buckets = BUCKET_SECONDS.iter().zip(counts.within_bucket).map(|(limit, count)| {
+        let limit = if limit.is_finite() { limit.to_string() } else { "+Inf".to_owned() };
+        (format!(r#"_bucket{{le="{limit}"}}"#), count as f64)
+    });
+    let total: u64 = counts.by_status.values().sum();
+    let times = buckets.chain([("_sum".to_owned(), counts.seconds), ("_count".to_owned(), total as f64)]);
+    metric("http_requests_total", "counter", "HTTP requests.", by_status)
+        + &metric("http_response_seconds", "histogram", "Time until a response begins.", times)
+}
 
-    let by_server = |value: fn(&crate::store::call_log::Totals) -> f64| {
-        calls.iter().map(|(name, totals)| (server_label(name), value(totals))).collect()
+fn engine_metrics(status: &Status) -> String {
+    let counter = |name: &str, help: &str, value: fn(&Totals) -> f64| {
+        metric(name, "counter", help, status.calls.iter().map(|(server, totals)| (server_label(server), value(totals))))
     };
-    family(
-        "calls_total",
-        "counter",
-        "Tool calls; the router's own have no server.",
-        by_server(|totals| totals.calls as f64),
-    );
-    family("call_failures_total", "counter", "Tool calls that failed.", by_server(|totals| totals.failures as f64));
-    family("call_seconds_total", "counter", "Time spent in tool calls.", by_server(|totals| totals.ms as f64 / 1e3));
-    family(
-        "chars_saved_total",
-        "counter",
-        "Characters left out of results.",
-        by_server(|totals| totals.chars_saved as f64),
-    );
+    let is_up = status.servers.iter().map(|server| (server_label(&server.name), f64::from(!server.state.is_failed())));
+    [
+        counter("calls_total", "Tool calls; the router's own have no server.", |totals| totals.calls as f64),
+        counter("call_failures_total", "Tool calls that failed.", |totals| totals.failures as f64),
+        counter("call_seconds_total", "Time spent in tool calls.", |totals| totals.ms as f64 / 1e3),
+        counter("chars_saved_total", "Characters left out of results.", |totals| totals.chars_saved as f64),
+        metric("server_up", "gauge", "Whether the server takes calls.", is_up),
+    ]
+    .concat()
+}
 
-    let catalogue = fleet.catalogue();
-    let up = catalogue
-        .servers
-        .iter()
-        .enumerate()
-        .map(|(at, known)| (server_label(&known.name), f64::from(!fleet.status(at).is_failed())));
-    family("server_up", "gauge", "Whether the server takes calls.", up.collect());
-    let in_flight = limits::CALLS_IN_FLIGHT - server.hub.places.available_permits();
-    family("requests_in_flight", "gauge", "MCP requests being answered.", vec![(String::new(), in_flight as f64)]);
-    family("sessions", "gauge", "Open sessions.", vec![(String::new(), server.sessions.len() as f64)]);
+fn gauge(name: &str, help: &str, value: usize) -> String {
+    metric(name, "gauge", help, [(String::new(), value as f64)])
+}
+
+/// Each sample is what follows the metric's name on its line, and its value.
+fn metric(name: &str, kind: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) -> String {
+    let mut text = format!("# HELP tool_guardian_{name} {help}\n# TYPE tool_guardian_{name} {kind}\n");
+    for (suffix, value) in samples {
+        text += &format!("tool_guardian_{name}{suffix} {value}\n");
+    }
     text
 }
 

@@ -4,49 +4,57 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Server, guard};
-use crate::config::{Config, Launch};
-use crate::diagnostics;
+use tool_guardian_engine::config::{Config, Launch};
+use tool_guardian_engine::diagnostics;
 
-/// Looking works on every file system, and however an editor replaces the file.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+use super::{HttpServer, access};
 
+/// Polling works on every file system, and however an editor replaces the file.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// The file is read once before this returns, so that no change can fall between the start and the first poll.
 pub(super) fn follow(
-    server: Arc<Server>,
+    server: Arc<HttpServer>,
     path: Option<PathBuf>,
     load: impl Fn() -> Config,
 ) -> impl Future<Output = ()> {
-    let content = move || std::fs::read(path.as_ref()?).ok();
-    let mut seen = content();
+    let read = move || std::fs::read(path.as_ref()?).ok();
+    let mut seen = read();
     async move {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let now = content();
-            if std::mem::replace(&mut seen, now) == seen {
-                continue;
-            }
-            let config = load();
-            match objection(&server, &config) {
-                Some(cause) => {
-                    diagnostics::note(format_args!("error: the config has changed, and the old one stays: {cause}"))
-                }
-                None => {
-                    config.notes.iter().filter(|note| note.starts_with("warning")).for_each(diagnostics::note);
-                    server.hub.reconfigure(config);
-                    diagnostics::note("the changed config is in use");
-                }
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let content = read();
+            if content != seen {
+                seen = content;
+                apply(&server, load());
             }
         }
     }
 }
 
-fn objection(server: &Server, config: &Config) -> Option<String> {
-    let catalogue = server.hub.surface().fleet.catalogue();
-    let works = |name: &str| catalogue.servers.iter().any(|known| known.name == name && known.listing.is_some());
-    let spoilt = config.servers.iter().find_map(|entry| match &entry.launch {
-        Launch::Invalid(cause) if works(&entry.name) => Some(format!("server {}: {cause}", entry.name)),
-        _ => None,
-    });
-    let exposed = guard::check_exposure(server.is_on_loopback, &config.settings.http).err();
-    config.error.as_ref().map(ToString::to_string).or(spoilt).or(exposed)
+fn apply(server: &HttpServer, config: Config) {
+    if let Some(cause) = objection(server, &config) {
+        return diagnostics::error(format_args!("the config has changed, and the old one stays: {cause}"));
+    }
+    for warning in config.notes.iter().filter(|note| note.is_warning()) {
+        diagnostics::note(warning);
+    }
+    server.router.reconfigure(config);
+    diagnostics::note("the changed config is in use");
+}
+
+/// A mistake in an edit must not take away what works.
+fn objection(server: &HttpServer, config: &Config) -> Option<String> {
+    if let Some(error) = &config.error {
+        return Some(error.to_string());
+    }
+    let status = server.router.surface().engine().status();
+    for entry in &config.servers {
+        if let Launch::Invalid(mistake) = &entry.launch
+            && status.servers.iter().any(|running| running.name == entry.name && running.listing.is_some())
+        {
+            return Some(format!("server {}: {mistake}", entry.name));
+        }
+    }
+    access::check_exposure(server.is_on_loopback, &config.settings.http).err().map(|error| error.to_string())
 }

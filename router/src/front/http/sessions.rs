@@ -4,37 +4,47 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use tool_guardian_core::limits;
+use tool_guardian_engine::random;
+use tool_guardian_engine::tasks::lock;
+
 use crate::front::session::Session;
-use crate::tasks::lock;
-use crate::{limits, text};
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<String, (Arc<Session>, Instant)>>);
+pub(super) struct Sessions(Mutex<HashMap<String, Entry>>);
+
+struct Entry {
+    session: Arc<Session>,
+    last_used: Instant,
+}
 
 impl Sessions {
-    /// Gives its id. `None` if every place is taken by one that is in use.
+    /// Returns the new session's id, or `None` if the limit is reached and every session is in use.
     pub(super) fn add(&self, session: Arc<Session>) -> Option<String> {
         let mut all = lock(&self.0);
         if all.len() >= limits::HTTP_SESSIONS {
-            // An open stream holds the session too.
-            let idle = all.iter().filter(|(_, (session, _))| Arc::strong_count(session) == 1 && !session.is_busy());
-            let oldest = idle.min_by_key(|(_, (_, last_used))| *last_used)?.0.clone();
-            all.remove(&oldest)?.0.end();
+            // An open stream holds a reference to its session.
+            let idle =
+                all.iter().filter(|(_, entry)| Arc::strong_count(&entry.session) == 1 && !entry.session.is_busy());
+            let oldest = idle.min_by_key(|(_, entry)| entry.last_used)?.0.clone();
+            all.remove(&oldest)?.session.end();
         }
-        let id = text::random_id();
-        all.insert(id.clone(), (session, Instant::now()));
+        let id = random::id();
+        all.insert(id.clone(), Entry { session, last_used: Instant::now() });
         Some(id)
     }
 
     pub(super) fn get(&self, id: &str) -> Option<Arc<Session>> {
-        lock(&self.0).get_mut(id).map(|(session, last_used)| {
-            *last_used = Instant::now();
-            session.clone()
-        })
+        let mut all = lock(&self.0);
+        let entry = all.get_mut(id)?;
+        entry.last_used = Instant::now();
+        Some(entry.session.clone())
     }
 
     pub(super) fn end(&self, id: &str) {
-        lock(&self.0).remove(id).iter().for_each(|(session, _)| session.end());
+        if let Some(entry) = lock(&self.0).remove(id) {
+            entry.session.end();
+        }
     }
 
     pub(super) fn len(&self) -> usize {

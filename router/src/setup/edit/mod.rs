@@ -9,7 +9,7 @@ use std::path::Path;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::config;
+use tool_guardian_engine::config;
 
 /// An empty file is an empty object. The error names the file, the line and the cause.
 pub(super) fn parse(path: &Path, text: &str) -> Result<Value, String> {
@@ -75,7 +75,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0x7001), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
         fn any_name_and_text_go_in_and_comments_stay(name in "[ -~é]{1,8}", text in "[ -~é\n\t]{0,12}", file in 0..FILES.len()) {

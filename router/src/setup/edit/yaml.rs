@@ -68,7 +68,7 @@ fn fresh(value: &Value, indent: usize) -> String {
 fn member(key: &str, value: &Value, indent: usize) -> String {
     let is_block = value.as_object().is_some_and(|members| !members.is_empty()) || value[0].is_object();
     let value = if is_block { format!("\n{}", fresh(value, indent + 2)) } else { format!(" {value}\n") };
-    format!("{:indent$}{}:{value}", "", crate::config::project::yaml_key(key))
+    format!("{:indent$}{}:{value}", "", tool_guardian_engine::config::project::yaml_key(key))
 }
 
 fn joined(lines: &[&str]) -> String {

@@ -1,0 +1,28 @@
+//! Turns what a model sent into arguments that the tool accepts, or into the reasons why nothing can be sent.
+//!
+//! [`Envelope`] separates the names of the server and the tool from the arguments. [`check`] then validates those and
+//! repairs the mistakes that have only one meaning. What it cannot repair it reports as [`Problems`].
+
+mod edit;
+mod envelope;
+mod lenient;
+mod problems;
+mod repair;
+mod unwrap;
+
+pub use envelope::Envelope;
+pub use lenient::parse_object;
+pub use problems::Problems;
+pub use repair::check;
+pub use unwrap::CLIENT_KEYS;
+
+/// Why no arguments could be read at all.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("args is not a JSON object{}", .0.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())]
+    NotAnObject(Option<String>),
+    #[error("args is nested deeper than the limit of 128 levels")]
+    TooDeep,
+    #[error("args gives one value twice, once under a dotted key")]
+    Conflict,
+}

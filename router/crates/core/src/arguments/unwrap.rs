@@ -1,0 +1,164 @@
+//! Finds a tool's arguments among what a model wrapped them in, or spread beside them.
+
+use std::collections::HashSet;
+
+use super::{Unreadable, edit, lenient};
+use crate::catalogue::{Tool, names};
+use crate::json::{Json, JsonBuf, Object};
+use crate::limits;
+use crate::schema::View;
+
+pub(super) const SERVER_KEYS: [&str; 3] = ["server", "server_name", "serverName"];
+pub(super) const TOOL_KEYS: [&str; 5] = ["tool", "tool_name", "toolName", "tool_ref", "name"];
+pub(super) const ARGS_KEYS: [&str; 5] = ["args", "arguments", "parameters", "params", "input"];
+/// The router's own tools use these two. The other keys for arguments are as likely to be a tool's own.
+const DOCUMENTED_ARGS_KEYS: [&str; 2] = ["args", "arguments"];
+/// Clients add these to any call. They are not the tool's.
+pub const CLIENT_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
+pub(super) const MOST_WRAPPERS: usize = 3;
+const MOST_DOTTED_KEYS: usize = 256;
+
+/// How the model named its target.
+pub(super) struct Spelling<'a> {
+    pub(super) server: Option<&'a str>,
+    pub(super) tool: Option<&'a str>,
+    /// The member that named the server, if its key was `name` or `query`.
+    pub(super) server_key: Option<(&'static str, Json<'a>)>,
+}
+
+/// `spare` is the call without the names of its server and tool.
+pub(super) fn arguments<'a>(
+    mut spare: Object<'a>,
+    spelling: &Spelling<'a>,
+    tool: &Tool,
+) -> Result<JsonBuf, Unreadable> {
+    let schema = View::of_root(tool.schema());
+    let mut arguments = take_arguments(&mut spare, &schema)?;
+    if let Some((key, name)) = spelling.server_key
+        && arguments.as_json() == Json::EMPTY_OBJECT
+        && schema.declares(key)
+    {
+        spare.set(key, name);
+    }
+    // Unwrapping reads each level again, so the limit comes first, with room for the wrappers.
+    if arguments.as_json().is_deeper_than(limits::ARGUMENT_DEPTH + MOST_WRAPPERS) {
+        return Err(Unreadable::TooDeep);
+    }
+    for _ in 0..MOST_WRAPPERS {
+        match without_wrapper(arguments.as_json(), spelling, &schema, tool)? {
+            Some(inner) => arguments = inner,
+            None => break,
+        }
+    }
+    let arguments = with_spare_keys(arguments, &spare, &schema)?;
+    within_depth(with_dotted_keys_nested(arguments, &schema)?)
+}
+
+pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
+    if arguments.as_json().is_deeper_than(limits::ARGUMENT_DEPTH) { Err(Unreadable::TooDeep) } else { Ok(arguments) }
+}
+
+fn take_arguments(spare: &mut Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+    for key in ARGS_KEYS {
+        let Some(value) = spare.get(key) else { continue };
+        // This may be a flattened call to a tool with an argument of this name, such as a command's `args`.
+        if schema.declares(key) && (key != "args" || value.is_array()) {
+            continue;
+        }
+        let parsed = lenient::parse_object(value);
+        // Text that opens like an object is a cut-off one, whatever its key.
+        let is_cut_off_object = value.string().is_some_and(|text| text.trim_start().starts_with('{'));
+        if parsed.is_err() && !DOCUMENTED_ARGS_KEYS.contains(&key) && !is_cut_off_object {
+            continue;
+        }
+        spare.remove(key);
+        let arguments = parsed?;
+        // `args: {}` beside `arguments: {…}` must not hide the latter.
+        if arguments.as_json() != Json::EMPTY_OBJECT {
+            return Ok(arguments);
+        }
+    }
+    Ok(JsonBuf::empty_object())
+}
+
+/// Takes off one wrapper, or the names of the target if they are repeated. Returns `None` if there is neither.
+fn without_wrapper(
+    arguments: Json,
+    spelling: &Spelling,
+    schema: &View,
+    tool: &Tool,
+) -> Result<Option<JsonBuf>, Unreadable> {
+    let repeats_target = |key: &str, value: Json| {
+        let says = |name: &str| value.string().is_some_and(|given| given == name);
+        let repeats_tool = TOOL_KEYS.contains(&key) && (says(&tool.name) || spelling.tool.is_some_and(says));
+        let repeats_server = SERVER_KEYS.contains(&key) && spelling.server.is_none_or(says);
+        (repeats_tool || repeats_server) && !schema.declares(key)
+    };
+    let mut members = arguments.members();
+    let names_tool = members.iter().any(|(key, value)| TOOL_KEYS.contains(&key) && repeats_target(key, value));
+    if names_tool {
+        members.retain(|key, value| !repeats_target(key, value));
+    }
+    if members.len() == 1
+        && let Some((key, inner)) = members.iter().next()
+        && ARGS_KEYS.contains(&key)
+        && !schema.declares(key)
+    {
+        let inner = lenient::parse_object(inner);
+        // A tool that declares nothing may really take `params` or `input`.
+        let fits_tool = |inner: &JsonBuf| inner.as_json().entries().any(|(key, _)| schema.declares(&key));
+        let is_wrapper =
+            names_tool || inner.as_ref().is_ok_and(|inner| DOCUMENTED_ARGS_KEYS.contains(&key) || fits_tool(inner));
+        return if is_wrapper { inner.map(Some) } else { Ok(None) };
+    }
+    // Where the tool would accept the repeated names they stay, because valid arguments go through untouched.
+    Ok((names_tool && schema.is_closed()).then(|| members.to_json()))
+}
+
+/// Moves in the spare keys that the tool declares. A flattened call to a tool with an open schema moves in all.
+fn with_spare_keys(arguments: JsonBuf, spare: &Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+    if spare.is_empty() {
+        return Ok(arguments);
+    }
+    let mut members = arguments.as_json().members();
+    let given: HashSet<String> = members.keys().map(str::to_owned).collect();
+    let is_flattened = given.is_empty();
+    let belongs = |key: &str| {
+        let is_accepted = is_flattened && !schema.is_closed() && !CLIENT_KEYS.contains(&key);
+        // If a misspelt argument were dropped, the call would run without it. Validation names the right spelling.
+        let is_misspelt = || is_flattened && !names::nearest(key, schema.names().map(|name| (name, ()))).is_empty();
+        declares_start_of(key, schema) || is_accepted || is_misspelt()
+    };
+    let count_before = members.len();
+    for (key, value) in spare.iter() {
+        match DOCUMENTED_ARGS_KEYS.iter().find_map(|wrapper| key.strip_prefix(wrapper)?.strip_prefix('.')) {
+            Some(inner) if given.contains(inner) => return Err(Unreadable::Conflict),
+            Some(inner) => members.push(inner, value),
+            None if !given.contains(key) && belongs(key) => members.push(key, value),
+            None => {}
+        }
+    }
+    Ok(if members.len() == count_before { arguments } else { members.to_json() })
+}
+
+fn declares_start_of(key: &str, schema: &View) -> bool {
+    schema.declares(key) || key.split_once('.').is_some_and(|(first, _)| schema.declares(first))
+}
+
+/// Turns `{"params.limit": 1}` into `{"params": {"limit": 1}}` for a tool that declares `params`.
+fn with_dotted_keys_nested(arguments: JsonBuf, schema: &View) -> Result<JsonBuf, Unreadable> {
+    let is_dotted = |key: &str| key.contains('.') && !schema.declares(key) && declares_start_of(key, schema);
+    let (dotted, plain): (Vec<_>, Vec<_>) = arguments.as_json().entries().partition(|(key, _)| is_dotted(key));
+    if dotted.is_empty() || dotted.len() > MOST_DOTTED_KEYS {
+        return Ok(arguments);
+    }
+    let mut nested = Object::from_iter(plain).to_json();
+    for (key, value) in dotted {
+        let path: Vec<_> = key.split('.').collect();
+        if path.len() > limits::ARGUMENT_DEPTH {
+            return Err(Unreadable::TooDeep);
+        }
+        nested = edit::insert(nested.as_json(), &path, value).ok_or(Unreadable::Conflict)?;
+    }
+    Ok(nested)
+}

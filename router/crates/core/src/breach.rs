@@ -1,0 +1,58 @@
+//! What the policy has against a tool or a call. It names the rule and perhaps an argument, never a value.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Breach {
+    pub rule: Rule,
+    pub reason: String,
+    /// This is false where the rule only logs.
+    pub blocks: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    Allow,
+    Deny,
+    IncludeTools,
+    ReadOnly,
+    RequireApproval,
+    ParamRestrictions,
+    /// The arguments cannot be judged: a URL is too long, or they name too many hosts.
+    Ssrf,
+    BlockDomains,
+    BlockPrivateIps,
+    InjectionDetection,
+    RateLimit,
+}
+
+impl Breach {
+    pub fn blocking(rule: Rule, reason: impl Into<String>) -> Self {
+        Self { rule, reason: reason.into(), blocks: true }
+    }
+}
+
+impl Rule {
+    /// Returns the rule's place in the config, which is also its name in replies and in the audit trail.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "tools.allow",
+            Self::Deny => "tools.deny",
+            Self::IncludeTools => "includeTools",
+            Self::ReadOnly => "read-only",
+            Self::RequireApproval => "tools.require_approval",
+            Self::ParamRestrictions => "tools.param_restrictions",
+            Self::Ssrf => "ssrf",
+            Self::BlockDomains => "ssrf.block_domains",
+            Self::BlockPrivateIps => "ssrf.block_private_ips",
+            Self::InjectionDetection => "injection_detection",
+            Self::RateLimit => "rate_limit",
+        }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}

@@ -1,0 +1,18 @@
+//! Ranks tools for a query.
+//!
+//! A tool that the query names comes first. The others are ranked by the words that they share with the query, using
+//! BM25F, which is BM25 with a weight for each field of a document. If the caller has embeddings, that score is blended
+//! with how close each tool is to the query in meaning.
+//!
+//! `words` splits text, and `vocabulary` and `thesaurus` say which indexed terms a word of the query may stand for.
+//! `index` scores every tool, and `ranking` picks the best.
+
+mod index;
+mod ranking;
+mod thesaurus;
+mod vocabulary;
+mod words;
+
+pub use index::Index;
+pub use ranking::{Hit, Matches, Meaning, Query};
+pub use words::spelt_out;

@@ -1,0 +1,110 @@
+//! Numbers the word stems of a catalogue, and finds those that a word of a query may stand for.
+//!
+//! A word matches its own stem. With a lower weight it also matches its synonyms, the stems that it is a part of or
+//! begins with, and the word that it is most likely a typo for.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound::{Excluded, Unbounded};
+
+use super::thesaurus;
+use super::words::{self, stem};
+
+const SYNONYM_WEIGHT: f32 = 0.6;
+/// This applies between `config` and `configuration`, or between `screen` and `takescreenshot`.
+const PART_WEIGHT: f32 = 0.7;
+const TYPO_WEIGHT: f32 = 0.9;
+const GUESSED_TYPO_WEIGHT: f32 = 0.25;
+const SHORTEST_PART: usize = 4;
+const MOST_LONGER_TERMS: usize = 16;
+/// A shorter word is often one edit away from another real word, so taking it for a typo is only a guess.
+const SHORTEST_SURE_TYPO: usize = 7;
+
+/// Each map gives a term, which is the number of a stem.
+#[derive(Default)]
+pub(super) struct Vocabulary {
+    /// The words as they were written. Typos are corrected against these, and each is stemmed only once.
+    words: HashMap<String, usize>,
+    stems: BTreeMap<String, usize>,
+    /// The words in names that are long enough to be several words run together.
+    compounds: BTreeMap<String, usize>,
+}
+
+/// A term that a word of a query may stand for.
+pub(super) struct TermMatch<'a> {
+    pub(super) term: usize,
+    /// The stem or the word through which the term was found.
+    pub(super) stem: &'a str,
+    pub(super) weight: f32,
+    /// It may add to a tool's score, but is too doubtful to make a query match anything by itself.
+    pub(super) is_guess: bool,
+}
+
+impl Vocabulary {
+    pub(super) fn len(&self) -> usize {
+        self.stems.len()
+    }
+
+    /// Returns the word's term, which is a new one if its stem is new.
+    pub(super) fn add(&mut self, word: &str, is_in_name: bool) -> usize {
+        let term = match self.words.get(word) {
+            Some(term) => *term,
+            None => {
+                let unused_term = self.stems.len();
+                let term = *self.stems.entry(stem(word)).or_insert(unused_term);
+                self.words.insert(word.to_owned(), term);
+                term
+            }
+        };
+        if is_in_name && word.len() >= 2 * SHORTEST_PART && !self.compounds.contains_key(word) {
+            self.compounds.insert(word.to_owned(), term);
+        }
+        term
+    }
+
+    /// Returns what the word may stand for, with its own term first if it has one. `tools_with` says how many tools
+    /// have a term.
+    pub(super) fn matches(&self, word: &str, tools_with: impl Fn(usize) -> usize) -> Vec<TermMatch<'_>> {
+        let own_stem = stem(word);
+        let own = self.find_stem(&own_stem, 1.0);
+        let synonyms = thesaurus::synonyms(&own_stem);
+        let may_be_typo = own.is_none() && synonyms.is_empty();
+
+        let mut matches = Vec::from_iter(own);
+        matches.extend(synonyms.iter().filter_map(|synonym| self.find_stem(synonym, SYNONYM_WEIGHT)));
+        matches.extend(self.partial_matches(&own_stem));
+        if may_be_typo {
+            matches.extend(self.correction(word, tools_with));
+        }
+        matches
+    }
+
+    fn find_stem(&self, stem: &str, weight: f32) -> Option<TermMatch<'_>> {
+        let (stem, term) = self.stems.get_key_value(stem)?;
+        Some(TermMatch { term: *term, stem, weight, is_guess: false })
+    }
+
+    /// Returns the stems that `own` begins with, those that begin with it, and the compounds that contain it.
+    fn partial_matches(&self, own: &str) -> Vec<TermMatch<'_>> {
+        if own.len() < SHORTEST_PART || !own.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            return Vec::new();
+        }
+        let mut matches: Vec<_> =
+            (SHORTEST_PART..own.len()).filter_map(|end| self.find_stem(&own[..end], PART_WEIGHT)).collect();
+        let sorted_after = self.stems.range::<str, _>((Excluded(own), Unbounded));
+        let beginning_with = sorted_after.take_while(|(stem, _)| stem.starts_with(own));
+        let containing = self.compounds.iter().filter(|(compound, _)| compound.contains(own) && stem(compound) != own);
+        for (stem, term) in beginning_with.chain(containing).take(MOST_LONGER_TERMS) {
+            matches.push(TermMatch { term: *term, stem, weight: PART_WEIGHT, is_guess: false });
+        }
+        matches
+    }
+
+    /// Returns the word that the most tools have, among those that are one edit away.
+    fn correction(&self, word: &str, tools_with: impl Fn(usize) -> usize) -> Option<TermMatch<'_>> {
+        let known = words::one_edit_away(word).into_iter().filter_map(|edit| self.words.get_key_value(&edit));
+        let (corrected, term) = known.max_by_key(|(_, term)| (tools_with(**term), **term))?;
+        let is_guess = word.len() < SHORTEST_SURE_TYPO;
+        let weight = if is_guess { GUESSED_TYPO_WEIGHT } else { TYPO_WEIGHT };
+        Some(TermMatch { term: *term, stem: corrected, weight, is_guess })
+    }
+}

@@ -1,0 +1,90 @@
+//! Small operations on text that never split a character.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// Decodes UTF-8. Invalid bytes become U+FFFD, and valid text is not copied.
+pub fn of_bytes(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned())
+}
+
+/// Returns the first `chars` characters.
+pub fn prefix(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Returns at most `chars` characters. The last of them is `…` if any were dropped.
+pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
+    if prefix(text, chars).len() == text.len() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("{}…", prefix(text, chars.saturating_sub(1))))
+}
+
+/// Joins the words with single spaces, so that outside text cannot start a line of its own in a reply.
+pub fn one_line(text: &str) -> String {
+    words(text).collect::<Vec<_>>().join(" ")
+}
+
+/// Returns the first `count` words, with `…` after them if that cuts a sentence short.
+pub fn first_words(text: &str, count: usize) -> String {
+    // Chinese and Japanese put no spaces between words, so the length is bounded too.
+    const CHARS_PER_WORD: usize = 12;
+    let mut words = words(text);
+    let mut kept = words.by_ref().take(count).collect::<Vec<_>>().join(" ");
+    if words.next().is_some() && !kept.ends_with(['.', '!', '?']) {
+        kept.push('…');
+    }
+    clip(&kept, count.saturating_mul(CHARS_PER_WORD)).into_owned()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
+}
+
+/// Returns a count with its noun, such as `1 tool` or `2 tools`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
+/// Writes a number with commas, as in `13,647`.
+pub fn thousands(number: usize) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", thousands(number / 1000), number % 1000) }
+}
+
+/// Lists as many of `items` as fit in `chars` characters, and then says how many were left out.
+pub fn list_within<S: AsRef<str>>(items: impl IntoIterator<Item = S>, chars: usize) -> String {
+    let mut items = items.into_iter();
+    let mut listed = String::new();
+    let mut used = 0;
+    while let Some(item) = items.next() {
+        let separator = if listed.is_empty() { "" } else { ", " };
+        used += separator.len() + item.as_ref().chars().count();
+        if used > chars {
+            return format!("{listed}{separator}+{} more", items.count() + 1);
+        }
+        listed.extend([separator, item.as_ref()]);
+    }
+    listed
+}
+
+/// Returns the first `digits` hex digits of the SHA-256 of `text`.
+pub fn digest(text: &str, digits: usize) -> String {
+    let hex: String = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+    prefix(&hex, digits).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters_and_are_marked() {
+        assert_eq!(clip("日本語です", 3), "日本…");
+        assert_eq!(clip("日本語", 3), "日本語");
+        assert_eq!(first_words("one\ntwo  three", 2), "one two…");
+        assert_eq!(first_words(&"語".repeat(100), 2).chars().count(), 24);
+        assert_eq!(list_within(["ab", "cd", "ef", "gh"], 7), "ab, cd, +2 more");
+    }
+}

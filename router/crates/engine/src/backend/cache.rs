@@ -1,0 +1,58 @@
+//! Keeps each server's last listing, so that `tools/list` need not wait for it to start.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use tool_guardian_core::catalogue::Listing;
+use tool_guardian_core::json::{Json, JsonBuf, Object};
+use tool_guardian_core::text;
+
+use crate::config::{Launch, ServerConfig, Settings};
+use crate::diagnostics;
+use crate::store::files;
+
+const VERSION: &str = "1";
+
+#[derive(Clone)]
+pub(super) struct CacheFile(PathBuf);
+
+pub(crate) fn cached_listing(server: &ServerConfig, settings: &Settings) -> Option<Listing> {
+    CacheFile::of(server, settings)?.read()
+}
+
+impl CacheFile {
+    /// The file is named by a digest of the command, so that a changed command misses and no secret is stored.
+    pub(super) fn of(server: &ServerConfig, settings: &Settings) -> Option<Self> {
+        let identity = match &server.launch {
+            Launch::Stdio(command) => {
+                let cwd = command.cwd.as_ref().map(|cwd| cwd.to_string_lossy());
+                json!([server.name, command.program.to_string_lossy(), command.args, command.env, cwd])
+            }
+            Launch::Remote(remote) => json!([server.name, remote.url.as_str(), format!("{:?}", remote.headers)]),
+            Launch::Invalid(_) => return None,
+        };
+        Some(Self(settings.cache_dir.as_ref()?.join(format!("{}.json", text::digest(&identity.to_string(), 24)))))
+    }
+
+    /// A missing or damaged file is a miss.
+    pub(super) fn read(&self) -> Option<Listing> {
+        let text = std::fs::read_to_string(&self.0).ok()?;
+        let stored = Object::parse(&text).filter(|stored| stored.get("version").map(Json::as_str) == Some(VERSION))?;
+        let mut listing = Listing::new(stored.string("instructions").map(String::from));
+        listing.traits = serde_json::from_str(stored.get("traits")?.as_str()).ok()?;
+        listing.extend(stored.get("tools")?.items()?);
+        Some(listing)
+    }
+
+    pub(super) fn write(&self, listing: &Listing) {
+        let tools = JsonBuf::array(listing.tools().iter().map(|tool| tool.definition.as_json()));
+        let traits = json!(listing.traits);
+        let instructions = json!(listing.instructions);
+        let text =
+            format!(r#"{{"version":{VERSION},"traits":{traits},"instructions":{instructions},"tools":{tools}}}"#);
+        if let Err(error) = files::write_atomically(&self.0, text.as_bytes()) {
+            let path = self.0.display();
+            diagnostics::warn(format_args!("cannot write {path}: {error}; the next start will be slower"));
+        }
+    }
+}

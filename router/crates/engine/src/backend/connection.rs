@@ -1,0 +1,295 @@
+//! One run of one server, and the requests that callers send to it.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep_until};
+use tool_guardian_core::json::{self, Json, JsonBuf, Object};
+
+use super::activity::{Activity, Call};
+use super::handshake::ServerInfo;
+use super::{SendError, ServerError, ServerErrorKind, input_rounds, requests};
+use crate::clients::{ClientCapabilities, Clients, LogLevel, Requester};
+use crate::tasks::lock;
+use crate::wire::peer::{NoReply, Peer};
+use crate::wire::{self, Outcome, RpcError, stateless};
+
+pub(crate) struct Connection {
+    pub(super) peer: Peer<ServerError>,
+    pub(super) server_name: String,
+    pub(super) clients: Arc<Clients>,
+    /// This is set once the handshake is done.
+    pub(super) server_info: OnceLock<ServerInfo>,
+    pub(super) upkeep: watch::Sender<Upkeep>,
+    pub(super) activity: Mutex<Activity>,
+    call_timeout: Duration,
+    call_sent: Notify,
+    ended_by: OnceLock<ServerError>,
+}
+
+/// What callers have asked the supervisor to do, and how far it has got. A caller raises a `wanted` count, and waits
+/// until the `done` count has caught up.
+#[derive(Default)]
+pub(super) struct Upkeep {
+    pub(super) listings_wanted: u64,
+    pub(super) listings_done: u64,
+    pub(super) subscriptions_wanted: u64,
+    pub(super) subscriptions_done: u64,
+    /// When the server last lost what it knew of earlier calls.
+    pub(super) restarted_at: Option<Instant>,
+    /// The server may be hung or dead. New calls wait until that is known, so that they are not lost with it.
+    pub(super) needs_health_check: bool,
+}
+
+impl Connection {
+    pub(super) fn new(
+        name: &str,
+        clients: Arc<Clients>,
+        call_timeout: Duration,
+        restarted_at: Option<Instant>,
+    ) -> Self {
+        Self {
+            peer: Peer::default(),
+            server_name: name.to_owned(),
+            clients,
+            server_info: OnceLock::new(),
+            upkeep: watch::Sender::new(Upkeep { restarted_at, ..Upkeep::default() }),
+            activity: Mutex::default(),
+            call_timeout,
+            call_sent: Notify::new(),
+            ended_by: OnceLock::new(),
+        }
+    }
+
+    /// Sends a caller's request once, in whichever revision each side speaks. Dropping the future cancels it.
+    pub(crate) async fn send(
+        &self,
+        method: &str,
+        params: Object<'_>,
+        requester: &Arc<dyn Requester>,
+    ) -> Result<Outcome, SendError> {
+        let mut params = params;
+        // The rare paths are boxed, so that the future of a plain call does not carry their size.
+        match (self.is_stateless(), requester.continuation()) {
+            (true, None) => return Box::pin(input_rounds::send(self, method, params, requester)).await,
+            (true, Some(continuation)) => {
+                for (key, value) in continuation {
+                    params.set(key, value.as_json());
+                }
+            }
+            (false, continuation) => {
+                if let Some(level) = requester.log_level() {
+                    self.lower_log_level(level);
+                }
+                match continuation {
+                    None => {}
+                    Some([]) => Box::pin(self.catch_up_on_roots(&**requester)).await,
+                    Some(_) => {
+                        let message = "The request answers a question that this server is not waiting on.";
+                        return Err(SendError::RequestFailed(ServerError::new(
+                            ServerErrorKind::InputMismatch,
+                            message,
+                        )));
+                    }
+                }
+            }
+        }
+        self.exchange(method, params, requester).await
+    }
+
+    /// Sends one request, and waits for its reply until [`Self::expire_overdue_calls`] ends the wait.
+    pub(super) async fn exchange(
+        &self,
+        method: &str,
+        params: Object<'_>,
+        requester: &Arc<dyn Requester>,
+    ) -> Result<Outcome, SendError> {
+        let id = self.peer.next_id();
+        lock(&self.activity).calls.insert(id, Call { requester: requester.clone(), timed_from: Instant::now() });
+        self.call_sent.notify_one();
+        let mut request = {
+            let meta = self.meta_for(id, &**requester);
+            let mut params = params;
+            params.set("_meta", meta.as_json());
+            self.peer.request_on(&self.peer.outbox, id, method, &params)
+        };
+        let mut call = CallInFlight { connection: self, id, is_answered: false };
+        match request.reply().await {
+            Ok(outcome) => {
+                call.is_answered = true;
+                Ok(outcome)
+            }
+            Err(NoReply::Failed(error)) => Err(SendError::RequestFailed(error)),
+            Err(NoReply::Gone) => {
+                let error = self.ended_by.get().cloned().unwrap_or_else(ServerError::stopped);
+                Err(SendError::ServerStopped(error.with_may_have_run(request.abandon())))
+            }
+            Err(NoReply::Expired) => {
+                let seconds = self.call_timeout.as_secs_f64();
+                let message = format!("It timed out after {seconds} s (callTimeout) and was cancelled.");
+                let error =
+                    ServerError::new(ServerErrorKind::CallTimeout, message).with_may_have_run(request.abandon());
+                self.want_health_check();
+                Err(SendError::RequestFailed(error))
+            }
+        }
+    }
+
+    /// Progress is asked for even if the client wants none, since it keeps the call from timing out.
+    fn meta_for(&self, id: u64, requester: &dyn Requester) -> JsonBuf {
+        let token = JsonBuf::from(id);
+        let mut own = Vec::new();
+        if self.is_stateless() {
+            own.extend(introduction(requester.capabilities().unwrap_or(&ClientCapabilities::default())));
+            own.extend(requester.log_level().map(|level| (stateless::LOG_LEVEL_KEY, level.to_json())));
+        }
+        let mut meta = requester.meta();
+        meta.set("progressToken", token.as_json());
+        for (key, value) in &own {
+            meta.set(key, value.as_json());
+        }
+        meta.to_json()
+    }
+
+    /// Fails each call whose time is up. One timer serves all calls, because setting one for each costs system calls.
+    pub(super) async fn expire_overdue_calls(&self) -> Infallible {
+        loop {
+            let now = Instant::now();
+            let (overdue, running): (Vec<_>, Vec<_>) =
+                lock(&self.activity).deadlines(self.call_timeout, now).partition(|(_, deadline)| *deadline <= now);
+            for (id, _) in overdue {
+                self.peer.resolve_own(id, Err(NoReply::Expired));
+            }
+            // All calls have the same timeout, so one that comes during the sleep cannot be due before it ends.
+            match running.into_iter().map(|(_, deadline)| deadline).min() {
+                Some(earliest) => sleep_until(earliest).await,
+                None => self.call_sent.notified().await,
+            }
+        }
+    }
+
+    /// A client of revision 2026-07-28 can be asked only during a request, but servers ask for roots as they start.
+    async fn catch_up_on_roots(&self, requester: &dyn Requester) {
+        if !lock(&self.activity).lacks_roots || !requester.can_answer("roots/list") {
+            return;
+        }
+        let roots = requester.ask("roots/list", Json::EMPTY_OBJECT).await.ok();
+        {
+            let mut activity = lock(&self.activity);
+            activity.lacks_roots = false;
+            activity.fetched_roots = roots;
+        }
+        self.peer.notify("notifications/roots/list_changed", Json::EMPTY_OBJECT);
+        requests::wait_until_roots_are_fetched(self).await;
+    }
+
+    pub(crate) fn restarted_at(&self) -> Option<Instant> {
+        self.upkeep.borrow().restarted_at
+    }
+
+    /// Returns whether the server speaks revision 2026-07-28.
+    pub(super) fn is_stateless(&self) -> bool {
+        self.server_info.get().is_some_and(|info| info.is_stateless)
+    }
+
+    /// Completes the parameters of a request that the router makes for itself.
+    pub(super) fn own_params(&self, mut params: JsonBuf) -> JsonBuf {
+        if let Some(info) = self.server_info.get().filter(|info| info.is_stateless) {
+            params.set("_meta", own_meta(&info.client_capabilities).as_json());
+        }
+        params
+    }
+
+    /// An older server has one level for all clients, so it gets the lowest, and each client's front filters.
+    pub(super) fn lower_log_level(&self, level: LogLevel) {
+        let level = self.clients.shared_log_level(level);
+        let mut activity = lock(&self.activity);
+        let takes_level = self.server_info.get().is_some_and(|info| info.traits.logs && !info.is_stateless);
+        if takes_level && activity.log_level.is_none_or(|told| level < told) {
+            activity.log_level = Some(level);
+            let params = Object::from_iter([("level", level.to_json().as_json())]).to_json();
+            self.peer.tell("logging/setLevel", params.as_json());
+        }
+    }
+
+    pub(super) fn want_listing(&self) {
+        self.upkeep.send_modify(|upkeep| upkeep.listings_wanted += 1);
+    }
+
+    pub(super) fn want_health_check(&self) {
+        self.upkeep.send_modify(|upkeep| upkeep.needs_health_check = true);
+    }
+
+    pub(super) async fn wait_for_upkeep(&self, condition: impl Fn(&Upkeep) -> bool) {
+        let _ = self.upkeep.subscribe().wait_for(condition).await;
+    }
+
+    /// Fails the calls in flight with `error`, and releases everyone who waits for the supervisor.
+    pub(super) fn end(&self, error: ServerError) {
+        self.ended_by.get_or_init(|| error);
+        self.peer.disconnect();
+        for (_, question) in lock(&self.activity).questions.drain() {
+            question.task.abort();
+        }
+        self.upkeep.send_modify(|upkeep| {
+            upkeep.listings_done = u64::MAX;
+            upkeep.subscriptions_done = u64::MAX;
+            upkeep.needs_health_check = false;
+        });
+    }
+
+    /// Withdraws the questions that no call is left to wait for, so that they stop no later call's clock.
+    fn withdraw_orphaned_questions(&self, activity: &mut Activity) {
+        let oldest_call = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
+        activity.questions.retain(|id, question| {
+            if question.newest_call.is_none_or(|newest| newest >= oldest_call) {
+                return true;
+            }
+            question.newest_call = None;
+            let answer = match question.method.as_str() {
+                "roots/list" if self.clients.sole().is_some() => return true,
+                "elicitation/create" => Ok(Json::literal(r#"{"action":"cancel"}"#).to_buf()),
+                _ => Err(RpcError::internal("The client's request has ended.")),
+            };
+            question.task.abort();
+            self.peer.respond(id.as_json(), answer);
+            false
+        });
+    }
+}
+
+/// Returns the members of `_meta` with which a request of revision 2026-07-28 says who asks.
+fn introduction(capabilities: &ClientCapabilities) -> [(&'static str, JsonBuf); 3] {
+    [
+        (stateless::VERSION_KEY, json::quote(stateless::REVISION)),
+        (stateless::CLIENT_KEY, wire::implementation().into()),
+        (stateless::CAPABILITIES_KEY, capabilities.to_json()),
+    ]
+}
+
+pub(super) fn own_meta(capabilities: &ClientCapabilities) -> JsonBuf {
+    introduction(capabilities).iter().map(|(key, value)| (*key, value.as_json())).collect::<Object>().to_json()
+}
+
+/// Takes a call out of the connection's activity when it ends, even if it ends by being dropped.
+struct CallInFlight<'a> {
+    connection: &'a Connection,
+    id: u64,
+    is_answered: bool,
+}
+
+impl Drop for CallInFlight<'_> {
+    fn drop(&mut self) {
+        let mut activity = lock(&self.connection.activity);
+        if let Some(call) = activity.calls.remove(&self.id)
+            && !self.is_answered
+        {
+            activity.note_abandoned(&call);
+        }
+        if !activity.questions.is_empty() {
+            self.connection.withdraw_orphaned_questions(&mut activity);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Takes what a server sends, and decides which call or client gets it.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_core::limits;
+
+use super::activity::{Activity, OpenQuestion};
+use super::{Connection, ServerError, ServerErrorKind};
+use crate::clients::{Requester, ServerEvent};
+use crate::diagnostics;
+use crate::tasks::lock;
+use crate::wire::RpcError;
+use crate::wire::message::{Fault, Message};
+use crate::wire::peer::{NoReply, own_id};
+
+impl Connection {
+    /// `call` is the request of ours on whose HTTP stream the message came.
+    pub(super) fn receive(self: &Arc<Self>, message: Message, call: Option<u64>) {
+        if !matches!(message, Message::Broken { .. }) {
+            lock(&self.activity).messages_received += 1;
+        }
+        match message {
+            Message::Response { id, outcome } => self.peer.resolve(id.as_json(), Ok(outcome)),
+            Message::Request { id, method, params } => self.take_request(id, method, params, call),
+            Message::Notification { method, params } => self.take_notification(&method, params, call),
+            Message::Broken { id: Some(id), has_method: false, fault } => {
+                let error = ServerError::after_sending(
+                    ServerErrorKind::Unreadable(fault),
+                    format_args!("Its server's reply {fault}."),
+                );
+                self.peer.resolve(id.as_json(), Err(NoReply::Failed(error)));
+            }
+            Message::Broken { id: Some(id), fault, .. } => {
+                let error = RpcError::new(RpcError::INVALID_REQUEST, format_args!("The request {fault}."));
+                self.peer.respond(id.as_json(), Err(error));
+            }
+            Message::Broken { id: None, fault, .. } => self.warn_once_of_noise(fault),
+        }
+    }
+
+    fn warn_once_of_noise(&self, fault: Fault) {
+        let mut activity = lock(&self.activity);
+        if !activity.has_warned_of_noise {
+            activity.has_warned_of_noise = true;
+            diagnostics::note(format_args!("server {}: skipping output that {fault}", self.server_name));
+        }
+    }
+
+    /// Returns the requester of the named call. With no call named, it is the only client with calls here, or else the
+    /// only client that there is.
+    fn addressee(&self, activity: &Activity, call: Option<u64>) -> Option<Arc<dyn Requester>> {
+        let call = match call {
+            Some(id) => activity.calls.get(&id),
+            None => activity.call_of_only_client(),
+        };
+        match call {
+            Some(call) => Some(call.requester.clone()),
+            None => self.clients.sole()?.clone().outside_calls(),
+        }
+    }
+
+    fn take_request(self: &Arc<Self>, id: JsonBuf, method: String, params: JsonBuf, call: Option<u64>) {
+        if method == "ping" {
+            return self.peer.respond(id.as_json(), Ok(JsonBuf::empty_object()));
+        }
+        let mut activity = lock(&self.activity);
+        let answer_now = match self.addressee(&activity, call) {
+            None if method == "roots/list" && self.clients.sole().is_some() => roots_between_calls(&mut activity),
+            None => Err(RpcError::internal("Tool Guardian cannot tell which client this request is meant for.")),
+            Some(requester) if !requester.can_answer(&method) => Err(RpcError::unknown_method(&method)),
+            Some(_) if activity.questions.len() >= limits::CALLS_IN_FLIGHT => {
+                Err(RpcError::internal("Too many requests are waiting for the client."))
+            }
+            Some(requester) => {
+                let task = tokio::spawn(self.clone().pass_question(requester, id.clone(), method.clone(), params));
+                let newest_call = activity.calls.keys().next_back().copied();
+                activity.questions.insert(id, OpenQuestion { task: task.abort_handle(), newest_call, method });
+                return;
+            }
+        };
+        self.peer.respond(id.as_json(), answer_now);
+    }
+
+    async fn pass_question(
+        self: Arc<Self>,
+        requester: Arc<dyn Requester>,
+        id: JsonBuf,
+        method: String,
+        params: JsonBuf,
+    ) {
+        let answer = self.clients.ask(&*requester, &method, params.as_json()).await;
+        self.peer.respond(id.as_json(), answer);
+        self.close_question(&id);
+    }
+
+    fn close_question(&self, id: &JsonBuf) -> Option<OpenQuestion> {
+        let mut activity = lock(&self.activity);
+        let question = activity.questions.remove(id)?;
+        activity.last_answer = Some(Instant::now());
+        Some(question)
+    }
+
+    fn take_notification(&self, method: &str, params: JsonBuf, call: Option<u64>) {
+        match method {
+            "notifications/progress" => {
+                if let Some(requester) = self.note_progress(params.as_json()) {
+                    requester.notify(method, params.as_json());
+                }
+            }
+            "notifications/cancelled" => {
+                let id = params.as_json().get("requestId");
+                if let Some(question) = id.and_then(|id| self.close_question(&id.to_buf())) {
+                    question.task.abort();
+                }
+            }
+            "notifications/message" | "notifications/elicitation/complete" => {
+                let requester = self.addressee(&lock(&self.activity), call);
+                if let Some(requester) = requester {
+                    requester.notify(method, params.as_json());
+                }
+            }
+            "notifications/tools/list_changed" => self.want_listing(),
+            "notifications/prompts/list_changed" => self.clients.announce(ServerEvent::PromptsChanged),
+            "notifications/resources/list_changed" => self.clients.announce(ServerEvent::ResourcesChanged),
+            "notifications/resources/updated" => {
+                self.clients.announce(ServerEvent::ResourceUpdated { server: self.server_name.clone(), params });
+            }
+            _ => {}
+        }
+    }
+
+    /// Starts the clock of the call again, and returns its requester.
+    fn note_progress(&self, params: Json) -> Option<Arc<dyn Requester>> {
+        let id = own_id(params.get("progressToken")?)?;
+        let mut activity = lock(&self.activity);
+        let call = activity.calls.get_mut(&id)?;
+        call.timed_from = Instant::now();
+        Some(call.requester.clone())
+    }
+}
+
+/// Answers for a client of revision 2026-07-28, which can be asked only during one of its calls.
+fn roots_between_calls(activity: &mut Activity) -> Result<JsonBuf, RpcError> {
+    let Some(roots) = activity.fetched_roots.clone() else {
+        activity.lacks_roots = true;
+        return Err(RpcError::internal("The client can be asked only during a call. A list_changed will follow."));
+    };
+    activity.last_answer = Some(Instant::now());
+    Ok(roots)
+}

@@ -1,0 +1,77 @@
+//! One run of a server that is a process, reached through its standard input and output.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::process::ChildStdout;
+use tokio::time::timeout;
+
+use super::handshake::Probe;
+use super::process::{Process, UnreadInput};
+use super::transport::{Run, RunEnd};
+use super::{Connection, ServerError, ServerErrorKind, serving};
+use crate::config::Command;
+use crate::wire::frame::MessageReader;
+
+/// How long to wait for replies that were still in the pipe when the server exited.
+const WAIT_FOR_LAST_OUTPUT: Duration = Duration::from_millis(300);
+const PROBE_PATIENCE: Duration = Duration::from_millis(250);
+
+pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
+    let Run { server, connection, probes } = run;
+    let (mut process, stdin, stdout) = match Process::spawn(command) {
+        Ok(spawned) => spawned,
+        Err(error) => return error.into(),
+    };
+    let unread_input = UnreadInput::of(&stdin);
+    let outbox = connection.peer.outbox.clone();
+    let mut writer = tokio::spawn(async move { outbox.write_to(stdin).await });
+    let mut reader = tokio::spawn(read_messages(stdout, connection.clone()));
+
+    let was_seen_reading = AtomicBool::new(false);
+    let has_been_read = async {
+        unread_input.wait_until_empty().await;
+        was_seen_reading.store(unread_input.is_measurable(), Ordering::Relaxed);
+    };
+    let probe = Probe { has_been_read, patience: PROBE_PATIENCE, can_detect_hang: unread_input.is_measurable() };
+    let failure = tokio::select! {
+        biased;
+        () = server.wait_until_stopping() => Some(ServerError::stopped()),
+        _ = process.wait_for_exit() => None,
+        _ = &mut reader => None,
+        _ = &mut writer => None,
+        error = serving::serve(run, probes.then_some(probe)) => Some(error.reworded(|text| command.secrets.mask(text))),
+    };
+
+    let has_read_everything = connection.peer.outbox.has_written() && unread_input.is_empty();
+    let may_blame_probe = was_seen_reading.into_inner() || has_read_everything;
+    // Dropping both ends closes the server's input, which asks it to exit.
+    drop(unread_input);
+    writer.abort();
+    connection.want_health_check();
+    let mut error = match failure {
+        Some(error) => error,
+        None => {
+            if !reader.is_finished() {
+                let _ = timeout(WAIT_FOR_LAST_OUTPUT, &mut reader).await;
+            }
+            process.exit_error().await
+        }
+    };
+    if error.kind != ServerErrorKind::Stopped {
+        error = error.with_stderr_tail(process.stderr_tail(&command.secrets).await);
+    }
+    reader.abort();
+    RunEnd { error, may_blame_probe, process: Some(process) }
+}
+
+async fn read_messages(stdout: ChildStdout, connection: Arc<Connection>) {
+    let mut messages = MessageReader::new(stdout);
+    while let Some(incoming) = messages.next().await {
+        for message in incoming {
+            connection.receive(message, None);
+        }
+        connection.clients.wait_for_room().await;
+    }
+}

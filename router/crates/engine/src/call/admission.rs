@@ -1,0 +1,34 @@
+//! Withholds the tools that the policy forbids, before anything else sees a listing.
+
+use std::path::Path;
+
+use tool_guardian_core::breach::{Breach, Rule};
+use tool_guardian_core::catalogue::Listing;
+use tool_guardian_core::policy::Policy;
+
+use crate::backend::ListingFilter;
+use crate::config::Settings;
+use crate::diagnostics;
+use crate::store::approvals::{Approvals, Approved};
+
+pub(crate) fn filter(settings: &Settings) -> ListingFilter {
+    let policy = settings.policy.clone();
+    let approvals = settings.approvals.clone();
+    Box::new(move |server, listing| admitted(&policy, approvals.as_deref(), server, listing))
+}
+
+fn admitted(policy: &Policy, approvals: Option<&Path>, server: &str, listing: &Listing) -> Listing {
+    let approved = approvals.map(|path| {
+        Approvals::at(path).of(server, listing).unwrap_or_else(|error| {
+            diagnostics::error(format_args!("all tools of {server} are held back: {error}"));
+            Approved::default()
+        })
+    });
+    listing.withholding(|tool| {
+        policy.access.denial(server, tool).or_else(|| {
+            let is_unapproved = approved.as_ref().is_some_and(|approved| !approved.covers(tool));
+            let reason = "the tool is new or changed, and the user must first run `tool-guardian approve`";
+            is_unapproved.then(|| Breach::blocking(Rule::RequireApproval, reason))
+        })
+    })
+}

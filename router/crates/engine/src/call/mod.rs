@@ -1,0 +1,43 @@
+//! One call of one tool: what goes into [`crate::Engine::invoke`], what comes out, and the steps between.
+
+pub(crate) mod admission;
+mod context;
+mod enforcement;
+mod error;
+mod loop_guard;
+mod pipeline;
+mod result;
+
+use tool_guardian_core::arguments::Envelope;
+use tool_guardian_core::catalogue::Located;
+use tool_guardian_core::json::Json;
+
+pub use context::{CallContext, Caller};
+pub(crate) use enforcement::Enforcer;
+pub use error::{CallError, CallErrorKind};
+pub use loop_guard::REFUSED_AFTER_REPEATS;
+pub(crate) use pipeline::Pipeline;
+pub use result::ToolResult;
+
+pub struct CallRequest {
+    pub envelope: Envelope,
+    /// If this is set, only a tool that is annotated as read-only may run.
+    pub must_be_read_only: bool,
+}
+
+impl CallRequest {
+    /// `tool` may be a bare name or `server.tool`. `arguments` must be an object.
+    pub fn new(server: Option<&str>, tool: &str, arguments: Json) -> Self {
+        Self { envelope: Envelope::direct(server, tool, arguments), must_be_read_only: false }
+    }
+}
+
+/// The server has answered. The result may still say that the tool failed.
+pub struct ToolOutput {
+    pub result: ToolResult,
+    pub target: Located,
+    /// Whether this is the caller's first result since the server lost its state in a restart.
+    pub follows_restart: bool,
+    /// How often in a row this call has now given this result.
+    pub repeats: usize,
+}

@@ -1,0 +1,204 @@
+//! The steps of a call, in order: resolve the name, repair and validate the arguments, apply the policy, send.
+
+use std::sync::Arc;
+
+use tool_guardian_core::arguments::{self, Envelope};
+use tool_guardian_core::breach::{Breach, Rule};
+use tool_guardian_core::catalogue::names::{self, Miss, Resolved};
+use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
+use tool_guardian_core::json::{self, JsonBuf, Object};
+use tool_guardian_core::policy::Inspection;
+
+use super::{CallContext, CallError, CallErrorKind, CallRequest, Enforcer, ToolOutput, ToolResult, loop_guard};
+use crate::backend::ServerSet;
+use crate::clients::Requester;
+use crate::config::Settings;
+use crate::resources::Resources;
+use crate::tasks::{self, lock};
+use crate::wire::{Outcome, RpcError, stateless};
+
+/// The parts of the engine that a call uses.
+pub(crate) struct Pipeline<'a> {
+    pub(crate) servers: &'a ServerSet,
+    pub(crate) settings: &'a Arc<Settings>,
+    pub(crate) enforcer: &'a Enforcer,
+    pub(crate) resources: &'a Resources,
+}
+
+impl Pipeline<'_> {
+    pub(crate) async fn run(
+        &self,
+        request: CallRequest,
+        context: &mut CallContext<'_>,
+    ) -> Result<ToolOutput, CallError> {
+        let mut target = match self.resolve(&request.envelope).await {
+            Ok(target) => target,
+            Err(kind) => {
+                if let CallErrorKind::Unavailable { server, .. } = kind {
+                    context.row.server.clone_from(&self.servers.catalogue().servers[server].name);
+                }
+                return Err(CallError { kind: Box::new(kind), target: None });
+            }
+        };
+        context.row.server = self.servers.catalogue().server_name(&target).to_owned();
+        context.row.target.clone_from(&target.tool.name);
+        match self.call(&mut target, request, context).await {
+            Ok(output) => {
+                context.row.ok = !output.result.is_error;
+                context.row.original_chars = output.result.chars;
+                context.row.final_chars = output.result.chars;
+                Ok(output)
+            }
+            Err(kind) => {
+                context.row.ok = matches!(kind, CallErrorKind::ForClient(Ok(_)));
+                Err(CallError { kind: Box::new(kind), target: Some(target) })
+            }
+        }
+    }
+
+    /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
+    async fn resolve(&self, envelope: &Envelope) -> Result<Located, CallErrorKind> {
+        let Some(spelling) = envelope.tool.as_deref() else {
+            return Err(CallErrorKind::NoToolNamed { server: envelope.server.clone() });
+        };
+        let catalogue = self.servers.catalogue();
+        let named = envelope.server.as_deref().map(|name| names::find_server(&catalogue, name)).transpose();
+        let named = named.map_err(CallErrorKind::UnknownName)?;
+        let implied = named.or_else(|| names::qualifying_server(&catalogue, spelling).map(|(server, _)| server));
+        if implied.is_none() {
+            // A bare name is unique only among the servers that have been heard from.
+            self.servers.wait_until_current(None).await;
+        }
+
+        let look_up = || names::resolve(&self.servers.catalogue(), named, spelling);
+        let mut found = look_up();
+        if let (Err(_), Some(server)) = (&found, implied) {
+            self.servers.connection(server).await.map_err(|state| CallErrorKind::Unavailable { server, state })?;
+            found = look_up();
+        }
+        let fresh_listing_may_help = match &found {
+            Err(miss) => matches!(miss, Miss::Tool { .. }),
+            // The user may have approved the tool since.
+            Ok(Resolved::Withheld(_, breach)) => breach.rule == Rule::RequireApproval,
+            Ok(Resolved::Offered(_)) => false,
+        };
+        if fresh_listing_may_help {
+            Box::pin(self.servers.list_again(implied)).await;
+            found = look_up();
+        }
+        match found.map_err(CallErrorKind::UnknownName)? {
+            Resolved::Offered(target) => Ok(target),
+            Resolved::Withheld(target, breach) => Err(self.refuse(&catalogue, &target, breach)),
+        }
+    }
+
+    /// `target` is brought up to date, in case starting its server has changed the definition.
+    async fn call(
+        &self,
+        target: &mut Located,
+        request: CallRequest,
+        context: &CallContext<'_>,
+    ) -> Result<ToolOutput, CallErrorKind> {
+        let position = target.server;
+        let connection = self.servers.connection(position).await;
+        let connection = connection.map_err(|state| CallErrorKind::Unavailable { server: position, state })?;
+        let catalogue = self.servers.catalogue();
+        target.tool = self.current_definition(&catalogue, target)?;
+        let server = catalogue.server_name(target);
+        let tool = target.tool.name.as_str();
+        if request.must_be_read_only && !target.tool.is_read_only() {
+            let breach =
+                Breach::blocking(Rule::ReadOnly, "the tool is not annotated as read-only, so it needs call_tool");
+            return Err(self.refuse(&catalogue, target, breach));
+        }
+
+        let (arguments, inspection) = self.prepare_arguments(request.envelope, &catalogue, target).await?;
+        let logged_breach = self.enforcer.judge(server, tool, inspection).await.map_err(CallErrorKind::Refused)?;
+        let guard = self.settings.loop_guard.then_some(&context.caller.loop_guard);
+        let admitted = guard.map(|guard| lock(guard).admit(position, tool, arguments.as_json()));
+        let admitted = admitted.transpose().map_err(|_| CallErrorKind::Looping)?;
+        self.enforcer.let_through(server, tool, logged_breach.as_ref()).map_err(CallErrorKind::Refused)?;
+
+        let name = json::quote(tool);
+        let params = Object::from_iter([("name", name.as_json()), ("arguments", arguments.as_json())]);
+        let mut outcome = match connection.send("tools/call", params, &context.requester).await {
+            Ok(outcome) if is_for_client(&outcome, &*context.requester) => {
+                return Err(CallErrorKind::ForClient(outcome));
+            }
+            Ok(outcome) => outcome,
+            Err(error) => {
+                lock(&context.caller.loop_guard).start_over();
+                return Err(CallErrorKind::NoReply(error));
+            }
+        };
+
+        if let Ok(result) = &mut outcome {
+            self.resources.adopt_links(server, result, &*context.requester).await;
+        }
+        let (result, fingerprint) = read_result(outcome).await;
+        let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
+        let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
+        Ok(ToolOutput { result, target: target.clone(), follows_restart, repeats })
+    }
+
+    fn current_definition(&self, catalogue: &Catalogue, target: &Located) -> Result<Arc<Tool>, CallErrorKind> {
+        let server = &catalogue.servers[target.server];
+        if let Some(tool) = server.find(&target.tool.name) {
+            return Ok(tool.clone());
+        }
+        match server.withheld().iter().find(|held| held.tool.name == target.tool.name) {
+            Some(held) => Err(self.refuse(catalogue, target, held.breach.clone())),
+            None => Err(CallErrorKind::Withdrawn),
+        }
+    }
+
+    /// Returns the arguments that would be sent, and what the policy finds in them.
+    async fn prepare_arguments(
+        &self,
+        envelope: Envelope,
+        catalogue: &Arc<Catalogue>,
+        target: &Located,
+    ) -> Result<(JsonBuf, Inspection), CallErrorKind> {
+        let settings = self.settings.clone();
+        let catalogue = catalogue.clone();
+        let target = target.clone();
+        tasks::sized(envelope.byte_len(), move || {
+            let mut arguments = envelope.into_arguments(&target.tool).map_err(CallErrorKind::UnreadableArguments)?;
+            if settings.validate_arguments {
+                arguments = arguments::check(&target.tool, arguments).map_err(CallErrorKind::InvalidArguments)?;
+            }
+            let inspection =
+                settings.policy.inspect(catalogue.server_name(&target), &target.tool.name, arguments.as_json());
+            Ok((arguments, inspection))
+        })
+        .await
+    }
+
+    fn refuse(&self, catalogue: &Catalogue, target: &Located, breach: Breach) -> CallErrorKind {
+        CallErrorKind::Refused(self.enforcer.refuse(catalogue.server_name(target), &target.tool.name, breach))
+    }
+}
+
+/// Returns whether only the client can act on a server's answer, which must then reach it as it is.
+fn is_for_client(outcome: &Outcome, requester: &dyn Requester) -> bool {
+    let Some(continuation) = requester.continuation() else { return false };
+    match outcome {
+        Ok(result) => stateless::requires_input(result.as_json()),
+        Err(error) => !continuation.is_empty() || error.code() == Some(RpcError::MISSING_CAPABILITY),
+    }
+}
+
+/// Returns the result, and a number that is equal for equal results whatever their `_meta`.
+async fn read_result(outcome: Outcome) -> (ToolResult, u64) {
+    let (Ok(payload) | Err(RpcError(payload))) = &outcome;
+    tasks::sized(payload.byte_len(), move || {
+        let result = match outcome {
+            Ok(result) => ToolResult::of_json(result),
+            // A failed result is the kind of error that a model gets to see.
+            Err(error) => ToolResult::of_error_text(&format!("The server answered with an error: {error}")),
+        };
+        let fingerprint = loop_guard::hash((result.content(), result.structured()));
+        (result, fingerprint)
+    })
+    .await
+}

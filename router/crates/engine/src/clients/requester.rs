@@ -1,0 +1,60 @@
+//! Whoever is behind one request to a server.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tool_guardian_core::json::{Json, JsonBuf, Object};
+
+use super::{ClientCapabilities, LogLevel};
+use crate::wire::{Outcome, RpcError};
+
+/// The members with which a request answers a server's input-required result. A first request has none.
+pub type Continuation = [(&'static str, JsonBuf)];
+
+/// The defaults describe a requester that offers nothing and wants to hear nothing.
+pub trait Requester: Send + Sync {
+    /// This is the same for all requests of one client. It decides who gets a question that names no call.
+    fn client_id(&self) -> u64 {
+        0
+    }
+
+    fn capabilities(&self) -> Option<&ClientCapabilities> {
+        None
+    }
+
+    /// Returns the `_meta` that goes on to the server.
+    fn meta(&self) -> Object<'_> {
+        Object::default()
+    }
+
+    fn log_level(&self) -> Option<LogLevel> {
+        None
+    }
+
+    /// Returns `Some` if the requester takes input-required results itself, as revision 2026-07-28 has it.
+    fn continuation(&self) -> Option<&Continuation> {
+        None
+    }
+
+    /// Puts a server's request to the client. It is called only for what [`Self::capabilities`] allows.
+    fn ask<'a>(&'a self, method: &'a str, _params: Json<'a>) -> BoxFuture<'a, Outcome> {
+        Box::pin(std::future::ready(Err(RpcError::unknown_method(method))))
+    }
+
+    /// Takes a server's progress, log message or other notification about this request.
+    fn notify(&self, _method: &str, _params: Json) {}
+
+    /// Returns the requester for the listings that the router needs on the way to this request.
+    fn for_side_request(&self) -> Arc<dyn Requester> {
+        Arc::new(Unattended)
+    }
+
+    fn can_answer(&self, method: &str) -> bool {
+        self.capabilities().is_some_and(|capabilities| capabilities.allows(method))
+    }
+}
+
+/// The requester for a call that no MCP client stands behind.
+pub struct Unattended;
+
+impl Requester for Unattended {}

@@ -1,0 +1,119 @@
+//! Expands `${VAR}`, `${VAR:-default}`, `${env:VAR}`, `$VAR` and `%VAR%`. A value is never expanded again.
+
+#[derive(Default)]
+pub(super) struct Expansion {
+    /// If this is set, `$VAR` and `%VAR%` are plain text, as they are in most clients.
+    pub(super) needs_braces: bool,
+    /// The names that stayed as typed because they are not set.
+    pub(super) unknown: Vec<String>,
+    /// The names and values that were put in.
+    pub(super) used: Vec<(String, String)>,
+}
+
+struct Reference<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+    /// The bytes that the whole reference takes.
+    length: usize,
+}
+
+impl Expansion {
+    pub(super) fn expand<'v>(&mut self, text: &str, lookup: &dyn Fn(&str) -> Option<&'v str>) -> String {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some(at) = rest.find(['$', '%']) {
+            expanded.push_str(&rest[..at]);
+            rest = &rest[at..];
+            let (replacement, length) = self.replacement(rest, lookup).unwrap_or_else(|| (rest[..1].to_owned(), 1));
+            expanded.push_str(&replacement);
+            rest = &rest[length..];
+        }
+        expanded + rest
+    }
+
+    /// Returns the value and the length of the reference that `text` starts with, or `None` if it stays as typed.
+    fn replacement<'v>(&mut self, text: &str, lookup: &dyn Fn(&str) -> Option<&'v str>) -> Option<(String, usize)> {
+        if self.needs_braces && !text.starts_with("${") {
+            return None;
+        }
+        let Reference { name, default, length } = reference(text)?;
+        match (lookup(name), default) {
+            (None | Some(""), Some(default)) => Some((self.expand(default, lookup), length)),
+            (Some(value), _) => {
+                self.used.push((name.to_owned(), value.to_owned()));
+                Some((value.to_owned(), length))
+            }
+            (None, None) => {
+                if !is_percent_encoding(text) {
+                    self.unknown.push(name.to_owned());
+                }
+                None
+            }
+        }
+    }
+
+    /// Returns the names that are not set, sorted and each once.
+    pub(super) fn into_unset_variables(mut self) -> Vec<String> {
+        self.unknown.sort();
+        self.unknown.dedup();
+        self.unknown
+    }
+}
+
+fn reference(text: &str) -> Option<Reference<'_>> {
+    if let Some(inside) = text.strip_prefix("${") {
+        let mut depth = 1;
+        let end = inside.find(|c| {
+            match c {
+                '{' => depth += 1,
+                '}' => depth -= 1,
+                _ => {}
+            }
+            depth == 0
+        })?;
+        let body = &inside[..end];
+        let (name, default) = body.split_once(":-").map_or((body, None), |(name, default)| (name, Some(default)));
+        let name = name.strip_prefix("env:").unwrap_or(name);
+        return (!name.is_empty()).then_some(Reference { name, default, length: end + 3 });
+    }
+    let name = text[1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+    let is_percent = text.starts_with('%');
+    let is_closed = !is_percent || text[1 + name.len()..].starts_with('%');
+    (is_closed && name.starts_with(|first: char| !first.is_ascii_digit())).then_some(Reference {
+        name,
+        default: None,
+        length: 1 + name.len() + usize::from(is_percent),
+    })
+}
+
+/// `%C3%A9` in a URL is no mistake to warn of.
+fn is_percent_encoding(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'%', high, low, b'%', ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expand(text: &str) -> (String, Vec<String>) {
+        let lookup = |name: &str| match name {
+            "A" => Some("one$B"),
+            "B" => Some("two"),
+            "EMPTY" => Some(""),
+            _ => None,
+        };
+        let mut expansion = Expansion::default();
+        (expansion.expand(text, &lookup), expansion.unknown)
+    }
+
+    #[test]
+    fn every_form_expands_once() {
+        assert_eq!(expand("${A} $B/ %B% ${env:B} ${X:-d} ${EMPTY:-${B}} ${B:-d}").0, "one$B two/ two two d two two");
+    }
+
+    #[test]
+    fn unknown_names_stay_and_are_reported() {
+        let text = "${X} $Y %Z% 100% $1 ${ caf%C3%A9 $";
+        assert_eq!(expand(text), (text.to_owned(), vec!["X".into(), "Y".into(), "Z".into()]));
+    }
+}

@@ -1,0 +1,125 @@
+//! Everything that the user has set: flags, variables, `.env` and the config file. Only this module reads the
+//! environment.
+//!
+//! Loading has two steps. [`ConfigFiles::read`] gives what the user typed, and [`ConfigFiles::resolve`] makes a
+//! [`Config`] of it that is ready to use.
+
+mod document;
+mod dotenv;
+mod entry;
+mod environment;
+mod expand;
+mod files;
+mod http;
+mod ladder;
+mod locate;
+mod mode;
+mod note;
+mod own_entry;
+mod policy;
+pub mod project;
+pub mod reader;
+mod remote;
+mod secrets;
+mod semantic;
+mod server;
+mod settings;
+mod skills;
+mod syntax;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+pub use document::Document;
+pub use environment::Environment;
+pub use files::{ConfigFiles, Unsaved, parse_value, read_value};
+pub use http::{HttpSettings, TOKEN_VARIABLE};
+pub use ladder::LadderSettings;
+pub use mode::Mode;
+pub use note::Note;
+pub use own_entry::{STUB_SUBCOMMAND, is_router};
+pub use remote::{OAuth, Remote};
+pub use secrets::Secrets;
+pub use semantic::{HubModel, ModelSource};
+pub use server::{Command, InvalidEntry, Launch, ServerConfig};
+pub use settings::{Detail, Settings, UpdateCheck};
+pub use syntax::is_yaml;
+
+/// The flags that bear on the configuration.
+#[derive(Clone, Default)]
+pub struct Flags {
+    pub config: Option<PathBuf>,
+    pub env_file: Option<PathBuf>,
+    pub budget: Option<usize>,
+    pub mode: Option<Mode>,
+    pub is_read_only: bool,
+    pub has_read_only_call_tool: bool,
+    /// Whether the command is `start`, which has another default mode.
+    pub is_start: bool,
+    /// Whether the command must not use another config in place of a project's own.
+    pub expects_project_config: bool,
+}
+
+pub struct Config {
+    /// The file, if one was read.
+    pub path: Option<PathBuf>,
+    pub servers: Vec<ServerConfig>,
+    pub settings: Settings,
+    /// Why there are no servers. A serving router tells the model, and a command exits with it.
+    pub error: Option<ConfigError>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {}: {cause}. Check the path, or create the file.", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}, line {line}: {mistake}", .path.display())]
+    Broken { path: PathBuf, line: usize, mistake: syntax::Mistake },
+    #[error("no servers are configured. List them under \"mcpServers\" in {}, or name a file with \
+        --config.", .0.display())]
+    NoServers(PathBuf),
+    #[error("this server is Tool Guardian itself, started from {}, which it would load again. Remove \
+        its entry.", .0.display())]
+    Recursive(PathBuf),
+    #[error("{}: {mistake}. No server starts until the policy can be read.", .path.display())]
+    Policy { path: PathBuf, mistake: policy::PolicyMistake },
+    #[error("{} has servers that you have not agreed to run, so none was started. Run `tool-guardian \
+        init` in that folder, or name a config with --config.", .0.display())]
+    NoConsent(PathBuf),
+}
+
+impl Config {
+    /// Makes a config of the caller's servers. No file is read, and the catalogue cache and the state are left alone.
+    pub fn of_commands(flags: &Flags, environment: &Environment, commands: Vec<(String, Command)>) -> Self {
+        let mut notes = Vec::new();
+        let mut settings = Settings::resolve(flags, &mut reader::SettingsReader::new(None, environment, &mut notes));
+        settings.cache_dir = None;
+        settings.state = None;
+        let servers = commands
+            .into_iter()
+            .map(|(name, command)| ServerConfig::with_defaults(name, Launch::Stdio(command), &settings));
+        Self { path: None, servers: servers.collect(), settings, error: None, notes }
+    }
+
+    /// Forgets the error that there are no servers, for a command that needs none.
+    pub fn allowing_no_servers(mut self) -> Self {
+        if let Some(ConfigError::NoServers(_)) = self.error {
+            self.error = None;
+        }
+        self
+    }
+}
+
+/// Returns the config that would be loaded, whether or not it exists.
+pub fn location(flags: &Flags, environment: &Environment) -> Result<PathBuf, ConfigError> {
+    locate::config(flags, environment, &mut Vec::new()).map(|choice| choice.path)
+}
+
+/// Returns the variables that the servers' entries refer to, and that the config's `.env` does not give.
+pub fn variables_used(config: &Unsaved, environment: &Environment) -> BTreeSet<String> {
+    let in_dotenv = Environment::default().with_dotenv_near(&config.path);
+    let blocks = ["mcpServers", "servers"].into_iter().filter_map(|key| config.members.get(key)?.as_object());
+    let names = blocks.flat_map(|block| block.values()).flat_map(|entry| entry::variables_in(entry, environment));
+    names.filter(|name| in_dotenv.get(name).is_none()).collect()
+}

@@ -1,0 +1,113 @@
+//! An entry of `mcpServers` that has a `url`.
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+use url::Url;
+
+use super::entry::{Entry, EntryMistake};
+use super::environment::Environment;
+use super::reader::{scalar, texts};
+use super::secrets::Secrets;
+use crate::store::tokens::TokenFile;
+
+pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+
+#[derive(Clone, PartialEq)]
+pub struct Remote {
+    pub url: Url,
+    pub headers: HeaderMap,
+    /// Whether the entry names the older HTTP+SSE transport.
+    pub is_sse: bool,
+    /// This is `None` where the entry turns OAuth off.
+    pub oauth: Option<OAuth>,
+    pub tokens: TokenFile,
+    pub secrets: Secrets,
+    pub unset_variables: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub client_metadata_url: Option<String>,
+    pub scopes: Vec<String>,
+    pub redirect_uri: Option<String>,
+    pub callback_port: Option<u16>,
+}
+
+pub(super) fn resolve(entry: Entry, environment: &Environment) -> Result<Remote, EntryMistake> {
+    let Entry(fields) = entry;
+    let mut expansion = entry.expansion();
+    let mut expand = |text: &str| expansion.expand(text, &|name| environment.get(name));
+    let mut secrets = Secrets::default();
+
+    let typed = URL_KEYS.iter().find_map(|key| fields.get(*key)?.as_str());
+    let address = expand(typed.ok_or_else(|| EntryMistake::wrong_value("url", "a string"))?.trim());
+    let headers = headers(entry, &mut expand, &mut secrets)?;
+    let typed_oauth = fields.get("oauth").unwrap_or(&Value::Null);
+    let oauth = oauth(typed_oauth, &mut expand)?;
+    if let Some(secret) = &oauth.client_secret {
+        secrets.add_configured("secret", secret);
+    }
+
+    let Some(url) = Url::parse(&address).ok().filter(|url| ["http", "https"].contains(&url.scheme())) else {
+        return Err(match expansion.into_unset_variables().into_iter().next() {
+            Some(variable) => EntryMistake::UrlNeedsVariable(variable),
+            None => EntryMistake::wrong_value("url", "an address that starts with http:// or https://"),
+        });
+    };
+    secrets.add_arguments(&[address]);
+    // Errors name the origin, so a variable that only gives the host or the whole URL is not masked.
+    let is_credential = |value: &str| !url.origin().ascii_serialization().contains(value) && value != url.as_str();
+    for (name, value) in expansion.used.iter().filter(|(_, value)| is_credential(value)) {
+        secrets.add_configured(name, value);
+    }
+    let transport = ["type", "transport", "transportType"].iter().find_map(|key| fields.get(*key)?.as_str());
+    let is_oauth_off = *typed_oauth == false || typed_oauth["enabled"] == false;
+    Ok(Remote {
+        is_sse: transport.is_some_and(|transport| transport.eq_ignore_ascii_case("sse")),
+        oauth: if is_oauth_off { None } else { Some(oauth) },
+        tokens: TokenFile::of(&environment.data_dir(), &url),
+        url,
+        headers,
+        secrets,
+        unset_variables: expansion.into_unset_variables(),
+    })
+}
+
+fn headers(
+    Entry(fields): Entry,
+    expand: &mut impl FnMut(&str) -> String,
+    secrets: &mut Secrets,
+) -> Result<HeaderMap, EntryMistake> {
+    let mut headers = HeaderMap::new();
+    let typed = match ["headers", "http_headers"].iter().find_map(|key| fields.get(*key)) {
+        None | Some(Value::Null) => return Ok(headers),
+        Some(Value::Object(typed)) => typed,
+        Some(_) => {
+            let expected = r#"an object, such as {"Authorization": "Bearer ${KEY}"}"#;
+            return Err(EntryMistake::wrong_value("headers", expected));
+        }
+    };
+    for (name, value) in typed.iter().filter(|(_, value)| !value.is_null()) {
+        let wrong_value = |expected| EntryMistake::HeaderValue { name: name.clone(), expected };
+        let header = HeaderName::try_from(name.trim()).map_err(|_| EntryMistake::HeaderName)?;
+        let value = expand(&scalar(value).ok_or_else(|| wrong_value("a string"))?);
+        secrets.add_header(name, value.trim());
+        headers.insert(header, HeaderValue::try_from(value.trim()).map_err(|_| wrong_value("one line of text"))?);
+    }
+    Ok(headers)
+}
+
+fn oauth(typed: &Value, expand: &mut impl FnMut(&str) -> String) -> Result<OAuth, EntryMistake> {
+    let mut text = |keys: &[&str]| keys.iter().find_map(|key| scalar(typed.get(key)?)).map(|text| expand(&text));
+    let port = text(&["callbackPort"]).map(|port| port.parse()).transpose();
+    Ok(OAuth {
+        client_id: text(&["clientId", "client_id"]),
+        client_secret: text(&["clientSecret", "client_secret"]),
+        client_metadata_url: text(&["clientMetadataUrl"]),
+        redirect_uri: text(&["redirectUri", "redirect_uri"]),
+        callback_port: port.map_err(|_| EntryMistake::wrong_value("oauth.callbackPort", "a port number"))?,
+        scopes: ["scopes", "scope"].iter().find_map(|key| texts(typed.get(key)?)).unwrap_or_default(),
+    })
+}

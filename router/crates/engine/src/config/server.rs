@@ -1,0 +1,215 @@
+//! One entry of `mcpServers`, made ready to start. A mistake in an entry costs only that server.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tool_guardian_core::catalogue::{Listing, Server};
+use tool_guardian_core::text;
+
+use super::entry::{Entry, EntryMistake, flag};
+use super::reader::scalar;
+use super::remote::{self, Remote};
+use super::{Document, Environment, Note, Secrets, Settings, is_router};
+
+#[derive(Clone)]
+pub struct ServerConfig {
+    pub name: String,
+    pub description: Option<String>,
+    pub hints: Vec<String>,
+    pub launch: Launch,
+    /// A lazy server whose tools are in the cache starts only when it is first called.
+    pub lazy: bool,
+    pub start_timeout: Duration,
+    pub call_timeout: Duration,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Launch {
+    Stdio(Command),
+    Remote(Box<Remote>),
+    Invalid(InvalidEntry),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("Its entry in {} is wrong: {mistake}.", .path.display())]
+pub struct InvalidEntry {
+    path: PathBuf,
+    mistake: EntryMistake,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Command {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    /// The entry's own variables.
+    pub env: Vec<(String, String)>,
+    /// The variables that every server gets, beneath its own.
+    pub shared_env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+    pub secrets: Secrets,
+    /// The names that were left as typed, which are a likely cause if the start fails.
+    pub unset_variables: Vec<String>,
+}
+
+impl Launch {
+    pub fn unset_variables(&self) -> &[String] {
+        match self {
+            Self::Stdio(command) => &command.unset_variables,
+            Self::Remote(remote) => &remote.unset_variables,
+            Self::Invalid(_) => &[],
+        }
+    }
+}
+
+impl ServerConfig {
+    pub(crate) fn with_defaults(name: String, launch: Launch, settings: &Settings) -> Self {
+        Self {
+            name,
+            description: None,
+            hints: Vec::new(),
+            launch,
+            lazy: false,
+            start_timeout: settings.start_timeout.value,
+            call_timeout: settings.call_timeout.value,
+        }
+    }
+
+    /// Returns whether a server that runs under `self` may run on under `other`.
+    pub(crate) fn runs_as(&self, other: &Self) -> bool {
+        self.launch == other.launch && self.call_timeout == other.call_timeout
+    }
+
+    pub(crate) fn catalogue_entry(&self, listing: Option<Listing>) -> Server {
+        Server {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            hints: self.hints.clone(),
+            listing: listing.map(Arc::new),
+        }
+    }
+}
+
+pub(super) fn resolve_all(
+    document: &Document,
+    settings: &Settings,
+    environment: &Environment,
+    notes: &mut Vec<Note>,
+) -> Vec<ServerConfig> {
+    let mut servers = Vec::new();
+    for (name, entry) in &document.servers {
+        let name = text::one_line(name);
+        if flag(entry, "disabled") == Some(true) || flag(entry, "enabled") == Some(false) {
+            notes.push(Note::Info(format!("server {name} is disabled")));
+            continue;
+        }
+        if is_router(entry, environment) {
+            notes.push(Note::Info(format!("server {name} was skipped: it is Tool Guardian itself")));
+            continue;
+        }
+        warn_of_ignored_keys(&name, entry, notes);
+        let server = resolve(&name, entry, document, settings, environment).unwrap_or_else(|mistake| {
+            let invalid = InvalidEntry { path: document.path.clone(), mistake };
+            ServerConfig::with_defaults(name.clone(), Launch::Invalid(invalid), settings)
+        });
+        for variable in server.launch.unset_variables() {
+            notes.push(Note::UnsetVariable { server: name.clone(), variable: variable.clone() });
+        }
+        servers.push(server);
+    }
+    servers
+}
+
+/// Clients keep keys of their own in an entry, so only a key that is nearly one of ours is taken for a typing mistake.
+fn warn_of_ignored_keys(server: &str, entry: &Value, notes: &mut Vec<Note>) {
+    const SWITCHES: [&str; 3] = ["disabled", "enabled", "lazy"];
+    const OTHERS: [&str; 8] = ["command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout"];
+    for (key, value) in entry.as_object().into_iter().flatten() {
+        let is_near = |known: &&str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()) <= 1;
+        if SWITCHES.contains(&key.as_str()) {
+            if flag(entry, key).is_none() && !value.is_null() {
+                notes.push(Note::warning(format!("server {server}: {key} is ignored: it must be true or false")));
+            }
+        } else if let Some(near) = SWITCHES.into_iter().chain(OTHERS).find(is_near)
+            && near != key
+            && !key.contains('_')
+        {
+            let problem = format!("server {server}: {key} is ignored");
+            notes.push(Note::warning_with_fix(problem, format!("did you mean {near}?")));
+        }
+    }
+}
+
+fn resolve(
+    name: &str,
+    typed: &Value,
+    document: &Document,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<ServerConfig, EntryMistake> {
+    let entry = Entry(typed.as_object().ok_or(EntryMistake::NotAnObject)?);
+    let is_remote = entry.field("command").is_none() && remote::URL_KEYS.iter().any(|key| entry.0.contains_key(*key));
+    let launch = if is_remote {
+        Launch::Remote(remote::resolve(entry, environment)?.into())
+    } else {
+        Launch::Stdio(command(entry, document, environment)?)
+    };
+    let call_timeout = entry.timeout(&["callTimeout", "call_timeout", "tool_timeout_sec"])?;
+    // Cline and Zed write `timeout` in seconds, up to an hour. Gemini CLI and OpenCode write it in milliseconds.
+    let clients_timeout =
+        entry.timeout(&["timeout"])?.map(|time| if time.as_secs() > 3600 { time / 1000 } else { time });
+    let description = entry.field("description").and_then(scalar).map(|typed| text::one_line(&typed));
+    let hints = match entry.field("hints").and_then(scalar) {
+        Some(only_hint) => vec![only_hint],
+        None => entry.list("hints")?,
+    };
+    let start_timeout = entry.timeout(&["startTimeout", "start_timeout", "startup_timeout_sec"])?;
+    Ok(ServerConfig {
+        name: name.to_owned(),
+        description: description.filter(|description| !description.is_empty()),
+        hints,
+        launch,
+        lazy: flag(typed, "lazy") == Some(true),
+        start_timeout: settings.start_timeout.for_server(start_timeout),
+        call_timeout: settings.call_timeout.for_server(call_timeout.or(clients_timeout)),
+    })
+}
+
+fn command(entry: Entry, document: &Document, environment: &Environment) -> Result<Command, EntryMistake> {
+    let program = entry.field("command").and_then(Value::as_str).filter(|program| !program.trim().is_empty());
+    let program = program.ok_or_else(|| EntryMistake::wrong_value("command", "a string that names the program"))?;
+    let mut expansion = entry.expansion();
+    let mut expand = |text: &str| expansion.expand(text, &|name| environment.get(name));
+
+    let program = environment.expand_home(expand(program));
+    let args: Vec<_> = entry.list("args")?.iter().map(|arg| expand(arg)).collect();
+    let cwd = match entry.field("cwd") {
+        Some(Value::String(cwd)) => Some(document.folder().join(environment.expand_home(expand(cwd)))),
+        Some(_) => return Err(EntryMistake::wrong_value("cwd", "a string")),
+        None => None,
+    };
+    let mut env = Vec::new();
+    if let Some(variables) = entry.field("env") {
+        let not_an_object = || EntryMistake::wrong_value("env", r#"an object, such as {"NAME": "value"}"#);
+        for (name, value) in
+            variables.as_object().ok_or_else(not_an_object)?.iter().filter(|(_, value)| !value.is_null())
+        {
+            let value = scalar(value).ok_or_else(|| EntryMistake::wrong_value(format!("env.{name}"), "a string"))?;
+            env.push((name.clone(), expand(&value)));
+        }
+    }
+
+    let mut secrets = Secrets::default();
+    for (name, value) in environment.all() {
+        secrets.add_if_named_as_secret(name, value);
+    }
+    let is_unexpanded =
+        |value: &str| value.starts_with(['$', '%']) && expansion.unknown.iter().any(|name| value.contains(name));
+    for (name, value) in env.iter().chain(&expansion.used).filter(|(_, value)| !is_unexpanded(value)) {
+        secrets.add_configured(name, value);
+    }
+    secrets.add_arguments(&args);
+    let shared_env = environment.for_children(&document.path);
+    Ok(Command { program, args, env, shared_env, cwd, secrets, unset_variables: expansion.into_unset_variables() })
+}

@@ -1,0 +1,240 @@
+//! Resources, prompts and completion: lists of all servers' together, and each request sent to the server it is for.
+
+mod directory;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use tool_guardian_core::catalogue::Traits;
+use tool_guardian_core::json::{self, Json, JsonBuf, Object};
+
+use crate::backend::{ServerSet, Subscription};
+use crate::clients::Requester;
+use crate::diagnostics;
+use crate::wire::message::required_string;
+use crate::wire::{Outcome, RpcError, stateless};
+use directory::{Directory, Kind, Owner};
+
+const WAIT_FOR_LIST: Duration = Duration::from_secs(10);
+const MOST_PAGES: usize = 1_000;
+
+pub struct Resources {
+    servers: Arc<ServerSet>,
+    directory: Directory,
+    /// This is set once all resources and templates have been entered in the directory, in the order of the config.
+    all_entered: OnceCell<()>,
+}
+
+impl Resources {
+    pub(crate) fn new(servers: Arc<ServerSet>) -> Self {
+        Self { servers, directory: Directory::default(), all_entered: OnceCell::new() }
+    }
+
+    /// Returns whether [`Self::answer`] takes this method.
+    pub fn serves(method: &str) -> bool {
+        Kind::listed_by(method).is_some() || ["resources/read", "prompts/get", "completion/complete"].contains(&method)
+    }
+
+    pub async fn answer(&self, method: &str, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
+        if let Some(kind) = Kind::listed_by(method) {
+            let items = self.list(kind, requester).await;
+            let items = JsonBuf::array(items.iter().map(JsonBuf::as_json));
+            return Ok(Object::from_iter([(kind.list_key(), items.as_json())]).to_json());
+        }
+        match method {
+            "resources/read" => self.read(params, requester).await,
+            "prompts/get" => self.get_prompt(params, requester).await,
+            "completion/complete" => self.complete(params, requester).await,
+            _ => Err(RpcError::unknown_method(method)),
+        }
+    }
+
+    pub async fn subscribe(&self, uri: &str, requester: &dyn Requester) -> Result<Subscription, RpcError> {
+        let able = self.servers_with(|traits| traits.subscriptions).await;
+        let owner = match (self.owner(Kind::Resource, uri, requester).await, &able[..]) {
+            (Some(owner), _) => owner,
+            (None, [only]) => Owner { server: only.clone(), name: uri.to_owned() },
+            (None, _) => return Err(not_found(uri)),
+        };
+        match self.position(&owner.server) {
+            Some(position) if able.contains(&owner.server) => Ok(self.servers.subscribe(position, owner.name).await),
+            _ => Err(RpcError::invalid_params(format_args!("The server {} offers no subscriptions.", owner.server))),
+        }
+    }
+
+    /// Makes the `resource_link`s in a result lead to the server that gave them, in any replica of the router.
+    pub(crate) async fn adopt_links(&self, server: &str, result: &mut JsonBuf, requester: &dyn Requester) {
+        if !result.as_str().contains(r#""resource_link""#) {
+            return;
+        }
+        // Few results get this far, so the future of a plain call does not carry the size of the rest.
+        Box::pin(async {
+            let able = self.servers_with(|traits| traits.resources).await;
+            if able.len() > 1 && able.iter().any(|name| name == server) {
+                self.all_entered.get_or_init(|| self.enter_all(&[Kind::Resource, Kind::Template], requester)).await;
+                self.directory.adopt_links(server, result);
+            }
+        })
+        .await;
+    }
+
+    async fn read(&self, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
+        let uri = required_string(params, "uri")?;
+        if let Some(owner) = self.owner(Kind::Resource, &uri, &**requester).await {
+            let params = with_string(params, "uri", &owner.name);
+            let result = self.ask(&owner.server, "resources/read", params.as_json(), requester).await?;
+            return Ok(if owner.name == uri { result } else { with_uri(result, &owner.name, &uri) });
+        }
+        // A link need not be listed, and may have come through another replica.
+        for server in self.servers_with(|traits| traits.resources).await {
+            if let Ok(result) = self.ask(&server, "resources/read", params.to_json().as_json(), requester).await {
+                return Ok(result);
+            }
+        }
+        Err(not_found(&uri))
+    }
+
+    async fn get_prompt(&self, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
+        let owner = self.prompt_owner(&required_string(params, "name")?, &**requester).await?;
+        let params = with_string(params, "name", &owner.name);
+        let mut result = self.ask(&owner.server, "prompts/get", params.as_json(), requester).await?;
+        self.adopt_links(&owner.server, &mut result, &**requester).await;
+        Ok(result)
+    }
+
+    async fn complete(&self, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
+        let reference = params.object("ref").unwrap_or_default();
+        let (key, owner) = match reference.string("name") {
+            Some(name) => ("name", self.prompt_owner(&name, &**requester).await?),
+            None => {
+                let uri = required_string(&reference, "uri")?;
+                ("uri", self.owner(Kind::Template, &uri, &**requester).await.ok_or_else(|| not_found(&uri))?)
+            }
+        };
+        if !self.servers_with(|traits| traits.completions).await.contains(&owner.server) {
+            return Ok(json!({"completion": {"values": []}}).into());
+        }
+        let mut params = params.to_json();
+        params.set("ref", with_string(&reference, key, &owner.name).as_json());
+        self.ask(&owner.server, "completion/complete", params.as_json(), requester).await
+    }
+
+    async fn prompt_owner(&self, name: &str, requester: &dyn Requester) -> Result<Owner, RpcError> {
+        let owner = self.owner(Kind::Prompt, name, requester).await;
+        owner.ok_or_else(|| RpcError::invalid_params("No server has a prompt of that name; see prompts/list."))
+    }
+
+    /// The lists are fetched only for a name that is not known yet.
+    async fn owner(&self, kind: Kind, shown: &str, requester: &dyn Requester) -> Option<Owner> {
+        let kinds: &[Kind] = if kind == Kind::Prompt { &[Kind::Prompt] } else { &[Kind::Resource, Kind::Template] };
+        if self.directory.owner(kind, shown).is_none() {
+            self.enter_all(kinds, requester).await;
+        }
+        self.directory.owner(kind, shown)
+    }
+
+    async fn enter_all(&self, kinds: &[Kind], requester: &dyn Requester) {
+        for kind in kinds {
+            self.list(*kind, &requester.for_side_request()).await;
+        }
+    }
+
+    /// Returns all servers' items in the order of the config. A server that fails costs only its own.
+    async fn list(&self, kind: Kind, requester: &Arc<dyn Requester>) -> Vec<JsonBuf> {
+        let method = kind.list_method();
+        let servers =
+            self.servers_with(|traits| if kind == Kind::Prompt { traits.prompts } else { traits.resources }).await;
+        let lists =
+            join_all(servers.iter().map(|server| timeout(WAIT_FOR_LIST, self.pages(server, method, requester)))).await;
+        let mut items = Vec::new();
+        let mut seen = HashSet::new();
+        for (server, pages) in servers.iter().zip(lists) {
+            let Ok(Some(pages)) = pages else {
+                diagnostics::warn(format_args!("server {server} is left out of {method}: it gave no list"));
+                continue;
+            };
+            let listed = pages.iter().filter_map(|page| page.as_json().get(kind.list_key())?.items()).flatten();
+            for item in listed.filter_map(Json::object) {
+                let Some(name) = item.string(kind.name_key()) else { continue };
+                let shown = self.directory.enter(kind, server, &name);
+                if seen.insert(shown.clone()) {
+                    items.push(with_string(&item, kind.name_key(), &shown));
+                }
+            }
+        }
+        items
+    }
+
+    async fn pages(&self, server: &str, method: &str, requester: &Arc<dyn Requester>) -> Option<Vec<JsonBuf>> {
+        let mut pages = Vec::new();
+        let mut params = json!({});
+        let mut seen_cursors = HashSet::new();
+        while pages.len() < MOST_PAGES {
+            let page = match self.ask(server, method, JsonBuf::from(params.clone()).as_json(), requester).await {
+                Ok(page) => page,
+                // Older servers mean "the end" by an empty cursor, and many have resources but no templates.
+                Err(error) if params["cursor"] == "" || error.code() == Some(RpcError::METHOD_NOT_FOUND) => break,
+                Err(_) => return None,
+            };
+            let cursor = page.as_json().get("nextCursor").and_then(Json::string).map(String::from);
+            pages.push(page);
+            match cursor {
+                Some(cursor) if seen_cursors.insert(cursor.clone()) => params = json!({"cursor": cursor}),
+                _ => break,
+            }
+        }
+        Some(pages)
+    }
+
+    async fn servers_with(&self, has: impl Fn(&Traits) -> bool) -> Vec<String> {
+        self.servers.wait_until_current(None).await;
+        let catalogue = self.servers.catalogue();
+        let able = catalogue
+            .servers
+            .iter()
+            .filter(|server| server.listing.as_ref().is_some_and(|listing| has(&listing.traits)));
+        able.map(|server| server.name.clone()).collect()
+    }
+
+    fn position(&self, server: &str) -> Option<usize> {
+        self.servers.catalogue().servers.iter().position(|known| known.name == server)
+    }
+
+    async fn ask(&self, server: &str, method: &str, params: Json<'_>, requester: &Arc<dyn Requester>) -> Outcome {
+        let no_answer = |cause: String| RpcError::internal(format_args!("The server {server} gave no answer. {cause}"));
+        let position = self.position(server).ok_or_else(|| no_answer("It is not in the config.".to_owned()))?;
+        let connection = self.servers.connection(position).await;
+        let connection =
+            connection.map_err(|state| no_answer(state.error().map(ToString::to_string).unwrap_or_default()))?;
+        // The connection adds these again where the server's revision has them.
+        let mut params = params.members();
+        params.retain(|key, _| !stateless::CONTINUATION_KEYS.contains(&key));
+        connection.send(method, params, requester).await.map_err(|error| no_answer(error.to_string()))?
+    }
+}
+
+fn with_string(object: &Object, key: &str, text: &str) -> JsonBuf {
+    let mut json = object.to_json();
+    json.set(key, json::quote(text).as_json());
+    json
+}
+
+/// Puts the URI that the client asked for into a result of `resources/read`, in place of the server's own.
+fn with_uri(mut result: JsonBuf, own: &str, shown: &str) -> JsonBuf {
+    let contents = result.as_json().get("contents").and_then(Json::items).into_iter().flatten();
+    let uris = contents.filter_map(|item| item.get("uri")).filter(|uri| uri.string().is_some_and(|uri| uri == own));
+    let spans: Vec<_> = uris.map(|uri| uri.span_in(result.as_str())).collect();
+    for span in spans.into_iter().rev() {
+        result.replace(span, json::quote(shown).as_json());
+    }
+    result
+}
+
+fn not_found(uri: &str) -> RpcError {
+    RpcError::with_data(RpcError::RESOURCE_NOT_FOUND, "Resource not found", json!({"uri": uri}))
+}

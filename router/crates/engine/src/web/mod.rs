@@ -1,0 +1,89 @@
+//! The one place that builds an HTTP client, and the one name resolver.
+
+mod addresses;
+mod redirects;
+mod resolver;
+
+use std::error::Error;
+use std::time::Duration;
+
+use url::Url;
+
+pub use addresses::AddressFilter;
+pub use redirects::{Redirects, send_following};
+pub use resolver::resolve;
+
+const USER_AGENT: &str = concat!("tool-guardian/", env!("CARGO_PKG_VERSION"));
+const CLOSE_IDLE_AFTER: Duration = Duration::from_secs(30);
+
+/// What differs between clients. The time limit for a whole request is set on that request.
+pub struct ClientOptions {
+    pub redirects: Redirects,
+    pub connect_timeout: Option<Duration>,
+    /// Limits each wait for more of a response, however long the whole takes.
+    pub read_timeout: Option<Duration>,
+    /// Applies to resolved names and to redirects. The caller checks the first URL with [`AddressFilter::allows_url`].
+    pub addresses: Option<AddressFilter>,
+}
+
+impl ClientOptions {
+    /// Returns options with no time limit and no filter.
+    pub fn new(redirects: Redirects) -> Self {
+        Self { redirects, connect_timeout: None, read_timeout: None, addresses: None }
+    }
+
+    /// Returns the options for a remote MCP server and its token endpoint, where any header may be a credential.
+    pub fn for_remote_server() -> Self {
+        Self { connect_timeout: Some(Duration::from_secs(15)), ..Self::new(Redirects::WithinOriginKeepingMethod) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("No HTTP client could be set up: {0}.")]
+pub struct ClientError(RequestError);
+
+/// A request that got no complete response. It is shown as its innermost cause, and never with its URL.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", innermost(.0))]
+pub struct RequestError(reqwest::Error);
+
+impl From<reqwest::Error> for RequestError {
+    fn from(error: reqwest::Error) -> Self {
+        Self(error.without_url())
+    }
+}
+
+/// Returns a client that takes proxies from the environment and certificates from the system.
+pub fn client(options: ClientOptions) -> Result<reqwest::Client, ClientError> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(USER_AGENT)
+        .redirect(options.redirects.policy(options.addresses))
+        .dns_resolver(resolver::Resolver::new(options.addresses))
+        .referer(false)
+        .pool_idle_timeout(CLOSE_IDLE_AFTER);
+    if let Some(timeout) = options.connect_timeout {
+        builder = builder.connect_timeout(timeout);
+    }
+    if let Some(timeout) = options.read_timeout {
+        builder = builder.read_timeout(timeout);
+    }
+    builder.build().map_err(|error| ClientError(error.into()))
+}
+
+/// Returns the innermost cause of an error, which never holds the URL.
+pub fn cause(error: reqwest::Error) -> String {
+    RequestError::from(error).to_string()
+}
+
+/// Returns the part of a URL that is safe to show. Its path and query may hold a key.
+pub fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+fn innermost(error: &reqwest::Error) -> &dyn Error {
+    let mut error: &dyn Error = error;
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error
+}

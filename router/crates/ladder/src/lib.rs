@@ -1,0 +1,98 @@
+//! Shortens a big tool result for a model, and reads parts of the original back.
+//!
+//! There are several ways to shorten a text. Each is called a *rung*, and the order in which they are tried is the
+//! *ladder*. The first rung whose output is short enough wins:
+//!
+//! | Rung | Applies to | Keeps |
+//! |---|---|---|
+//! | `error` | a long error | its start, its end and each cause |
+//! | `rows` | a JSON list, JSON Lines or CSV | the columns, the first and last rows, and unusual rows |
+//! | `diff` | a unified diff | every change with less context, or else counts for each file |
+//! | `log` | a program's output | its start and end, failures, rare lines, and counts of the rest |
+//! | `clean` | anything but JSON and CSV | everything except colour codes and repeats |
+//! | `page` | anything over the size limit | an outline and the first page |
+//!
+//! [`shorten`] is the way in, and `rungs/mod.rs` holds the order. The caller stores the original, and [`recovery`]
+//! reads from it when the model asks for what was left out.
+//!
+//! Nothing here does I/O, and the same input always gives the same output. Sizes are in characters unless a name says
+//! bytes. A parameter called `room` is the number of characters that a function's output may take.
+//!
+//! This crate is no public API. It changes with the `tool-guardian` command, in any release.
+
+mod excerpt;
+mod failure_words;
+pub mod lines;
+mod rarity;
+pub mod recovery;
+mod rules;
+mod rungs;
+mod stack_trace;
+mod structure;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+mod text_kind;
+mod words;
+
+pub use rules::{Rules, reads_files};
+use rungs::Budget;
+
+/// This much is left free under the ceiling, for the warnings and the hint that may follow a result.
+const TRAILER_CHARS: usize = 300;
+
+pub struct Shortened {
+    /// The rung's name. It is shown to the model and stored in the call log, so it must not change.
+    pub rule: &'static str,
+    pub text: String,
+}
+
+/// What the caller knows about a result besides its text.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    pub is_error: bool,
+    /// The length of the notice that the caller will put above the shortened text. It counts toward every limit.
+    pub notice_chars: usize,
+}
+
+/// Returns a shorter form of `text`, or `None` if the text should be passed on as it is.
+pub fn shorten(text: &str, rules: &Rules, circumstances: Circumstances) -> Option<Shortened> {
+    let chars = text.chars().count();
+    if chars < rules.compact_above_chars {
+        return None;
+    }
+    let exit_code = exit_code_line(text);
+    let reserved = circumstances.notice_chars + exit_code.map_or(0, |line| line.chars().count() + 1);
+    let budget = budget(chars, reserved, rules)?;
+    let is_long_error = circumstances.is_error && chars > rules.error_summary_chars;
+
+    let mut shortened = rungs::first_that_fits(text, is_long_error, rules, budget)?;
+    if let Some(line) = exit_code
+        && !shortened.text.contains(line)
+    {
+        shortened.text.push('\n');
+        shortened.text.push_str(line);
+    }
+    Some(shortened)
+}
+
+/// Returns the sizes for a text of `chars` characters, or `None` if the `reserved` ones alone would undo the saving.
+fn budget(chars: usize, reserved: usize, rules: &Rules) -> Option<Budget> {
+    let under_ceiling = rules.ceiling_chars.saturating_sub(TRAILER_CHARS);
+    let after_least_saving = chars * (100 - rules.least_saving_percent) / 100;
+    let longest_accepted = after_least_saving.min(under_ceiling).checked_sub(reserved)?;
+    let must_shorten = chars > rules.ceiling_chars;
+    // A text under the ceiling can pass whole, so a rung is not made to drop something important just to save enough.
+    let room = if must_shorten { longest_accepted } else { under_ceiling.saturating_sub(reserved) };
+    Some(Budget { room, longest_accepted, must_shorten })
+}
+
+/// Finds the `[exit code: 1]` with which shells and sandboxes end their output. The model must never miss it.
+fn exit_code_line(text: &str) -> Option<&str> {
+    const LONGEST: usize = 60;
+    let start = memchr::memmem::rfind(text.as_bytes(), b"[exit code:")?;
+    let line = tool_guardian_core::text::prefix(&text[start..], LONGEST);
+    let end = line.find(']')?;
+    Some(&line[..=end])
+}

@@ -1,0 +1,172 @@
+//! Runs a jq filter over the JSON or CSV in a text.
+//!
+//! A running filter cannot be interrupted, so the router calls this only in a child process that it can kill.
+
+use jaq_core::load::{Arena, File, Loader, import};
+use jaq_core::{Compiler, Ctx, Filter, Vars, data};
+use jaq_json::Val;
+use tool_guardian_core::json::{self, Json};
+use tool_guardian_core::text;
+
+use crate::structure::{Delimited, Structure};
+
+/// Functions whose names start like this reach outside the data, so a filter cannot use them.
+const WITHHELD_FUNCTIONS: [&str; 3] = ["env", "halt", "stderr"];
+
+/// Why a filter gave no output. The model is shown the message.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum SelectError {
+    #[error("it is not a valid jq filter; check its brackets and quotes.")]
+    Syntax,
+    #[error("it cannot import a file.")]
+    Import,
+    #[error(
+        "these functions or variables are not available: {}. (A field has a dot before it.)",
+        text::list_within(.0, 200)
+    )]
+    Undefined(Vec<String>),
+    #[error("this result is neither JSON nor CSV; use grep on it.")]
+    NoData,
+    #[error("the result cannot be read as JSON: {0}")]
+    UnreadableJson(String),
+    #[error("the filter failed: {}", text::clip(.0, 300))]
+    Failed(String),
+    #[error("the filter stopped itself.")]
+    Stopped,
+    #[error("it gives far more than the result holds; narrow it.")]
+    TooMuchOutput,
+}
+
+/// Returns the filter's results as JSON, one on each line. If the only result is a string, it returns its content.
+pub fn evaluate(filter: &str, text: &str, most_bytes: usize) -> Result<String, SelectError> {
+    let filter = compile(filter)?;
+    let context = Ctx::<data::JustLut<Val>>::new(&filter.lut, Vars::new([]));
+    let mut output = String::new();
+    let mut count = 0;
+    for result in filter.id.run((context, input(text)?)) {
+        let value = result.map_err(|exception| match exception.get_err() {
+            Ok(error) => SelectError::Failed(error.to_string()),
+            Err(_) => SelectError::Stopped,
+        })?;
+        if count > 0 {
+            output.push('\n');
+        }
+        output += &value.to_string();
+        count += 1;
+        if output.len() > most_bytes {
+            return Err(SelectError::TooMuchOutput);
+        }
+    }
+    if count == 1
+        && let Some(content) = json::unquote(&output)
+    {
+        return Ok(content.into_owned());
+    }
+    Ok(output)
+}
+
+fn compile(filter: &str) -> Result<Filter<data::JustLut<Val>>, SelectError> {
+    let is_offered = |name: &str| !WITHHELD_FUNCTIONS.iter().any(|withheld| name.starts_with(withheld));
+    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
+    let definitions = definitions.filter(|definition| is_offered(definition.name));
+    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    let functions = functions.filter(|(name, ..)| is_offered(name));
+
+    // The loader is given no way to read a file, so a filter can include no module.
+    let arena = Arena::default();
+    let source = File { code: filter, path: () };
+    let modules = Loader::new(definitions).load(&arena, source).map_err(|_| SelectError::Syntax)?;
+    import(&modules, |_| Err(String::new())).map_err(|_| SelectError::Import)?;
+    Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
+        let undefined = errors.iter().flat_map(|(_, undefined)| undefined);
+        SelectError::Undefined(undefined.map(|(name, _)| (*name).to_owned()).collect())
+    })
+}
+
+/// Returns the value that the filter runs on. JSON Lines become an array, and CSV becomes an array of objects.
+fn input(text: &str) -> Result<Val, SelectError> {
+    match Structure::of(text) {
+        Some(Structure::Json { value, .. }) => to_val(value),
+        Some(Structure::Stream { values, .. }) => values.into_iter().map(to_val).collect(),
+        Some(Structure::Delimited(table)) => Ok(table_to_val(&table)),
+        None => Err(SelectError::NoData),
+    }
+}
+
+fn to_val(value: Json) -> Result<Val, SelectError> {
+    let parsed = jaq_json::read::parse_single(value.as_str().as_bytes());
+    parsed.map_err(|error| SelectError::UnreadableJson(error.to_string()))
+}
+
+fn table_to_val(table: &Delimited) -> Val {
+    let names: Vec<_> = table.header.iter().cloned().map(Val::from).collect();
+    let mut rows = Vec::new();
+    table.for_each_row(|_, record| {
+        let members = names.iter().cloned().zip(record.iter().map(field_to_val));
+        rows.push(Val::obj(members.collect()));
+    });
+    rows.into_iter().collect()
+}
+
+/// A field becomes a number only if it is a JSON number without an exponent, because `007` and `12e4` are likely ids.
+fn field_to_val(field: &str) -> Val {
+    if let Some(value) = Json::parse(field)
+        && value.is_number()
+        && !field.contains(['e', 'E'])
+        && let Ok(number) = to_val(value)
+    {
+        return number;
+    }
+    Val::from(field.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::SelectError;
+
+    fn evaluate(filter: &str, text: &str) -> Result<String, SelectError> {
+        super::evaluate(filter, text, 1_000)
+    }
+
+    #[test]
+    fn json_json_lines_and_csv_are_rows_alike() {
+        let texts = [
+            r#"Found 3: [{"n":1,"s":"ok"},{"n":2.50,"s":"failed"},{"n":3,"s":"ok"}]"#,
+            "{\"n\":1,\"s\":\"ok\"}\n{\"n\":2.50,\"s\":\"failed\"}\n{\"n\":3,\"s\":\"ok\"}\n",
+            "\u{feff}n,s\r\n1,ok\r\n2.50,\"failed\"\r\n3,ok\r\n",
+            "n\ts\n1\tok\n2.50\tfailed\n3\tok",
+        ];
+        for text in texts {
+            assert_eq!(
+                evaluate(r#"map(select(.s == "failed" and .n > 2))"#, text).unwrap(),
+                r#"[{"n":2.50,"s":"failed"}]"#
+            );
+        }
+    }
+
+    #[test]
+    fn big_numbers_stay_exact_and_a_lone_string_is_its_text() {
+        assert_eq!(evaluate(".id", r#"{"id":18446744073709551617}"#).unwrap(), "18446744073709551617");
+        assert_eq!(evaluate(".out", r#"{"out":"a\nb"}"#).unwrap(), "a\nb");
+        assert_eq!(evaluate(".[]", r#"["a","b"]"#).unwrap(), "\"a\"\n\"b\"");
+    }
+
+    #[test]
+    fn each_mistake_has_its_own_error() {
+        assert_eq!(evaluate(".[", "[1]"), Err(SelectError::Syntax));
+        assert_eq!(evaluate(r#"import "a" as $a; $a"#, "[1]"), Err(SelectError::Import));
+        assert_eq!(evaluate("status", "[1]"), Err(SelectError::Undefined(vec!["status".to_owned()])));
+        assert_eq!(evaluate(".", "plain words"), Err(SelectError::NoData));
+        assert_eq!(evaluate("repeat(1)", "[1]"), Err(SelectError::TooMuchOutput));
+        assert!(matches!(evaluate(".a", "[1]"), Err(SelectError::Failed(_))));
+    }
+
+    #[test]
+    fn nothing_outside_the_data_can_be_reached() {
+        for filter in
+            ["env", "$ENV", "input", "halt", "halt_error", r#"import "a" as $a; $a"#, r#"include "a"; ."#, "repeat(1)"]
+        {
+            assert!(evaluate(filter, "[1]").is_err(), "{filter}");
+        }
+    }
+}

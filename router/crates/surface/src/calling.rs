@@ -1,0 +1,143 @@
+//! `call_tool`: hands the call to the engine, shortens the result, and adds the router's notes to it.
+
+use tool_guardian_core::arguments::Envelope;
+use tool_guardian_core::catalogue::{Located, Tool, names};
+use tool_guardian_core::json::Json;
+use tool_guardian_engine::call::{CallContext, CallRequest, ToolOutput};
+use tool_guardian_engine::wire::Outcome;
+
+use crate::definitions::RouterTool;
+use crate::shortening::Shortener;
+use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply};
+
+/// How many `call_tool`s inside one another are taken apart.
+const MOST_NESTED_CALLS: usize = 3;
+const WARN_FROM_REPEATS: usize = 3;
+
+/// An answer of the server's that goes to the client as it is, and is not for the model.
+pub(crate) struct ForClient(pub(crate) Outcome);
+
+/// Makes the request for a tool that is called by its own name. The client may have been shown it. Or a model has
+/// found it with a look-up, and the client passes the call on all the same.
+pub(crate) async fn direct_request(surface: &Surface, name: &str, arguments: Json<'_>) -> CallRequest {
+    let mut layout = surface.layout();
+    if surface.style() == Style::Native && !layout.direct.contains_key(name) {
+        Box::pin(surface.wait_for_servers()).await;
+        layout = surface.layout();
+    }
+    match layout.direct.get(name) {
+        Some(shown) => {
+            CallRequest::new(Some(surface.engine().catalogue().server_name(shown)), &shown.tool.name, arguments)
+        }
+        None => CallRequest::new(None, name, arguments),
+    }
+}
+
+pub(crate) async fn call_tool(
+    surface: &Surface,
+    mut request: CallRequest,
+    client: &ClientState,
+    context: &mut CallContext<'_>,
+) -> Result<ModelResult, ForClient> {
+    for _ in 0..MOST_NESTED_CALLS {
+        let Some(own) = own_tool_meant(surface, &request.envelope) else { break };
+        let arguments = match request.envelope.into_arguments(&Tool::without_schema(own.name())) {
+            Ok(arguments) => arguments,
+            Err(unreadable) => return Ok(surface.deliver(failures::unreadable_envelope(&unreadable))),
+        };
+        let given = arguments.as_json().members();
+        if !matches!(own, RouterTool::Call | RouterTool::CallReadOnly) {
+            context.row.tool = own.name();
+            return Ok(Box::pin(surface.look_up(own, &given, client, &mut context.row)).await);
+        }
+        request = CallRequest {
+            envelope: Envelope::open(&given, &surface.engine().catalogue()),
+            must_be_read_only: request.must_be_read_only || own == RouterTool::CallReadOnly,
+        };
+    }
+
+    client.note_call();
+    match surface.engine().invoke(request, context).await {
+        Ok(output) => Ok(present(surface, output, &context.row.server).await),
+        Err(error) => {
+            let has_output_schema =
+                error.target.as_ref().is_some_and(|target| client_holds_output_schema(surface, target));
+            let mut reply = failures::of_call(surface, error)?;
+            // The details would not fit the schema, and the client would refuse the whole result.
+            if has_output_schema {
+                reply.details = None;
+            }
+            Ok(surface.deliver(reply))
+        }
+    }
+}
+
+/// Finds a router tool that is asked for through `call_tool`, perhaps with a client's prefix. A server's tool of that
+/// name wins.
+fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> {
+    let name = envelope.tool.as_deref()?;
+    let has_name = |tool: &RouterTool| {
+        name.strip_suffix(tool.name()).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
+    };
+    let own = RouterTool::offered(surface.style(), surface.settings()).find(has_name)?;
+    let catalogue = surface.engine().catalogue();
+    let named = envelope.server.as_deref().and_then(|server| names::find_server(&catalogue, server).ok());
+    let implied = named.or_else(|| names::qualifying_server(&catalogue, name).map(|(server, _)| server));
+    let may_be_a_servers = implied.is_some_and(|server| catalogue.servers[server].listing.is_none())
+        || names::find_tool(&catalogue, named, name).is_ok();
+    if may_be_a_servers { None } else { Some(own) }
+}
+
+async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
+    let ToolOutput { result, target, follows_restart, repeats } = output;
+    let settings = surface.settings();
+    let style = surface.style();
+    let is_empty =
+        settings.empty_nudge && style != Style::Native && !result.is_error && model_result::is_empty(&result);
+    let shortener =
+        Shortener::for_result(&result, server, &target.tool.name, surface.ladder(), &settings.archive, style);
+    let mut result = match shortener {
+        Some(shortener) => shortener.shorten(result).await,
+        None => ModelResult::whole(result),
+    };
+
+    let mut warnings = Vec::new();
+    if follows_restart {
+        warnings
+            .push(format!("WARNING: {server} was restarted before this call. Its state from earlier calls is gone."));
+    }
+    if repeats >= WARN_FROM_REPEATS {
+        warnings.push(format!(
+            "WARNING: the same call gave the same result {repeats} times in a row. Repeating it is unlikely to help."
+        ));
+    }
+    if !warnings.is_empty() && !client_holds_output_schema(surface, &target) {
+        result.move_structured_data_into_text();
+    }
+    for warning in warnings {
+        result.push_text(&warning);
+    }
+    if is_empty {
+        result.push_text("NOTE: the result is empty, which does not prove that nothing exists.");
+    }
+    if settings.hints && style == Style::Router {
+        let next_step = if result.is_error() {
+            "the tool failed; correct the call, or tell the user."
+        } else if is_empty {
+            "if you expected data, try other args or another tool before you answer."
+        } else if result.is_shortened() {
+            "answer from this if it is enough; else use retrieve_spill with grep or select."
+        } else {
+            "answer the user from this result, or make the next call."
+        };
+        result.push_text(&reply::hint(next_step));
+    }
+    result
+}
+
+/// A client that was shown the tool's `outputSchema` checks `structuredContent` against it.
+fn client_holds_output_schema(surface: &Surface, target: &Located) -> bool {
+    let is_target = |shown: &Located| shown.server == target.server && shown.tool.name == target.tool.name;
+    direct::keeps_output_schema(&surface.engine().catalogue(), target, surface.settings())
+        && surface.layout().direct.values().any(is_target)
+}

@@ -1,0 +1,139 @@
+//! The router's own tools, as `tools/list` gives them.
+//!
+//! The schemas use only `type`, `properties`, `required`, `enum` and one open object: Gemini, OpenAI, llama.cpp and
+//! Ollama each refuse or drop something beyond that. Each has a property, and none is called `name`, which Ollama
+//! takes for the name of the call.
+
+use serde_json::{Value, json};
+use tool_guardian_core::json::JsonBuf;
+use tool_guardian_engine::config::Settings;
+
+use crate::{Style, skills};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum RouterTool {
+    List,
+    Search,
+    Describe,
+    Call,
+    CallReadOnly,
+    Groups,
+    Retrieve,
+    Find,
+    Read,
+    ListSkills,
+    ReadSkill,
+}
+
+use RouterTool::{Call, CallReadOnly, Describe, Find, Groups, List, ListSkills, Read, ReadSkill, Retrieve, Search};
+
+impl RouterTool {
+    pub(crate) fn offered(style: Style, settings: &Settings) -> impl Iterator<Item = Self> {
+        let all: &[Self] = match style {
+            Style::Router => &[List, Search, Describe, Call, CallReadOnly, Groups, Retrieve],
+            Style::Compact => &[Find, Call, CallReadOnly, Read],
+            Style::Native => &[Read],
+        };
+        all.iter().copied().chain(skills::TOOLS).filter(|tool| match tool {
+            ListSkills | ReadSkill => !settings.skills.is_empty(),
+            Retrieve | Read => settings.ladder.is_used(),
+            CallReadOnly => settings.has_read_only_call_tool,
+            _ => true,
+        })
+    }
+
+    /// Returns the tools whose descriptions carry the overview of the servers. It begins in the first, and runs on.
+    pub(crate) fn with_overview(style: Style) -> &'static [Self] {
+        match style {
+            Style::Router => &[Call, List, Search, Describe],
+            Style::Compact => &[Find, Call],
+            Style::Native => &[Read],
+        }
+    }
+
+    pub(crate) fn needs_servers(self) -> bool {
+        !matches!(self, ListSkills | ReadSkill | Retrieve)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            List => "list_capabilities",
+            Search => "search_capabilities",
+            Describe => "describe_tool",
+            Call => "call_tool",
+            CallReadOnly => "call_read_only_tool",
+            Groups => "list_groups_with_costs",
+            Retrieve => "retrieve_spill",
+            Find => "find_tool",
+            Read => "read_result",
+            ListSkills => "list_skills",
+            ReadSkill => "read_skill",
+        }
+    }
+
+    pub(crate) fn definition(self, style: Style, overview: &str, settings: &Settings) -> JsonBuf {
+        let skills_purpose = format!("List skills, which are instructions for a task: {}.", skills::names(settings));
+        let (title, purpose) = match self {
+            ListSkills => ("List skills", skills_purpose.as_str()),
+            ReadSkill => ("Read a skill", "Read a skill before doing its task."),
+            List => ("List servers and tools", "List servers, or one server's tools."),
+            Search => ("Search tools", "Find tools and their args by keywords."),
+            Describe => ("Describe a tool", "Explain a tool's args."),
+            Call if style == Style::Compact => ("Call a tool", "Run a tool from find_tool."),
+            Call => ("Call a tool", "Run a server's tool."),
+            CallReadOnly => ("Call a read-only tool", "Like call_tool; prefer it for tools that only read."),
+            Groups => ("List tool groups and costs", "Token cost of tool groups."),
+            Retrieve => ("Read a shortened result", "Read more of a shortened result. select is a jq filter."),
+            Find => ("Find a tool", "Find tools by keywords."),
+            Read => ("Read a shortened result", "Search or page a shortened result."),
+        };
+        let (properties, required) = self.arguments(style);
+        let mut schema = json!({"type": "object", "properties": properties});
+        if !required.is_empty() {
+            schema["required"] = json!(required);
+        }
+        let may_write = self == Call && !settings.policy.access.is_read_only;
+        json!({
+            "name": self.name(),
+            "title": title,
+            "description": format!("{purpose}{overview}"),
+            "inputSchema": schema,
+            "annotations": {
+                "title": title,
+                "readOnlyHint": !may_write,
+                "destructiveHint": may_write,
+                "idempotentHint": !may_write,
+                "openWorldHint": matches!(self, Call | CallReadOnly),
+            },
+        })
+        .into()
+    }
+
+    /// Returns the schema's properties, and the names of those that are required.
+    fn arguments(self, style: Style) -> (Value, &'static [&'static str]) {
+        let string = json!({"type": "string"});
+        let integer = json!({"type": "integer"});
+        let open = json!({"type": "object", "additionalProperties": true});
+        match self {
+            List => (json!({"server": string}), &[]),
+            Search => (json!({"query": string, "server": string, "limit": integer}), &["query"]),
+            Describe => (
+                json!({"server": string, "tool": string, "detail": {"type": "string", "enum": ["compact", "full"]}}),
+                &["server", "tool"],
+            ),
+            Call | CallReadOnly if style == Style::Compact => {
+                (json!({"tool_ref": string, "arguments": open}), &["tool_ref", "arguments"])
+            }
+            Call | CallReadOnly => (json!({"server": string, "tool": string, "args": open}), &["tool"]),
+            Groups => (json!({"group": string}), &[]),
+            Retrieve => (
+                json!({"id": string, "grep": string, "select": string, "start_line": integer, "max_lines": integer}),
+                &["id"],
+            ),
+            Find => (json!({"query": string}), &["query"]),
+            ListSkills => (json!({"query": string}), &[]),
+            ReadSkill => (json!({"skill": string}), &["skill"]),
+            Read => (json!({"result_ref": string, "query": string, "cursor": integer}), &["result_ref"]),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The tool list and the instructions for one plan and one catalogue, fitted to the budget.
+
+use std::collections::HashMap;
+
+use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
+use tool_guardian_core::json::JsonBuf;
+use tool_guardian_core::{text, tokens};
+use tool_guardian_engine::config::{ConfigError, Settings};
+
+use crate::definitions::RouterTool;
+use crate::overview::{self, Room};
+use crate::{Plan, Style, direct, failures};
+
+/// Claude Code cuts a description or `instructions` here.
+const DESCRIPTION_CHARS: usize = 2_048;
+/// A page of the overview follows a tool's own description, so this leaves room for the longest of those.
+const PAGE_CHARS: usize = DESCRIPTION_CHARS - 64;
+const NAMES_IN_INSTRUCTIONS_CHARS: usize = 300;
+
+pub struct Layout {
+    pub definitions: Vec<JsonBuf>,
+    pub instructions: String,
+    /// The tools that the client can call without `call_tool`, by its name for them.
+    pub(crate) direct: HashMap<String, Located>,
+}
+
+impl Layout {
+    /// Returns what the configured mode shows for a catalogue that is complete.
+    pub fn for_mode(catalogue: &Catalogue, settings: &Settings) -> Self {
+        let plan = Plan::fixed(settings.mode).unwrap_or_else(|| Plan::cheapest(catalogue, settings));
+        Self::of(catalogue, settings, &plan, None)
+    }
+
+    pub(crate) fn of(
+        catalogue: &Catalogue,
+        settings: &Settings,
+        plan: &Plan,
+        config_error: Option<&ConfigError>,
+    ) -> Self {
+        let style = plan.style;
+        let mut own: Vec<_> = RouterTool::offered(style, settings).collect();
+        let instructions = instructions(catalogue, Some(style), config_error);
+        let is_pinned = |located: &Located| {
+            let server = catalogue.server_name(located);
+            settings.pinned.iter().any(|selector| selector.matches_in_policy(server, &located.tool.name))
+        };
+        let is_most_used = |located: &Located| {
+            plan.most_used
+                .iter()
+                .any(|(server, tool)| *tool == located.tool.name && server == catalogue.server_name(located))
+        };
+        let shown =
+            catalogue.tools().filter(|located| style == Style::Native || is_pinned(located) || is_most_used(located));
+        let reserved: Vec<_> = own.iter().map(|tool| tool.name()).chain([RouterTool::Read.name()]).collect();
+        let direct = direct::named(catalogue, shown.collect(), &reserved);
+
+        let pages = if config_error.is_some() {
+            vec![format!(" {}", text::clip(&instructions, PAGE_CHARS))]
+        } else if style == Style::Native {
+            Vec::from_iter(missing_servers_page(catalogue))
+        } else {
+            // The tools that the user pinned come on top of the budget.
+            let chosen_by_auto = direct.iter().filter(|(_, located)| !is_pinned(located));
+            let spent = cost_of_definitions(&define(&own, style, &[], settings), tokens::estimate)
+                + tokens::estimate(&instructions)
+                + chosen_by_auto.map(|(_, located)| tokens::estimate(&located.tool.as_sent_to_model())).sum::<usize>();
+            let pages = RouterTool::with_overview(style).len();
+            overview::pages(
+                catalogue,
+                settings,
+                Room { tokens: settings.budget.saturating_sub(spent), pages, page_chars: PAGE_CHARS },
+            )
+        };
+        // With the ladder off, `native` has no tool of its own whose description could carry the page.
+        if own.is_empty() && !pages.is_empty() {
+            own.push(RouterTool::Read);
+        }
+        let mut definitions = define(&own, style, &pages, settings);
+        definitions.extend(direct.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)));
+        Self { definitions, instructions, direct: direct.into_iter().collect() }
+    }
+
+    /// Returns the tokens that this adds to every request.
+    pub fn cost(&self, count_tokens: fn(&str) -> usize) -> usize {
+        cost_of_definitions(&self.definitions, count_tokens) + count_tokens(&self.instructions)
+    }
+}
+
+/// `style` is `None` while `auto` has yet to choose.
+pub(crate) fn instructions(catalogue: &Catalogue, style: Option<Style>, config_error: Option<&ConfigError>) -> String {
+    let names = text::list_within(catalogue.servers.iter().map(|server| &server.name), NAMES_IN_INSTRUCTIONS_CHARS);
+    let text = match (config_error, style) {
+        (Some(error), _) => failures::config(error).text,
+        (None, Some(Style::Router)) => format!("Use call_tool for: {names}."),
+        (None, Some(Style::Compact)) => format!("Use find_tool for: {names}."),
+        (None, None) => format!("Tools of: {names}."),
+        (None, Some(Style::Native)) => {
+            // This mode has no look-up that could show the servers' own instructions.
+            let mut text = format!("Tools of: {names}.");
+            for server in &catalogue.servers {
+                if let Some(own) = server.listing.as_ref().and_then(|listing| listing.instructions.as_ref()) {
+                    text += &format!("\n{}: {own}", server.name);
+                }
+            }
+            text
+        }
+    };
+    text::clip(&text, DESCRIPTION_CHARS).into_owned()
+}
+
+fn missing_servers_page(catalogue: &Catalogue) -> Option<String> {
+    let unlisted = catalogue.servers.iter().filter(|server| server.listing.is_none());
+    let names = text::list_within(unlisted.map(|server| &server.name), 1_000);
+    (!names.is_empty()).then(|| format!(" Tools are missing from these servers, which have not started: {names}."))
+}
+
+fn define(tools: &[RouterTool], style: Style, pages: &[String], settings: &Settings) -> Vec<JsonBuf> {
+    let page_of =
+        |tool: &RouterTool| pages.get(RouterTool::with_overview(style).iter().position(|other| other == tool)?);
+    tools.iter().map(|tool| tool.definition(style, page_of(tool).map_or("", String::as_str), settings)).collect()
+}
+
+pub(crate) fn cost_of_definitions(definitions: &[JsonBuf], count_tokens: fn(&str) -> usize) -> usize {
+    let tools = definitions.iter().filter_map(|definition| Tool::of_definition(definition.as_json()));
+    tools.map(|tool| count_tokens(&tool.as_sent_to_model())).sum()
+}

@@ -1,0 +1,27 @@
+//! The surface is what a model sees of Tool Guardian: the router's tools in each mode, and the words of every reply.
+//! It turns the engine's typed answers into text, and shortens big results. Start at [`Surface`].
+//!
+//! This crate is no public API. It changes with the `tool-guardian` command, in any release.
+
+mod calling;
+mod compact_tools;
+mod definitions;
+pub mod direct;
+pub mod failures;
+pub mod given;
+mod layout;
+pub mod lookups;
+mod model_result;
+mod overview;
+mod plan;
+pub mod reply;
+mod retrieval;
+pub mod searching;
+pub mod shortening;
+pub mod skills;
+mod surface;
+
+pub use layout::Layout;
+pub use model_result::ModelResult;
+pub use plan::{Plan, Style};
+pub use surface::{ClientState, Surface};

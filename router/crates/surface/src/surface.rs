@@ -1,0 +1,249 @@
+//! The router's tools under one config, and the way from a `tools/call` to the code that answers it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tool_guardian_core::arguments::{self, Envelope};
+use tool_guardian_core::catalogue::{Catalogue, Tool};
+use tool_guardian_core::json::{Json, JsonBuf, Object};
+use tool_guardian_core::{limits, text};
+use tool_guardian_engine::Engine;
+use tool_guardian_engine::call::{CallContext, CallRequest, Caller, ToolResult};
+use tool_guardian_engine::clients::Requester;
+use tool_guardian_engine::config::{LadderSettings, Mode, Settings};
+use tool_guardian_engine::store::call_log::{CallRow, SessionLog};
+use tool_guardian_engine::tasks::lock;
+use tool_guardian_engine::wire::Outcome;
+
+use crate::calling::{self, ForClient};
+use crate::definitions::RouterTool;
+use crate::reply::{self, Reply};
+use crate::{Layout, ModelResult, Plan, Style, compact_tools, failures, layout, lookups, retrieval, searching, skills};
+
+/// The first `tools/list` waits this long for servers that are not in the cache. Some clients allow little more than
+/// 2 s. But several never list again, so a mode whose list is the servers' own tools waits longer.
+const ROUTED_LISTING_WAIT: Duration = Duration::from_millis(1_900);
+const NATIVE_LISTING_WAIT: Duration = Duration::from_millis(7_900);
+const MOST_LOGGED_KEYS: usize = 32;
+
+pub struct Surface {
+    engine: Engine,
+    /// The mode `auto` leaves this unset until it is first needed.
+    plan: OnceLock<Plan>,
+    listing_deadline: OnceLock<Instant>,
+    /// The last layout, with the catalogue that it was made for.
+    layout: Mutex<Option<(Arc<Catalogue>, Arc<Layout>)>>,
+}
+
+/// What is kept for one client, and shared with no other.
+pub struct ClientState {
+    pub caller: Caller,
+    lookups_since_call: AtomicUsize,
+}
+
+impl ClientState {
+    pub fn new(log: SessionLog) -> Self {
+        Self { caller: Caller::new(log), lookups_since_call: AtomicUsize::new(0) }
+    }
+
+    pub(crate) fn note_call(&self) {
+        self.lookups_since_call.store(0, Ordering::Relaxed);
+    }
+}
+
+impl Surface {
+    pub fn new(engine: Engine) -> Self {
+        let plan = Plan::fixed(engine.settings().mode).map(OnceLock::from).unwrap_or_default();
+        Self { engine, plan, listing_deadline: OnceLock::new(), layout: Mutex::default() }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.engine.settings()
+    }
+
+    /// Answers one `tools/call`.
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: Json<'_>,
+        client: &ClientState,
+        requester: Arc<dyn Requester>,
+    ) -> Outcome {
+        if self.plan.get().is_none() {
+            Box::pin(self.wait_for_servers()).await;
+        }
+        let tool = RouterTool::offered(self.style(), self.settings()).find(|tool| tool.name() == name);
+        let mut context = CallContext::new(&client.caller, requester, tool.unwrap_or(RouterTool::Call).name());
+        match self.answer(tool, name, arguments, client, &mut context).await {
+            Ok(result) => {
+                result.record_in(&mut context.row);
+                Ok(result.into_json())
+            }
+            Err(ForClient(outcome)) => outcome,
+        }
+    }
+
+    /// `tool` is `None` for a name that is not one of the router's own.
+    async fn answer(
+        &self,
+        tool: Option<RouterTool>,
+        name: &str,
+        arguments: Json<'_>,
+        client: &ClientState,
+        context: &mut CallContext<'_>,
+    ) -> Result<ModelResult, ForClient> {
+        // Desktop clients hide standard error, so the model is the only way to tell the user.
+        if let Some(error) = self.engine.config_error().filter(|_| tool.is_none_or(RouterTool::needs_servers)) {
+            return Ok(self.deliver(failures::config(error)));
+        }
+        let recovered;
+        let arguments = if arguments.is_object() {
+            arguments
+        } else {
+            recovered = match arguments::parse_object(arguments) {
+                Ok(object) => object,
+                Err(unreadable) => return Ok(self.deliver(failures::unreadable_envelope(&unreadable))),
+            };
+            recovered.as_json()
+        };
+        let given = arguments.members();
+        context.row.arg_keys =
+            given.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
+        context.row.arg_keys.sort();
+        let request = match tool {
+            Some(tool @ (RouterTool::Call | RouterTool::CallReadOnly)) => CallRequest {
+                envelope: Envelope::open(&given, &self.engine.catalogue()),
+                must_be_read_only: tool == RouterTool::CallReadOnly,
+            },
+            // Look-ups are boxed, so that a call of a server's tool does not carry the size of all of them.
+            Some(tool) => return Ok(Box::pin(self.look_up(tool, &given, client, &mut context.row)).await),
+            None => calling::direct_request(self, name, arguments).await,
+        };
+        calling::call_tool(self, request, client, context).await
+    }
+
+    /// Answers any of the router's tools that calls no server.
+    pub(crate) async fn look_up(
+        &self,
+        tool: RouterTool,
+        given: &Object<'_>,
+        client: &ClientState,
+        row: &mut CallRow,
+    ) -> ModelResult {
+        let or_reply = |result: Result<ModelResult, Reply>| result.unwrap_or_else(|reply| self.deliver(reply));
+        let (Ok(mut reply) | Err(mut reply)) = match tool {
+            RouterTool::ListSkills => return self.deliver(skills::list(self.settings(), given)),
+            RouterTool::ReadSkill => return or_reply(skills::read(self.settings(), given)),
+            RouterTool::Retrieve => return or_reply(retrieval::retrieve(self.settings(), given, row).await),
+            RouterTool::Find => return or_reply(compact_tools::find_tool(&self.engine, given).await),
+            RouterTool::Read => return or_reply(compact_tools::read_result(self.settings(), given, row).await),
+            RouterTool::Search => searching::search(&self.engine, given, row).await,
+            RouterTool::Describe => lookups::describe(self, given, row).await,
+            RouterTool::Groups => Ok(lookups::groups(self, given).await),
+            RouterTool::List | RouterTool::Call | RouterTool::CallReadOnly => {
+                lookups::list(&self.engine, given, row).await
+            }
+        };
+        let lookups = client.lookups_since_call.fetch_add(1, Ordering::Relaxed) + 1;
+        if lookups >= self.settings().discovery_limit && self.settings().hints {
+            reply.text += &format!(
+                "\nNOTE: {lookups} look-ups and no call yet. Run the closest tool with call_tool, or \
+                    tell the user what is missing."
+            );
+        }
+        self.deliver(reply)
+    }
+
+    /// Turns a reply into a result, with the hint and the details that the mode has.
+    pub fn deliver(&self, reply: Reply) -> ModelResult {
+        let Reply { mut text, next_step, is_error, details } = reply;
+        let next_step = match self.style() {
+            Style::Router => Some(next_step),
+            Style::Compact => {
+                Some(next_step.replace("search_capabilities", "find_tool").replace(" args", " arguments"))
+            }
+            Style::Native => None,
+        };
+        if let Some(next_step) = next_step.filter(|_| self.settings().hints) {
+            text = format!("{text}\n{}", reply::hint(&next_step));
+        }
+        let mut result = if is_error { ToolResult::of_error_text(&text) } else { ToolResult::of_text(&text) };
+        if let Some(details) = details.filter(|_| self.settings().mode != Mode::Router) {
+            let mut json = result.into_json();
+            json.set(ToolResult::STRUCTURED_KEY, details.as_json());
+            result = ToolResult::of_json(json);
+        }
+        result.into()
+    }
+
+    /// Returns the result for a call that comes while too many are in flight.
+    pub fn busy(&self) -> JsonBuf {
+        let problem = format!("Not sent: {} calls are already in flight, which is the limit.", limits::CALLS_IN_FLIGHT);
+        self.deliver(Reply::error(problem, "wait for some of them to finish, then make this call again.")).into_json()
+    }
+
+    /// Gives servers that are not in the cache a bounded time, which is counted from the first wait.
+    pub async fn wait_for_servers(&self) {
+        let lists_tools = matches!(self.settings().mode, Mode::Native | Mode::Auto);
+        let wait = if lists_tools { NATIVE_LISTING_WAIT } else { ROUTED_LISTING_WAIT };
+        let deadline = self.listing_deadline.get_or_init(|| Instant::now() + wait);
+        self.engine.servers().wait_until_listed(*deadline).await;
+    }
+
+    /// Returns the array for `tools/list`.
+    pub fn tools(&self) -> JsonBuf {
+        JsonBuf::array(self.layout().definitions.iter().map(JsonBuf::as_json))
+    }
+
+    /// Returns the server's tool that the client sees under this name.
+    pub async fn direct_tool(&self, name: &str) -> Option<Arc<Tool>> {
+        let may_show_all = self.plan.get().is_none_or(|plan| plan.style == Style::Native);
+        if may_show_all && !self.engine.status().is_complete() {
+            self.wait_for_servers().await;
+        }
+        self.layout().direct.get(name).map(|shown| shown.tool.clone())
+    }
+
+    /// The handshake cannot wait, so it does not make `auto` choose before all servers have been heard from.
+    pub fn instructions(&self) -> String {
+        let can_choose = self.plan.get().is_some() || self.engine.status().is_complete();
+        let style = can_choose.then(|| self.style());
+        layout::instructions(&self.engine.catalogue(), style, self.engine.config_error())
+    }
+
+    pub fn layout(&self) -> Arc<Layout> {
+        let catalogue = self.engine.catalogue();
+        let mut cached = lock(&self.layout);
+        if let Some((_, layout)) = cached.as_ref().filter(|(source, _)| Arc::ptr_eq(source, &catalogue)) {
+            return layout.clone();
+        }
+        let layout = Arc::new(Layout::of(&catalogue, self.settings(), self.plan(), self.engine.config_error()));
+        *cached = Some((catalogue, layout.clone()));
+        layout
+    }
+
+    pub(crate) fn style(&self) -> Style {
+        self.plan().style
+    }
+
+    pub(crate) fn ladder(&self) -> &LadderSettings {
+        if self.style() == Style::Native { &self.settings().native_ladder } else { &self.settings().ladder }
+    }
+
+    fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| {
+            let status = self.engine.status();
+            if status.is_complete() {
+                Plan::cheapest(&status.catalogue, self.settings())
+            } else {
+                Plan::for_unknown_size(&status.catalogue, self.settings())
+            }
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! Starts one of the three fronts.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tool_guardian_engine::config::Environment;
+use tool_guardian_engine::diagnostics;
+
+use super::args::Args;
+use super::configuration;
+use super::runtime::block_on;
+use crate::{front, load};
+
+/// A config that cannot be used is served all the same, so that the model can tell the user what is wrong with it.
+pub(super) fn stdio(args: &Args) -> Result<ExitCode> {
+    diagnostics::never_block();
+    let config = configuration::load_with_notes(args)?;
+    if let Some(error) = &config.error {
+        diagnostics::error(error);
+    }
+    block_on(front::stdio::serve(config))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn http(args: &Args, address: &str) -> Result<ExitCode> {
+    diagnostics::never_block();
+    let config = configuration::load_usable(args)?;
+    let flags = args.flags();
+    let load_again = move || load::config(&flags, Environment::of_process());
+    block_on(front::http::serve(address, config, load_again))??;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn dsh(args: &Args) -> Result<ExitCode> {
+    diagnostics::never_block();
+    block_on(front::dsh::serve(&args.flags()))?;
+    Ok(ExitCode::SUCCESS)
+}
