@@ -1,11 +1,12 @@
-//! Notices a shell command that invokes a routed tool by name. A mere mention of one is no bypass. Pure.
+//! Notices a shell command that invokes a routed tool by name. A mere mention of one is no bypass. Nothing here
+//! reads a file.
 
 pub(crate) mod rules;
 mod shell;
 
 use tool_guardian_engine::config::Mode;
 
-/// They run the command that follows their own options.
+/// These words run the command that follows their own options.
 #[rustfmt::skip]
 const WRAPPERS: [&str; 27] = [
     "sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "xargs", "watch", "npx", "bunx", "uvx", "uv", "pipx",
@@ -13,17 +14,20 @@ const WRAPPERS: [&str; 27] = [
 ];
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "cmd", "pwsh", "powershell", "eval"];
 const INTERPRETERS: [&str; 8] = ["python", "py", "node", "deno", "bun", "ruby", "perl", "tsx"];
-const MOST_NESTING: usize = 4;
+const HTTP_CLIENTS: [&str; 4] = ["curl", "wget", "http", "invoke-restmethod"];
+const PROGRAM_EXTENSIONS: [&str; 8] = [".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".exe", ".cmd"];
+const MAX_SHELL_NESTING: usize = 4;
 
-/// Each server with its tools' names.
-pub(crate) type Names = [(String, Vec<String>)];
+/// Each pair is a server's name and the names of its tools.
+type ToolsByServer = [(String, Vec<String>)];
+type ServerAndTool<'a> = (&'a str, &'a str);
 
-/// The server and the tool.
-pub(crate) fn find<'a>(command: &str, names: &'a Names) -> Option<(&'a str, &'a str)> {
-    in_script(command, names, 0)
+/// Returns the first routed tool that `command` invokes.
+pub(crate) fn find<'a>(command: &str, routed: &'a ToolsByServer) -> Option<ServerAndTool<'a>> {
+    find_in_script(command, routed, 0)
 }
 
-/// The call that it should have been.
+/// Describes the call that the model should have made.
 pub(crate) fn right_call(server: &str, tool: &str, mode: Mode) -> String {
     match mode {
         Mode::Compact | Mode::Extreme => format!("call_tool with tool_ref \"{server}.{tool}\" and its arguments"),
@@ -44,69 +48,99 @@ pub(crate) fn advice(server: &str, tool: &str, mode: Mode) -> String {
     )
 }
 
-fn in_script<'a>(script: &str, names: &'a Names, depth: usize) -> Option<(&'a str, &'a str)> {
-    shell::commands(script).iter().filter(|_| depth < MOST_NESTING).find_map(|words| in_command(words, names, depth))
+fn find_in_script<'a>(script: &str, routed: &'a ToolsByServer, depth: usize) -> Option<ServerAndTool<'a>> {
+    if depth >= MAX_SHELL_NESTING {
+        return None;
+    }
+    shell::commands(script).iter().find_map(|words| find_in_command(words, routed, depth))
 }
 
-fn in_command<'a>(words: &[String], names: &'a Names, depth: usize) -> Option<(&'a str, &'a str)> {
-    let is_preamble = |word: &String| {
-        WRAPPERS.contains(&word.as_str())
-            || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-            || word.contains('=')
-    };
-    let (before, rest) = words.split_at(words.iter().position(|word| !is_preamble(word))?);
-    let (program, args) = rest.split_first().filter(|_| !before.ends_with(&["command".to_owned(), "-v".to_owned()]))?;
-    let (kind, has) =
-        (stem(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_lowercase(), |flag: &str| {
-            args.iter().any(|arg| arg == flag)
-        });
-    let mut operands = args.iter().filter(|arg| !arg.starts_with('-'));
-    let named = |word: &String| tool(word, names).or_else(|| tool(stem(word), names));
+fn find_in_command<'a>(words: &[String], routed: &'a ToolsByServer, depth: usize) -> Option<ServerAndTool<'a>> {
+    let (preamble, rest) = words.split_at(words.iter().position(|word| !is_preamble(word))?);
+    // `command -v` looks a program up and does not run it.
+    if preamble.ends_with(&["command".to_owned(), "-v".to_owned()]) {
+        return None;
+    }
+    let (program, args) = rest.split_first()?;
+    let name_without_version = stem(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_lowercase();
 
-    if SHELLS.contains(&kind.as_str()) {
-        let operands: Vec<_> = operands.filter(|arg| !arg.eq_ignore_ascii_case("/c")).map(String::as_str).collect();
-        in_script(&operands.join(" "), names, depth + 1)
-    } else if INTERPRETERS.contains(&kind.as_str()) && (has("-c") || has("-e")) {
-        let code = operands.next()?;
-        code.match_indices('(')
-            .find_map(|(at, _)| tool(code[..at].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?, names))
-    } else if INTERPRETERS.contains(&kind.as_str()) {
-        let script = operands.next()?;
-        let takes_name = !has("-m") || script.contains("mcp");
-        named(script)
-            .or_else(|| tool(script.rsplit('.').next()?, names))
-            .or_else(|| tool(operands.next().filter(|_| takes_name)?, names))
+    if SHELLS.contains(&name_without_version.as_str()) {
+        let script: Vec<_> = operands(args).filter(|arg| !arg.eq_ignore_ascii_case("/c")).collect();
+        find_in_script(&script.join(" "), routed, depth + 1)
+    } else if INTERPRETERS.contains(&name_without_version.as_str()) {
+        find_in_interpreter_args(args, routed)
     } else if program.contains("mcp") || program.contains("modelcontextprotocol") {
-        named(program).or_else(|| args.iter().find_map(|arg| tool(arg.rsplit('=').next()?, names)))
-    } else if ["curl", "wget", "http", "invoke-restmethod"].contains(&kind.as_str()) {
-        args.iter()
-            .filter(|arg| arg.contains("tools/call"))
-            .flat_map(|body| body.split('"'))
-            .find_map(|part| tool(part, names))
+        tool_at_path(program, routed)
+            .or_else(|| args.iter().find_map(|arg| tool_named(arg.rsplit('=').next()?, routed)))
+    } else if HTTP_CLIENTS.contains(&name_without_version.as_str()) {
+        let bodies = args.iter().filter(|arg| arg.contains("tools/call"));
+        bodies.flat_map(|body| body.split('"')).find_map(|part| tool_named(part, routed))
     } else {
-        named(program)
+        tool_at_path(program, routed)
     }
 }
 
-/// A plain word, such as `echo` or `fetch`, is a real command too, so it counts only with its server's name.
-fn tool<'a>(word: &str, names: &'a Names) -> Option<(&'a str, &'a str)> {
-    let word = word.strip_prefix("mcp__").unwrap_or(word);
-    let is_distinct = word.contains(['_', '-']) || word.chars().skip(1).any(char::is_uppercase);
-    names.iter().find_map(|(server, tools)| {
-        let qualified = word
-            .strip_prefix(server.as_str())
-            .and_then(|rest| [".", "__", ":"].iter().find_map(|separator| rest.strip_prefix(separator)));
-        let found = tools.iter().find(|tool| qualified == Some(tool) || is_distinct && word == *tool)?;
-        Some((server.as_str(), found.as_str()))
+/// Wrappers, their options and numbers, and assignments to variables all come before the program.
+fn is_preamble(word: &str) -> bool {
+    WRAPPERS.contains(&word) || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=')
+}
+
+fn operands(args: &[String]) -> impl Iterator<Item = &str> {
+    args.iter().map(String::as_str).filter(|arg| !arg.starts_with('-'))
+}
+
+fn find_in_interpreter_args<'a>(args: &[String], routed: &'a ToolsByServer) -> Option<ServerAndTool<'a>> {
+    let has_flag = |flag: &str| args.iter().any(|arg| arg == flag);
+    let mut operands = operands(args);
+    let script = operands.next()?;
+    if has_flag("-c") || has_flag("-e") {
+        return find_call_in_code(script, routed);
+    }
+    let last_part_of_module = script.rsplit('.').next()?;
+    if let Some(found) = tool_at_path(script, routed).or_else(|| tool_named(last_part_of_module, routed)) {
+        return Some(found);
+    }
+    // A module that has nothing to do with MCP, such as pytest, only mentions a name that it is given.
+    if has_flag("-m") && !script.contains("mcp") {
+        return None;
+    }
+    tool_named(operands.next()?, routed)
+}
+
+fn find_call_in_code<'a>(code: &str, routed: &'a ToolsByServer) -> Option<ServerAndTool<'a>> {
+    code.match_indices('(').find_map(|(index, _)| {
+        let function = code[..index].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+        tool_named(function, routed)
     })
+}
+
+fn tool_at_path<'a>(path: &str, routed: &'a ToolsByServer) -> Option<ServerAndTool<'a>> {
+    tool_named(path, routed).or_else(|| tool_named(stem(path), routed))
+}
+
+/// A plain word, such as `echo` or `fetch`, is a real command too, so it counts only with its server's name.
+fn tool_named<'a>(word: &str, routed: &'a ToolsByServer) -> Option<ServerAndTool<'a>> {
+    let word = word.strip_prefix("mcp__").unwrap_or(word);
+    let is_distinctive = word.contains(['_', '-']) || word.chars().skip(1).any(char::is_uppercase);
+    for (server, tools) in routed {
+        let after_server = strip_server(word, server);
+        for tool in tools {
+            if after_server == Some(tool) || (is_distinctive && word == tool) {
+                return Some((server, tool));
+            }
+        }
+    }
+    None
+}
+
+fn strip_server<'a>(word: &'a str, server: &str) -> Option<&'a str> {
+    let rest = word.strip_prefix(server)?;
+    [".", "__", ":"].iter().find_map(|separator| rest.strip_prefix(separator))
 }
 
 fn stem(path: &str) -> &str {
     let file = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    [".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".exe", ".cmd"]
-        .iter()
-        .find_map(|extension| file.strip_suffix(extension))
-        .unwrap_or(file)
+    PROGRAM_EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension)).unwrap_or(file)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! Cuts a shell script into its simple commands, as far as telling a command from text needs.
+//! Cuts a shell script into its simple commands. It knows only enough syntax to tell a command from text.
 
-/// Each as its words, without quotes. Comments, here-documents and the targets of redirections are left out.
+/// Returns each command's words, without quotes. Comments, here-documents and the targets of redirections are left
+/// out.
 pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
     let mut lexer = Lexer::default();
     let mut rest = script;
@@ -15,83 +16,87 @@ pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
 #[derive(Default)]
 struct Lexer {
     commands: Vec<Vec<String>>,
-    current: Level,
-    /// What each open substitution has interrupted.
-    outer: Vec<Level>,
-    /// The word that ends a here-document which begins on the next line.
-    document_end: Option<String>,
+    current: PartialCommand,
+    /// Each open substitution has interrupted one of these.
+    interrupted: Vec<PartialCommand>,
+    /// If a here-document begins on the next line, this word ends it.
+    here_document_end: Option<String>,
 }
 
 #[derive(Default)]
-struct Level {
+struct PartialCommand {
     words: Vec<String>,
     word: String,
     is_quoted: bool,
     is_in_backticks: bool,
-    next_word: Role,
+    next_word: WordRole,
 }
 
 #[derive(Default, PartialEq)]
-enum Role {
+enum WordRole {
     #[default]
     Argument,
-    Target,
-    DocumentEnd,
+    RedirectionTarget,
+    HereDocumentEnd,
 }
 
 impl Lexer {
     /// Returns the text that is still to be read.
     fn step<'t>(&mut self, first: char, after: &'t str) -> &'t str {
-        let level = &mut self.current;
+        let command = &mut self.current;
         match first {
-            // Before a letter it is more likely part of a Windows path.
+            // Before a letter, a backslash is more likely part of a Windows path.
             '\\' if !after.starts_with(char::is_alphanumeric) => {
                 let mut escaped = after.chars();
-                level.word.extend(escaped.next().filter(|c| *c != '\n'));
+                if let Some(character) = escaped.next()
+                    && character != '\n'
+                {
+                    command.word.push(character);
+                }
                 return escaped.as_str();
             }
-            '"' => level.is_quoted ^= true,
+            '"' => command.is_quoted = !command.is_quoted,
             '$' if after.starts_with('(') => {
-                self.outer.push(std::mem::take(level));
+                self.interrupted.push(std::mem::take(command));
                 return &after[1..];
             }
-            '`' if !level.is_in_backticks => {
-                self.outer.push(std::mem::replace(level, Level { is_in_backticks: true, ..Level::default() }))
+            '`' if !command.is_in_backticks => {
+                self.interrupted.push(std::mem::take(command));
+                command.is_in_backticks = true;
             }
-            _ if level.is_quoted && first != '`' => level.word.push(first),
+            _ if command.is_quoted && first != '`' => command.word.push(first),
             '`' | ')' => {
                 self.end_command();
-                self.current = self.outer.pop().unwrap_or_default();
+                self.current = self.interrupted.pop().unwrap_or_default();
             }
             '\'' => {
                 let (inside, rest) = after.split_once('\'').unwrap_or((after, ""));
-                level.word += inside;
+                command.word += inside;
                 return rest;
             }
-            '#' if level.word.is_empty() => return &after[after.find('\n').unwrap_or(after.len())..],
+            '#' if command.word.is_empty() => return &after[after.find('\n').unwrap_or(after.len())..],
             '<' | '>' => {
                 self.end_word();
                 let opens_document = first == '<' && after.starts_with('<') && !after.starts_with("<<");
-                self.current.next_word = if opens_document { Role::DocumentEnd } else { Role::Target };
+                self.current.next_word =
+                    if opens_document { WordRole::HereDocumentEnd } else { WordRole::RedirectionTarget };
                 return after.trim_start_matches(['<', '>', '&', '-']);
             }
             '\n' => {
                 self.end_command();
-                if let Some(end) = self.document_end.take() {
-                    let body: usize =
-                        after.split_inclusive('\n').take_while(|line| line.trim() != end).map(str::len).sum();
-                    return after[body..].split_once('\n').map_or("", |(_, rest)| rest);
+                if let Some(end) = self.here_document_end.take() {
+                    return skip_here_document(after, &end);
                 }
             }
-            // It defines a function of that name.
+            // `name()` defines a function, and does not run it.
             '(' if after.starts_with(')') => {
-                *level = Level { is_in_backticks: level.is_in_backticks, ..Level::default() };
+                *command = PartialCommand { is_in_backticks: command.is_in_backticks, ..PartialCommand::default() };
                 return &after[1..];
             }
             ';' | '|' | '&' | '(' => self.end_command(),
-            '{' if level.word.is_empty() => self.end_command(),
+            '{' if command.word.is_empty() => self.end_command(),
             _ if first.is_whitespace() => self.end_word(),
-            _ => level.word.push(first),
+            _ => command.word.push(first),
         }
         after
     }
@@ -100,16 +105,22 @@ impl Lexer {
         let word = std::mem::take(&mut self.current.word);
         if !word.is_empty() {
             match std::mem::take(&mut self.current.next_word) {
-                Role::Argument => self.current.words.push(word),
-                Role::DocumentEnd => self.document_end = Some(word),
-                Role::Target => {}
+                WordRole::Argument => self.current.words.push(word),
+                WordRole::HereDocumentEnd => self.here_document_end = Some(word),
+                WordRole::RedirectionTarget => {}
             }
         }
     }
 
     fn end_command(&mut self) {
         self.end_word();
-        self.current.next_word = Role::Argument;
+        self.current.next_word = WordRole::Argument;
         self.commands.push(std::mem::take(&mut self.current.words));
     }
+}
+
+/// Returns the text after the line that holds only `end`.
+fn skip_here_document<'t>(text: &'t str, end: &str) -> &'t str {
+    let body_length: usize = text.split_inclusive('\n').take_while(|line| line.trim() != end).map(str::len).sum();
+    text[body_length..].split_once('\n').map_or("", |(_, rest)| rest)
 }

@@ -26,7 +26,7 @@ use anyhow::{Context, Result, bail};
 use tool_guardian_engine::{diagnostics, select};
 use tool_guardian_fixtures::stub;
 
-use crate::setup::registration::HOOK_FLAG;
+use crate::setup::hook::HOOK_FLAG;
 use args::{Args, Subcommand};
 use configuration::load_usable;
 

@@ -1,11 +1,14 @@
-//! The clients that are known, and where each keeps its servers.
+//! Lists the known clients, and where each keeps its servers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-
 use tool_guardian_engine::config::{Environment, Mode};
 use tool_guardian_engine::store::files::children;
+
+use self::Client::{
+    ClaudeCode, ClaudeDesktop, Cline, Codex, Continue, Cursor, Gemini, LmStudio, Opencode, Vscode, Windsurf, Zed,
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Client {
@@ -18,7 +21,7 @@ pub(crate) enum Client {
     Continue,
     Gemini,
     Vscode,
-    // These are imported from, and not installed in.
+    // Servers can be imported from these, but the router cannot be installed in them.
     #[value(skip)]
     Windsurf,
     #[value(skip)]
@@ -33,10 +36,6 @@ pub(crate) enum Scope {
     /// The current folder's
     Project,
 }
-
-use Client::{
-    ClaudeCode, ClaudeDesktop, Cline, Codex, Continue, Cursor, Gemini, LmStudio, Opencode, Vscode, Windsurf, Zed,
-};
 
 impl Client {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
@@ -60,7 +59,7 @@ impl Client {
         }
     }
 
-    /// As `--host` takes it.
+    /// Returns the name that `--host` takes.
     pub(crate) fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
@@ -73,12 +72,12 @@ impl Client {
         }
     }
 
-    /// Whether one running client reads all of its files together. For the others they are of different editions.
-    pub(crate) fn joins_files(self) -> bool {
+    /// Returns whether one running client reads all of its files. If not, each belongs to a different edition.
+    pub(crate) fn reads_files_together(self) -> bool {
         matches!(self, ClaudeCode | Continue | Opencode)
     }
 
-    /// The first is the one to create.
+    /// Returns the files that may hold servers. If none exists, the first is the one to create.
     pub(crate) fn files(self, scope: Scope, environment: &Environment) -> Vec<PathBuf> {
         let in_project = |names: &[&str]| names.iter().map(|name| environment.absolute(name)).collect::<Vec<_>>();
         match (scope, self) {
@@ -87,7 +86,7 @@ impl Client {
             (_, Codex) => in_project(&[".codex/config.toml"]),
             (_, Cursor) => in_project(&[".cursor/mcp.json"]),
             (_, Opencode) => in_project(&["opencode.json", "opencode.jsonc"]),
-            (_, Continue) => blocks(environment.absolute(".continue/mcpServers")),
+            (_, Continue) => continue_files_in(&environment.absolute(".continue/mcpServers")),
             (_, Gemini) => in_project(&[".gemini/settings.json"]),
             (_, Vscode) => in_project(&[".vscode/mcp.json"]),
             (_, Zed) => in_project(&[".zed/settings.json"]),
@@ -97,50 +96,30 @@ impl Client {
 
     fn user_files(self, environment: &Environment) -> Vec<PathBuf> {
         let home = |path: &str| environment.home().join(path);
-        let folder = |variable: &str, default: &str| {
-            environment.filled(variable).map_or_else(|| home(default), |path| environment.absolute(path))
-        };
-        let xdg = folder("XDG_CONFIG_HOME", ".config");
-        let apps = match std::env::consts::OS {
-            "macos" => home("Library/Application Support"),
-            "windows" => folder("APPDATA", "AppData/Roaming"),
-            _ => xdg.clone(),
-        };
-        let named = |variable: &str| environment.filled(variable).map(|path| environment.absolute(path)).into_iter();
+        let xdg = xdg_config_folder(environment);
+        let apps = application_folder(environment);
         match self {
-            ClaudeCode => vec![folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
-            Codex => vec![folder("CODEX_HOME", ".codex").join("config.toml")],
-            ClaudeDesktop => {
-                let packages = children(&folder("LOCALAPPDATA", "AppData/Local").join("Packages")).into_iter();
-                let packaged = packages
-                    .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_")));
-                let folders = packaged
-                    .map(|path| path.join("LocalCache/Roaming/Claude"))
-                    .chain([apps.join("Claude"), apps.join("claude")]);
-                folders.map(|folder| folder.join("claude_desktop_config.json")).collect()
-            }
+            ClaudeCode => vec![folder_from("CLAUDE_CONFIG_DIR", "", environment).join(".claude.json")],
+            Codex => vec![folder_from("CODEX_HOME", ".codex", environment).join("config.toml")],
+            ClaudeDesktop => claude_desktop_files(environment),
             Cursor => vec![home(".cursor/mcp.json")],
-            Opencode => named("OPENCODE_CONFIG")
-                .chain(["opencode.json", "opencode.jsonc"].map(|name| xdg.join("opencode").join(name)))
-                .collect(),
-            Cline => {
-                let editors = ["Code", "Code - Insiders", "Cursor", "VSCodium", "Windsurf"];
-                let extensions =
-                    editors.map(|editor| apps.join(editor).join("User/globalStorage/saoudrizwan.claude-dev"));
-                let folders = [folder("CLINE_DIR", ".cline").join("data")].into_iter().chain(extensions);
-                named("CLINE_MCP_SETTINGS_PATH")
-                    .chain(folders.map(|folder| folder.join("settings/cline_mcp_settings.json")))
-                    .collect()
+            Opencode => {
+                let mut files = Vec::from_iter(path_from("OPENCODE_CONFIG", environment));
+                files.extend(["opencode.json", "opencode.jsonc"].map(|name| xdg.join("opencode").join(name)));
+                files
             }
+            Cline => cline_files(environment),
             Continue => {
-                let mut files = blocks(home(".continue/mcpServers"));
+                let mut files = continue_files_in(&home(".continue/mcpServers"));
                 files.insert(1, home(".continue/config.yaml"));
                 files
             }
             Gemini => vec![home(".gemini/settings.json")],
-            Vscode => ["Code/User/mcp.json", "Code - Insiders/User/mcp.json", "Code/User/settings.json"]
-                .map(|path| apps.join(path))
-                .into(),
+            Vscode => vec![
+                apps.join("Code/User/mcp.json"),
+                apps.join("Code - Insiders/User/mcp.json"),
+                apps.join("Code/User/settings.json"),
+            ],
             Windsurf => {
                 let folders =
                     [home(".codeium/windsurf"), home(".codeium/windsurf-next"), home(".codeium"), xdg.join("devin")];
@@ -152,10 +131,56 @@ impl Client {
     }
 }
 
-/// Continue reads every file in such a folder.
-fn blocks(folder: PathBuf) -> Vec<PathBuf> {
-    let is_config = |path: &PathBuf| {
-        path.extension().is_some_and(|extension| ["json", "yaml", "yml"].iter().any(|known| extension == *known))
-    };
-    [folder.join("tool-guardian.json")].into_iter().chain(children(&folder).into_iter().filter(is_config)).collect()
+fn claude_desktop_files(environment: &Environment) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for package in children(&folder_from("LOCALAPPDATA", "AppData/Local", environment).join("Packages")) {
+        if package.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_")) {
+            folders.push(package.join("LocalCache/Roaming/Claude"));
+        }
+    }
+    let apps = application_folder(environment);
+    folders.extend([apps.join("Claude"), apps.join("claude")]);
+    folders.iter().map(|folder| folder.join("claude_desktop_config.json")).collect()
+}
+
+fn cline_files(environment: &Environment) -> Vec<PathBuf> {
+    let mut folders = vec![folder_from("CLINE_DIR", ".cline", environment).join("data")];
+    for editor in ["Code", "Code - Insiders", "Cursor", "VSCodium", "Windsurf"] {
+        folders.push(application_folder(environment).join(editor).join("User/globalStorage/saoudrizwan.claude-dev"));
+    }
+    let mut files = Vec::from_iter(path_from("CLINE_MCP_SETTINGS_PATH", environment));
+    files.extend(folders.iter().map(|folder| folder.join("settings/cline_mcp_settings.json")));
+    files
+}
+
+/// Continue reads every config file in such a folder. The one that the router would create comes first.
+fn continue_files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files = vec![folder.join("tool-guardian.json")];
+    for path in children(folder) {
+        if path.extension().is_some_and(|extension| ["json", "yaml", "yml"].iter().any(|known| extension == *known)) {
+            files.push(path);
+        }
+    }
+    files
+}
+
+/// Returns the folder in which desktop applications keep their settings on this system.
+fn application_folder(environment: &Environment) -> PathBuf {
+    match std::env::consts::OS {
+        "macos" => environment.home().join("Library/Application Support"),
+        "windows" => folder_from("APPDATA", "AppData/Roaming", environment),
+        _ => xdg_config_folder(environment),
+    }
+}
+
+fn xdg_config_folder(environment: &Environment) -> PathBuf {
+    folder_from("XDG_CONFIG_HOME", ".config", environment)
+}
+
+fn folder_from(variable: &str, default_in_home: &str, environment: &Environment) -> PathBuf {
+    path_from(variable, environment).unwrap_or_else(|| environment.home().join(default_in_home))
+}
+
+fn path_from(variable: &str, environment: &Environment) -> Option<PathBuf> {
+    environment.filled(variable).map(|path| environment.absolute(path))
 }

@@ -1,18 +1,25 @@
-//! `installs.json`: what each `install` changed, so that `rollback` can undo it.
+//! `installs.json` records what each `install` changed, so that `rollback` can undo it.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tool_guardian_engine::config::{Environment, Mode};
+use tool_guardian_engine::store::entries_file::EntriesFile;
+use tool_guardian_engine::store::files;
 
 use super::change::Change;
 use super::client::{Client, Scope};
 use super::draft::{self, Draft};
-use super::merge;
-use tool_guardian_engine::config::{Environment, Mode};
-use tool_guardian_engine::store::entries_file::EntriesFile;
-use tool_guardian_engine::store::files;
+use super::merge::{self, Conflict};
+use super::values;
+
+/// This gives access to the installs in one client and scope, which are recorded oldest first.
+pub(crate) struct Installs<'a> {
+    key: String,
+    environment: &'a Environment,
+}
 
 #[derive(Deserialize, Serialize)]
 struct Install {
@@ -21,139 +28,174 @@ struct Install {
     files: Vec<Edited>,
 }
 
+/// `before` and `after` are the paths of copies. A file that the install created has no `before`.
 #[derive(Deserialize, Serialize)]
 struct Edited {
     path: PathBuf,
-    /// Copies. There is no earlier one of a file that was created.
     before: Option<PathBuf>,
     after: PathBuf,
 }
 
-/// The installs in one host and scope, oldest first.
-pub(crate) struct Installs<'a> {
-    key: String,
-    environment: &'a Environment,
+enum UndoStep {
+    Restore(Vec<u8>),
+    Remove,
+    /// The file has changed since the install. The draft keeps those changes.
+    SaveMerged(Box<Draft>),
 }
 
 impl<'a> Installs<'a> {
     pub(crate) fn of(client: Client, scope: Scope, environment: &'a Environment) -> Self {
-        let place =
-            if scope == Scope::User { "user".into() } else { environment.absolute("").to_string_lossy().into_owned() };
+        let place = match scope {
+            Scope::User => "user".to_owned(),
+            Scope::Project => environment.absolute("").to_string_lossy().into_owned(),
+        };
         Self { key: format!("{} {place}", client.name()), environment }
     }
 
-    /// The latest install's mode, and its router's config.
+    /// Returns the latest install's mode, and the path of its router's config.
     pub(crate) fn latest(&self) -> Option<(Mode, PathBuf)> {
         let install = self.read().ok()?.pop()?;
         Some((Mode::parse(&install.mode)?, install.config))
     }
 
-    /// Gives a line for each file.
+    /// Writes and records the change, and returns a line to print for each file.
     pub(crate) fn apply(&self, change: &Change) -> Result<Vec<String>> {
         let drafts = change.changed_files().map(Draft::refreshed).collect::<Result<Vec<_>>>()?;
         let texts = drafts.iter().map(Draft::text).collect::<Result<Vec<_>>>()?;
-        let (mut installs, mut lines) = (self.read()?, Vec::new());
-        let mut install =
-            Install { mode: change.mode.name().to_owned(), config: change.config.path.clone(), files: Vec::new() };
-        let saved = drafts.iter().zip(texts).try_for_each(|(draft, text)| {
-            let after = draft::back_up(&draft.path, text.as_bytes(), self.environment)?;
-            let before = draft.save(self.environment)?;
-            lines.push(saved(&draft.path, before.as_deref()));
-            install.files.push(Edited { path: draft.path.clone(), before, after });
-            anyhow::Ok(())
-        });
-        installs.extend(Some(install).filter(|install| !install.files.is_empty()));
+        let mut installs = self.read()?;
+
+        // The files that were written before a failure are recorded too, so that they can be rolled back.
+        let mut files = Vec::new();
+        let outcome = self.save_all(&drafts, &texts, &mut files);
+        let lines = files.iter().map(|file| describe_write(&file.path, file.before.as_deref())).collect();
+        if !files.is_empty() {
+            installs.push(Install { mode: change.mode.name().to_owned(), config: change.config.path.clone(), files });
+        }
         self.write(&installs)?;
-        saved.map(|()| lines)
+        outcome?;
+        Ok(lines)
     }
 
-    /// Undoes the latest. `None` if there is none. If one of the host's files cannot be undone, none is touched.
+    fn save_all(&self, drafts: &[Draft], texts: &[String], saved: &mut Vec<Edited>) -> Result<()> {
+        for (draft, text) in drafts.iter().zip(texts) {
+            let after = draft::back_up(&draft.path, text.as_bytes(), self.environment)?;
+            let before = draft.save(self.environment)?;
+            saved.push(Edited { path: draft.path.clone(), before, after });
+        }
+        Ok(())
+    }
+
+    /// Undoes the latest install and returns the lines to print, or `None` if there is no install. If one of the
+    /// client's files cannot be undone, none is touched.
     pub(crate) fn undo(&self) -> Result<Option<Vec<String>>> {
         let mut installs = self.read()?;
         let Some(install) = installs.pop() else { return Ok(None) };
-        let others = self.ledger().read()?.into_iter().filter(|(key, _)| *key != self.key);
-        let is_shared = others
-            .flat_map(|(_, list)| list.as_array().cloned().unwrap_or_default())
-            .any(|other| other["config"] == json!(install.config));
-        let (mut undoings, mut lines) = (Vec::new(), Vec::new());
+        let is_config_shared = self.is_used_elsewhere(&install.config)?;
+
+        let mut steps = Vec::new();
+        let mut lines = Vec::new();
         for edited in install.files.iter().rev() {
-            match edited.undoing() {
-                // The router's config harms no one where it is, and may hold what was added since.
-                undoing
-                    if edited.path == install.config && (is_shared || !matches!(undoing, Ok(Undoing::Exact(_)))) =>
-                {
-                    lines.push(format!(
-                        "Left {} as it is: it has changed since, or another host uses it.",
-                        edited.path.display()
-                    ));
-                }
-                undoing => undoings.push((&edited.path, undoing?)),
+            let step = edited.undo_step();
+            let is_unchanged = matches!(step, Ok(UndoStep::Restore(_) | UndoStep::Remove));
+            // The router's config harms no one where it is, and may hold what was added since.
+            if edited.path == install.config && (is_config_shared || !is_unchanged) {
+                let path = edited.path.display();
+                lines.push(format!("Left {path} as it is: it has changed since, or another host uses it."));
+            } else {
+                steps.push((&edited.path, step?));
             }
         }
-        for (path, undoing) in undoings {
-            let (done, written) = match undoing {
-                Undoing::Exact(Some(bytes)) => {
-                    ("Restored", files::replace_users_file(path, &bytes).map_err(Into::into))
-                }
-                Undoing::Exact(None) => ("Removed", std::fs::remove_file(path).map_err(Into::into)),
-                Undoing::Merged(draft) => {
-                    ("Undid the install, and kept later changes, in", draft.save(self.environment).map(drop))
-                }
-            };
-            written.with_context(|| format!("cannot write {}", path.display()))?;
-            lines.push(format!("{done} {}.", path.display()));
+        for (path, step) in steps {
+            lines.push(step.run(path, self.environment).with_context(|| format!("cannot write {}", path.display()))?);
         }
         self.write(&installs)?;
-        lines.extend(
-            (!installs.is_empty())
-                .then(|| "An earlier install is still in place; run rollback again to undo that too.".to_owned()),
-        );
+        if !installs.is_empty() {
+            lines.push("An earlier install is still in place; run rollback again to undo that too.".to_owned());
+        }
         Ok(Some(lines))
     }
 
+    /// Returns whether an install in another client or scope uses the router's `config`.
+    fn is_used_elsewhere(&self, config: &Path) -> Result<bool> {
+        let all = self.file().read()?;
+        let mut others = all.iter().filter(|(key, _)| **key != self.key).flat_map(|(_, list)| values::items(list));
+        Ok(others.any(|other| other["config"] == json!(config)))
+    }
+
     fn read(&self) -> Result<Vec<Install>> {
-        Ok(self.ledger().read()?.remove(&self.key).map(serde_json::from_value).transpose()?.unwrap_or_default())
+        match self.file().read()?.remove(&self.key) {
+            Some(list) => Ok(serde_json::from_value(list)?),
+            None => Ok(Vec::new()),
+        }
     }
 
     fn write(&self, installs: &[Install]) -> Result<()> {
         let list = serde_json::to_value(installs)?;
-        Ok(self.ledger().update(|entries| drop(entries.insert(self.key.clone(), list)))?)
+        self.file().update(|entries| {
+            entries.insert(self.key.clone(), list);
+        })?;
+        Ok(())
     }
 
-    fn ledger(&self) -> EntriesFile {
+    fn file(&self) -> EntriesFile {
         EntriesFile(self.environment.data_dir().join("installs.json"))
     }
 }
 
-pub(crate) fn saved(path: &Path, backup: Option<&Path>) -> String {
-    let backup = backup.map(|backup| format!(" (backup: {})", backup.display()));
-    format!("Wrote {}{}.", path.display(), backup.unwrap_or_default())
-}
-
-enum Undoing {
-    /// The earlier bytes, or no file.
-    Exact(Option<Vec<u8>>),
-    Merged(Box<Draft>),
+pub(crate) fn describe_write(path: &Path, backup: Option<&Path>) -> String {
+    match backup {
+        Some(backup) => format!("Wrote {} (backup: {}).", path.display(), backup.display()),
+        None => format!("Wrote {}.", path.display()),
+    }
 }
 
 impl Edited {
-    fn undoing(&self) -> Result<Undoing> {
-        let read =
-            |copy: &PathBuf| std::fs::read(copy).with_context(|| format!("cannot read the backup {}", copy.display()));
-        let (before, after) = (self.before.as_ref().map(read).transpose()?, read(&self.after)?);
+    fn undo_step(&self) -> Result<UndoStep> {
+        let before = self.before.as_deref().map(read_backup).transpose()?;
+        let after = read_backup(&self.after)?;
         if std::fs::read(&self.path).is_ok_and(|current| current == after || Some(current) == before) {
-            return Ok(Undoing::Exact(before));
+            return Ok(before.map_or(UndoStep::Remove, UndoStep::Restore));
         }
-        let (before, after) = (Draft::of_bytes(&self.path, before)?, Draft::of_bytes(&self.path, Some(after))?);
+        let before = Draft::of_bytes(&self.path, before)?;
+        let after = Draft::of_bytes(&self.path, Some(after))?;
         let mut current = Draft::open(&self.path)?;
-        current.value = merge::replay(&after.value, &before.value, &current.value).map_err(|place| {
-            let backup = self.before.as_ref().map(|backup| format!(", or restore it from {}", backup.display()));
-            anyhow!(
-                "nothing was changed, because {place} in {} has been edited since the install.\nfix: undo that edit{}",
-                self.path.display(),
-                backup.unwrap_or_default()
-            )
-        })?;
-        current.text().map(|_| Undoing::Merged(current.into()))
+        current.value =
+            merge::replay(&after.value, &before.value, &current.value).map_err(|conflict| self.explain(conflict))?;
+        // A layout that cannot be edited must show now, before any file is touched.
+        current.text()?;
+        Ok(UndoStep::SaveMerged(Box::new(current)))
     }
+
+    fn explain(&self, Conflict { place }: Conflict) -> anyhow::Error {
+        let other_fix = self.before.as_ref().map(|backup| format!(", or restore it from {}", backup.display()));
+        anyhow!(
+            "nothing was changed, because {place} in {} has been edited since the install.\nfix: undo that edit{}",
+            self.path.display(),
+            other_fix.unwrap_or_default()
+        )
+    }
+}
+
+impl UndoStep {
+    /// Returns a line that says what was done.
+    fn run(self, path: &Path, environment: &Environment) -> Result<String> {
+        match self {
+            Self::Restore(bytes) => {
+                files::replace_users_file(path, &bytes)?;
+                Ok(format!("Restored {}.", path.display()))
+            }
+            Self::Remove => {
+                std::fs::remove_file(path)?;
+                Ok(format!("Removed {}.", path.display()))
+            }
+            Self::SaveMerged(draft) => {
+                draft.save(environment)?;
+                Ok(format!("Undid the install, and kept later changes, in {}.", path.display()))
+            }
+        }
+    }
+}
+
+fn read_backup(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read the backup {}", path.display()))
 }

@@ -1,16 +1,18 @@
-//! What a client's settings say about its servers and their tools, outside the entries' own filters.
+//! Reads the rules by which a client denies a tool, asks before it or allows it, apart from the entries' own filters.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-
-use super::client::{Client, Scope};
-use super::draft::peek;
-use super::source::Source;
 use tool_guardian_core::catalogue::Selector;
+use tool_guardian_core::text;
 use tool_guardian_engine::config::Environment;
 use tool_guardian_engine::store::files::children;
+
+use super::claude_code;
+use super::client::{Client, Scope};
+use super::draft::read_if_present;
+use super::values::{items, members, one_or_many};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effect {
@@ -21,221 +23,204 @@ pub(super) enum Effect {
 
 pub(super) struct Rule {
     pub(super) effect: Effect,
+    /// This is the rule as the user wrote it, for messages.
     pub(super) typed: String,
-    /// A glob over the ways in which a client writes a tool's name.
+    /// This glob is matched against each way in which the client writes a tool's name.
     pattern: String,
 }
 
-/// Whether the server is switched off somewhere else than in its entry.
-pub(crate) fn is_switched_off(name: &str, source: &Source, file: &Value, environment: &Environment) -> bool {
-    let lists = |list: &Value| list.as_array().is_some_and(|names| names.iter().any(|listed| listed == name));
-    match (source.client, &source.project) {
-        (Some(Client::Gemini), _) => {
-            let switches = peek(&environment.home().join(".gemini/mcp-server-enablement.json")).unwrap_or_default();
-            let (allowed, excluded) = (&file["mcp"]["allowed"], &file["mcp"]["excluded"]);
-            lists(excluded)
-                || allowed.is_array() && !lists(allowed)
-                || switches[name.to_lowercase()]["enabled"] == false
-        }
-        (Some(Client::ClaudeCode), Some(project)) => {
-            let state = Client::ClaudeCode
-                .files(Scope::User, environment)
-                .iter()
-                .find_map(|path| peek(path).ok())
-                .unwrap_or_default();
-            let settings = ["settings.json", "settings.local.json"]
-                .map(|name| peek(&project.join(".claude").join(name)).unwrap_or_default());
-            let mut places = settings.iter().chain([&state["projects"][&*project.to_string_lossy()]]);
-            places.any(|place| lists(&place["disabledMcpServers"]) || lists(&place["disabledMcpjsonServers"]))
-        }
-        _ => false,
-    }
+/// A client keeps its lists of rules under these keys.
+struct ListKeys {
+    deny: &'static str,
+    ask: &'static str,
+    allow: &'static str,
 }
 
-/// A guard of the host's that names this server, and that no policy could stand in for. Moving would disarm it.
-pub(super) fn immovable_guard(name: &str, client: Client, scope: Scope, environment: &Environment) -> Option<String> {
-    let members = |block: &Value| block.as_object().cloned().unwrap_or_default();
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    match client {
-        Client::Opencode => {
-            let files = [Scope::User, Scope::Project].into_iter().flat_map(|scope| client.files(scope, environment));
-            let mut agents = files.filter_map(|path| peek(&path).ok()).flat_map(|file| members(&file["agent"]));
-            let names_it = |typed: &String| {
-                let rule = Rule { effect: Effect::Deny, typed: String::new(), pattern: typed.clone() };
-                typed != "*" && (rule.within(client, name).is_some() || rule.matches(client, name, "any"))
-            };
-            let (agent, _) = agents.find(|(_, agent)| {
-                ["tools", "permission"].iter().any(|key| members(&agent[key]).keys().any(names_it))
-            })?;
-            Some(format!("the agent {agent} has rules of its own for it"))
-        }
-        Client::ClaudeCode => {
-            let state = peek(&client.files(Scope::User, environment)[0]).unwrap_or_default();
-            let mut projects = members(&state["projects"]).into_iter().filter(|_| scope == Scope::User);
-            if let Some((folder, _)) =
-                projects.find(|(_, project)| items(&project["disabledMcpServers"]).contains(&name.into()))
-            {
-                return Some(format!("it is switched off in {folder}"));
-            }
-            let watches = |hook: &Value| {
-                hook["matcher"].as_str().is_some_and(|matcher| matcher.contains(&format!("mcp__{name}")))
-            };
-            let has_hook = |path: &PathBuf| {
-                members(&peek(path).unwrap_or_default()["hooks"]).values().flat_map(items).any(|hook| watches(&hook))
-            };
-            claude_settings(&state, scope, environment)
-                .into_iter()
-                .find(has_hook)
-                .map(|path| format!("a hook in {} watches its tools", path.display()))
-        }
-        _ => None,
-    }
-}
+/// This stands for the key of a list that the client does not have.
+const NO_LIST: &str = "";
+const PERMISSION_KEYS: ListKeys = ListKeys { deny: "deny", ask: "ask", allow: "allow" };
 
-/// The user's servers run in every project, so each known project's settings count.
-fn claude_settings(state: &Value, scope: Scope, environment: &Environment) -> Vec<PathBuf> {
-    let known = state["projects"].as_object().into_iter().flatten().filter(|_| scope == Scope::User);
-    let projects = known.map(|(folder, _)| PathBuf::from(folder)).chain([environment.absolute("")]);
-    let folders =
-        projects.map(|project| project.join(".claude")).chain([super::registration::claude_folder(environment)]);
-    folders.flat_map(|folder| ["settings.json", "settings.local.json"].map(|name| folder.join(name))).collect()
-}
-
-/// A file of rules that cannot be read is an error: a denial in it would be lost.
-pub(super) fn of(
+/// Returns the rules in the client's settings, and then those in the entries of `servers`. A file that cannot be read
+/// is an error, because a denial in it would be lost.
+pub(super) fn read(
     client: Client,
     scope: Scope,
     servers: &[(String, Value)],
     environment: &Environment,
 ) -> Result<Vec<Rule>> {
     let mut rules = Rules(Vec::new());
-    let own_files = [Scope::User, Scope::Project].into_iter().flat_map(|scope| client.files(scope, environment));
     match client {
-        Client::ClaudeCode => rules.of_claude_code(scope, environment)?,
-        Client::Cursor => {
-            for path in [environment.home().join(".cursor/cli-config.json"), environment.absolute(".cursor/cli.json")] {
-                rules.listed(&peek(&path)?["permissions"], ["deny", "ask", "allow"], |typed| {
-                    Some(typed.strip_prefix("Mcp(")?.strip_suffix(')')?.replace(':', "__"))
-                });
-            }
-        }
-        Client::Continue => rules.listed(
-            &peek(&environment.home().join(".continue/permissions.yaml"))?,
-            ["exclude", "ask", "allow"],
-            as_typed,
-        ),
-        Client::Gemini => {
-            for file in own_files.map(|path| peek(&path)).collect::<Result<Vec<_>>>()? {
-                rules.listed(&file["tools"], ["exclude", "", "allowed"], as_typed);
-                rules.listed(&file, ["excludeTools", "", "allowedTools"], as_typed);
-            }
-            rules.of_gemini_policies(environment)?;
-        }
-        Client::Opencode => {
-            for file in own_files.map(|path| peek(&path)).collect::<Result<Vec<_>>>()? {
-                for (typed, effect) in
-                    ["tools", "permission"].into_iter().filter_map(|key| file[key].as_object()).flatten()
-                {
-                    rules.add(if effect.is_object() { &effect["*"] } else { effect }, typed, typed.clone());
-                }
-            }
-        }
+        Client::ClaudeCode => rules.read_claude_code(scope, environment)?,
+        Client::Cursor => rules.read_cursor(environment)?,
+        Client::Continue => rules.read_continue(environment)?,
+        Client::Gemini => rules.read_gemini(environment)?,
+        Client::Opencode => rules.read_opencode(environment)?,
         _ => {}
     }
     for (server, entry) in servers {
-        rules.listed(entry, ["", "", "autoApprove"], |tool| Some(format!("{server}__{tool}")));
-        rules.listed(entry, ["", "", "alwaysAllow"], |tool| Some(format!("{server}__{tool}")));
-        for (tool, table) in entry["tools"].as_object().into_iter().flatten() {
-            let effect = if table["enabled"] == false { &table["enabled"] } else { &table["approval_mode"] };
-            rules.add(effect, &format!("{server}.tools.{tool}"), format!("{server}__{tool}"));
-        }
-        for key in ["trust", "default_tools_approval_mode"].into_iter().filter(|key| entry[key] != false) {
-            rules.add(&entry[key], &format!("{server}.{key}"), format!("{server}__*"));
-        }
+        rules.add_from_entry(server, entry);
     }
     Ok(rules.0)
+}
+
+pub(super) fn files_of_both_scopes(client: Client, environment: &Environment) -> Vec<PathBuf> {
+    [client.files(Scope::User, environment), client.files(Scope::Project, environment)].concat()
+}
+
+struct Rules(Vec<Rule>);
+
+impl Rules {
+    fn read_claude_code(&mut self, scope: Scope, environment: &Environment) -> Result<()> {
+        let state = claude_code::read_state(environment)?;
+        for path in claude_code::settings_files(&state, scope, environment) {
+            self.add_lists(&read_if_present(&path)?["permissions"], PERMISSION_KEYS, claude_code_pattern);
+        }
+        Ok(())
+    }
+
+    fn read_cursor(&mut self, environment: &Environment) -> Result<()> {
+        for path in [environment.home().join(".cursor/cli-config.json"), environment.absolute(".cursor/cli.json")] {
+            self.add_lists(&read_if_present(&path)?["permissions"], PERMISSION_KEYS, cursor_pattern);
+        }
+        Ok(())
+    }
+
+    fn read_continue(&mut self, environment: &Environment) -> Result<()> {
+        let file = read_if_present(&environment.home().join(".continue/permissions.yaml"))?;
+        self.add_lists(&file, ListKeys { deny: "exclude", ask: "ask", allow: "allow" }, as_typed);
+        Ok(())
+    }
+
+    fn read_gemini(&mut self, environment: &Environment) -> Result<()> {
+        for path in files_of_both_scopes(Client::Gemini, environment) {
+            let file = read_if_present(&path)?;
+            self.add_lists(&file["tools"], ListKeys { deny: "exclude", ask: NO_LIST, allow: "allowed" }, as_typed);
+            self.add_lists(&file, ListKeys { deny: "excludeTools", ask: NO_LIST, allow: "allowedTools" }, as_typed);
+        }
+        for folder in [environment.home().join(".gemini/policies"), environment.absolute(".gemini/policies")] {
+            for path in children(&folder) {
+                if path.extension().is_some_and(|extension| extension == "toml") {
+                    self.add_gemini_policy(&read_if_present(&path)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_gemini_policy(&mut self, policy: &Value) {
+        for rule in items(&policy["rule"]) {
+            for tool in one_or_many(&rule["toolName"]) {
+                let pattern = match (rule["mcpName"].as_str(), tool.as_str()) {
+                    (Some(server), tool) => format!("{server}__{}", tool.unwrap_or("*")),
+                    (None, Some(tool)) => tool.to_owned(),
+                    (None, None) => continue,
+                };
+                self.add(&rule["decision"], &pattern, pattern.clone());
+            }
+        }
+    }
+
+    fn read_opencode(&mut self, environment: &Environment) -> Result<()> {
+        for path in files_of_both_scopes(Client::Opencode, environment) {
+            let file = read_if_present(&path)?;
+            for (typed, setting) in members(&file["tools"]).chain(members(&file["permission"])) {
+                let effect = if setting.is_object() { &setting["*"] } else { setting };
+                self.add(effect, typed, typed.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn add_from_entry(&mut self, server: &str, entry: &Value) {
+        for allow in ["autoApprove", "alwaysAllow"] {
+            let keys = ListKeys { deny: NO_LIST, ask: NO_LIST, allow };
+            self.add_lists(entry, keys, |tool| Some(format!("{server}__{tool}")));
+        }
+        for (tool, table) in members(&entry["tools"]) {
+            let effect = if table["enabled"] == false { &table["enabled"] } else { &table["approval_mode"] };
+            self.add(effect, &format!("{server}.tools.{tool}"), format!("{server}__{tool}"));
+        }
+        for key in ["trust", "default_tools_approval_mode"] {
+            // `"trust": false` does not deny the server's tools.
+            if entry[key] != false {
+                self.add(&entry[key], &format!("{server}.{key}"), format!("{server}__*"));
+            }
+        }
+    }
+
+    /// `pattern_of` returns `None` for a rule that is not about MCP tools.
+    fn add_lists(&mut self, block: &Value, keys: ListKeys, pattern_of: impl Fn(&str) -> Option<String>) {
+        for (key, effect) in [(keys.deny, Effect::Deny), (keys.ask, Effect::Ask), (keys.allow, Effect::Allow)] {
+            for typed in items(&block[key]).iter().filter_map(Value::as_str) {
+                if let Some(pattern) = pattern_of(typed) {
+                    self.0.push(Rule::new(effect, typed, pattern));
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, effect: &Value, typed: &str, pattern: String) {
+        if let Some(effect) = Effect::parse(effect) {
+            self.0.push(Rule::new(effect, typed, pattern));
+        }
+    }
+}
+
+fn claude_code_pattern(typed: &str) -> Option<String> {
+    let name = typed.strip_prefix("mcp__")?.split('(').next()?;
+    let is_whole_server = !name.contains("__") && !name.ends_with('*');
+    Some(if is_whole_server { format!("{name}__*") } else { name.to_owned() })
+}
+
+fn cursor_pattern(typed: &str) -> Option<String> {
+    Some(typed.strip_prefix("Mcp(")?.strip_suffix(')')?.replace(':', "__"))
 }
 
 fn as_typed(typed: &str) -> Option<String> {
     Some(typed.to_owned())
 }
 
-struct Rules(Vec<Rule>);
-
-impl Rules {
-    fn add(&mut self, effect: &Value, typed: &str, pattern: String) {
-        let effect = match effect.as_str().map_or_else(|| effect.to_string(), str::to_owned).as_str() {
-            "false" | "deny" => Effect::Deny,
-            "ask" | "ask_user" | "prompt" => Effect::Ask,
-            "true" | "allow" | "approve" => Effect::Allow,
-            _ => return,
-        };
-        self.0.push(Rule { effect, typed: tool_guardian_core::text::one_line(typed), pattern });
-    }
-
-    /// `keys` name the lists that deny, ask and allow.
-    fn listed(&mut self, block: &Value, keys: [&str; 3], pattern: impl Fn(&str) -> Option<String>) {
-        for (key, effect) in keys.into_iter().zip(["deny", "ask", "allow"]) {
-            for typed in block[key].as_array().into_iter().flatten().filter_map(Value::as_str) {
-                pattern(typed).into_iter().for_each(|pattern| self.add(&effect.into(), typed, pattern));
-            }
+impl Effect {
+    fn parse(value: &Value) -> Option<Self> {
+        if let Value::Bool(is_allowed) = value {
+            return Some(if *is_allowed { Self::Allow } else { Self::Deny });
         }
-    }
-
-    fn of_claude_code(&mut self, scope: Scope, environment: &Environment) -> Result<()> {
-        let state = peek(&Client::ClaudeCode.files(Scope::User, environment)[0])?;
-        let whole_server = |name: &str| {
-            if name.contains("__") || name.ends_with('*') { name.to_owned() } else { format!("{name}__*") }
-        };
-        let pattern = |typed: &str| Some(whole_server(typed.strip_prefix("mcp__")?.split('(').next()?));
-        for path in claude_settings(&state, scope, environment) {
-            self.listed(&peek(&path)?["permissions"], ["deny", "ask", "allow"], pattern);
+        match value.as_str()? {
+            "false" | "deny" => Some(Self::Deny),
+            "ask" | "ask_user" | "prompt" => Some(Self::Ask),
+            "true" | "allow" | "approve" => Some(Self::Allow),
+            _ => None,
         }
-        Ok(())
-    }
-
-    fn of_gemini_policies(&mut self, environment: &Environment) -> Result<()> {
-        let paths = [environment.home().join(".gemini/policies"), environment.absolute(".gemini/policies")]
-            .map(|folder| children(&folder))
-            .concat();
-        for path in paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "toml")) {
-            for rule in peek(path)?["rule"].as_array().into_iter().flatten() {
-                let tools = rule["toolName"].as_array().map_or(std::slice::from_ref(&rule["toolName"]), Vec::as_slice);
-                for tool in tools.iter().filter_map(|tool| tool.as_str().or(rule["mcpName"].as_str().map(|_| "*"))) {
-                    let pattern =
-                        rule["mcpName"].as_str().map_or_else(|| tool.to_owned(), |server| format!("{server}__{tool}"));
-                    self.add(&rule["decision"], &pattern, pattern.clone());
-                }
-            }
-        }
-        Ok(())
     }
 }
 
 impl Rule {
-    /// What each client puts before a tool's own name.
-    fn prefixes(client: Client, server: &str) -> Vec<String> {
-        let tidied = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let mut prefixes = vec![format!("{server}__"), format!("{tidied}__")];
-        match client {
-            Client::Opencode => prefixes.push(format!("{tidied}_")),
-            Client::Gemini => prefixes.extend([format!("mcp_{server}_"), String::new()]),
-            Client::Continue => prefixes.push(String::new()),
-            _ => {}
-        }
-        prefixes
+    pub(super) fn new(effect: Effect, typed: &str, pattern: String) -> Self {
+        Self { effect, typed: text::one_line(typed), pattern }
     }
 
     pub(super) fn matches(&self, client: Client, server: &str, tool: &str) -> bool {
         let selector = Selector::new(&self.pattern);
-        Self::prefixes(client, server).iter().any(|prefix| selector.matches_name(&format!("{prefix}{tool}")))
+        tool_prefixes(client, server).iter().any(|prefix| selector.matches_name(&format!("{prefix}{tool}")))
     }
 
-    /// The part after the server's name, which also covers tools that the server does not have yet.
-    pub(super) fn within(&self, client: Client, server: &str) -> Option<&str> {
-        Self::prefixes(client, server)
-            .iter()
-            .filter(|prefix| !prefix.is_empty())
-            .find_map(|prefix| self.pattern.strip_prefix(prefix))
+    /// Returns the part of the pattern after the server's name. Unlike a list of the tools that match today, it also
+    /// covers tools that the server does not have yet.
+    pub(super) fn tool_pattern(&self, client: Client, server: &str) -> Option<&str> {
+        let prefixes = tool_prefixes(client, server);
+        prefixes.iter().filter(|prefix| !prefix.is_empty()).find_map(|prefix| self.pattern.strip_prefix(prefix))
     }
+}
+
+/// Returns what the client may put before a tool's own name.
+fn tool_prefixes(client: Client, server: &str) -> Vec<String> {
+    let sanitized = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let mut prefixes = vec![format!("{server}__"), format!("{sanitized}__")];
+    match client {
+        Client::Opencode => prefixes.push(format!("{sanitized}_")),
+        Client::Gemini => prefixes.extend([format!("mcp_{server}_"), String::new()]),
+        Client::Continue => prefixes.push(String::new()),
+        _ => {}
+    }
+    prefixes
 }

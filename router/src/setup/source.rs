@@ -1,97 +1,77 @@
-//! A block of servers in one client's file.
+//! A source is the block of servers in one client's file.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tool_guardian_engine::config::{self, Environment};
 
 use super::client::{Client, Scope};
-use super::draft::{self, Draft};
-use tool_guardian_engine::config::Environment;
+use super::draft::Draft;
+use super::values;
 
 #[derive(Clone)]
 pub(crate) struct Source {
-    /// `None` for a named file in the standard form.
+    /// This is `None` for a file in the standard form that the user named.
     pub(crate) client: Option<Client>,
     pub(crate) path: PathBuf,
-    /// The keys that lead to the block.
+    /// These keys lead from the top of the file to the block.
     keys: Vec<String>,
-    /// The folder, if these are one project's servers.
+    /// If these are one project's servers, this is its folder.
     pub(crate) project: Option<PathBuf>,
 }
 
 impl Source {
-    /// One for each file that exists, with its content or the reason why it cannot be read.
+    /// Returns a source for each file that exists, with its content or the reason why it cannot be read.
     pub(crate) fn find(client: Client, scope: Scope, environment: &Environment) -> Vec<Result<(Self, Draft)>> {
-        let mut seen = std::collections::HashSet::new();
-        let paths = client
-            .files(scope, environment)
-            .into_iter()
-            .filter(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
-        let mut found: Vec<_> = paths.map(|path| Self::open(client, scope, &path, environment)).collect();
-        if (client, scope) == (Client::ClaudeCode, Scope::Project) {
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
+        for path in client.files(scope, environment) {
+            if let Ok(real_path) = path.canonicalize()
+                && seen.insert(real_path)
+            {
+                found.push(Self::open(client, scope, &path, environment));
+            }
+        }
+        if client == Client::ClaudeCode && scope == Scope::Project {
+            // Claude Code also keeps servers for a project in the user's file.
             let folder = environment.absolute("");
-            let keys = ["projects", &folder.to_string_lossy(), "mcpServers"].map(str::to_owned).to_vec();
-            let local = |(source, draft): (Self, Draft)| {
-                (Self { keys: keys.clone(), project: Some(folder.clone()), ..source }, draft)
-            };
-            let all = Self::find(client, Scope::User, environment).into_iter().flatten().map(local);
-            found.extend(all.filter(|(source, draft)| !source.entries(&draft.value).is_empty()).map(Ok));
+            for (users_source, draft) in Self::find(client, Scope::User, environment).into_iter().flatten() {
+                let keys = ["projects", &folder.to_string_lossy(), "mcpServers"].map(str::to_owned).to_vec();
+                let source = Self { keys, project: Some(folder.clone()), ..users_source };
+                if !source.entries(&draft.value).is_empty() {
+                    found.push(Ok((source, draft)));
+                }
+            }
         }
         found
     }
 
     pub(crate) fn open(client: Client, scope: Scope, path: &Path, environment: &Environment) -> Result<(Self, Draft)> {
         let draft = Draft::open(path)?;
-        let keys: &[&str] = match client {
-            Client::Codex => &["mcp_servers"],
-            Client::Zed => &["context_servers"],
-            Client::Vscode | Client::Opencode
-                if draft.value["mcp"]["servers"].as_object().is_some_and(|block| !block.contains_key("type")) =>
-            {
-                &["mcp", "servers"]
-            }
-            Client::Vscode => &["servers"],
-            Client::Opencode => &["mcp"],
-            _ => &["mcpServers"],
+        let keys = keys_of_block(client, &draft.value).iter().map(|key| (*key).to_owned()).collect();
+        let project = match scope {
+            Scope::User => None,
+            Scope::Project => Some(environment.absolute("")),
         };
-        let project = (scope == Scope::Project).then(|| environment.absolute(""));
-        Ok((
-            Self {
-                client: Some(client),
-                path: path.to_owned(),
-                keys: keys.iter().map(|key| (*key).to_owned()).collect(),
-                project,
-            },
-            draft,
-        ))
+        Ok((Self { client: Some(client), path: path.to_owned(), keys, project }, draft))
     }
 
-    /// A file that the user named. Its place or its keys tell whose it is.
+    /// Opens a file that the user named. Its place or its keys tell whose it is.
     pub(crate) fn named(path: &Path, environment: &Environment) -> Result<(Self, Draft)> {
         std::fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let places = Client::all().flat_map(|client| [(client, Scope::User), (client, Scope::Project)]);
-        let by_place = places
-            .into_iter()
-            .find(|(client, scope)| client.files(*scope, environment).iter().any(|known| known == path));
-        let value = Draft::open(path)?.value;
-        let by_keys = match () {
-            () if value["mcpServers"].is_array() => Some(Client::Continue),
-            () if value["mcpServers"].is_object() => None,
-            () if value["mcp_servers"].is_object() => Some(Client::Codex),
-            () if value["context_servers"].is_object() => Some(Client::Zed),
-            () if value["servers"].is_object() => Some(Client::Vscode),
-            () => value["mcp"].is_object().then_some(Client::Opencode),
+        let (client, scope) = match owner_by_place(path, environment) {
+            Some((client, scope)) => (Some(client), scope),
+            None => (owner_by_keys(&Draft::open(path)?.value), Scope::User),
         };
-        let known = by_place.or(by_keys.map(|client| (client, Scope::User)));
-        let (client, scope) = known.unwrap_or((Client::Cursor, Scope::User));
-        let (source, draft) = Self::open(client, scope, path, environment)?;
-        let is_editors = |folder: &&Path| {
-            [".vscode", ".cursor"].iter().any(|name| folder.ends_with(name))
-                && known.is_none_or(|known| known.0 == Client::Vscode)
-        };
-        let project = source.project.or_else(|| Some(path.parent().filter(is_editors)?.parent()?.to_owned()));
-        Ok((Self { client: known.map(|(client, _)| client), project, ..source }, draft))
+        // Cursor's file has the standard form.
+        let (mut source, draft) = Self::open(client.unwrap_or(Client::Cursor), scope, path, environment)?;
+        source.client = client;
+        if source.project.is_none() && matches!(client, None | Some(Client::Vscode)) {
+            source.project = project_of_editor_file(path);
+        }
+        Ok((source, draft))
     }
 
     pub(crate) fn entries(&self, file: &Value) -> Vec<(String, Value)> {
@@ -102,29 +82,85 @@ impl Source {
         }
     }
 
-    /// `None` takes the entry out.
-    pub(crate) fn set(&self, file: &mut Value, name: &str, entry: Option<Value>) -> Result<()> {
-        let empty = if tool_guardian_engine::config::is_yaml(&self.path) { json!([]) } else { json!({}) };
-        match (
-            draft::reach(file, &self.keys, empty).with_context(|| format!("cannot edit {}", self.path.display()))?,
-            entry,
-        ) {
-            (Value::Array(list), entry) => {
-                let named = entry.map(|entry| {
-                    [("name".to_owned(), json!(name))]
-                        .into_iter()
-                        .chain(entry.as_object().cloned().unwrap_or_default())
-                        .collect()
-                });
-                list.retain(|entry| name_in_list(entry) != name || Some(entry) == named.as_ref());
-                let absent = named.filter(|entry| !list.contains(entry));
-                list.extend(absent);
+    pub(super) fn has_entry(&self, file: &Value, name: &str) -> bool {
+        self.entries(file).iter().any(|(known, _)| known == name)
+    }
+
+    /// The entry replaces any other of that name.
+    pub(super) fn insert(&self, file: &mut Value, name: &str, entry: Value) -> Result<()> {
+        match self.block(file)? {
+            Value::Array(list) => {
+                let mut named_entry = json!({"name": name});
+                for (key, value) in values::members(&entry) {
+                    named_entry[key] = value.clone();
+                }
+                list.retain(|known| name_in_list(known) != name || *known == named_entry);
+                if !list.contains(&named_entry) {
+                    list.push(named_entry);
+                }
             }
-            (Value::Object(block), None) => drop(block.shift_remove(name)),
-            (block, entry) => block[name] = entry.unwrap_or_default(),
+            block => block[name] = entry,
         }
         Ok(())
     }
+
+    pub(super) fn remove(&self, file: &mut Value, name: &str) -> Result<()> {
+        match self.block(file)? {
+            Value::Array(list) => list.retain(|known| name_in_list(known) != name),
+            Value::Object(block) => {
+                block.shift_remove(name);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn block<'a>(&self, file: &'a mut Value) -> Result<&'a mut Value> {
+        let empty = if config::is_yaml(&self.path) { json!([]) } else { json!({}) };
+        values::container_at(file, &self.keys, empty).with_context(|| format!("cannot edit {}", self.path.display()))
+    }
+}
+
+fn keys_of_block(client: Client, file: &Value) -> &'static [&'static str] {
+    // With a `type`, it is the entry of a server that is called "servers".
+    let has_nested_block = file["mcp"]["servers"].as_object().is_some_and(|block| !block.contains_key("type"));
+    match client {
+        Client::Codex => &["mcp_servers"],
+        Client::Zed => &["context_servers"],
+        Client::Vscode | Client::Opencode if has_nested_block => &["mcp", "servers"],
+        Client::Vscode => &["servers"],
+        Client::Opencode => &["mcp"],
+        _ => &["mcpServers"],
+    }
+}
+
+fn owner_by_place(path: &Path, environment: &Environment) -> Option<(Client, Scope)> {
+    let mut places = Client::all().flat_map(|client| [(client, Scope::User), (client, Scope::Project)]);
+    places.find(|(client, scope)| client.files(*scope, environment).iter().any(|known| known == path))
+}
+
+fn owner_by_keys(file: &Value) -> Option<Client> {
+    if file["mcpServers"].is_array() {
+        Some(Client::Continue)
+    } else if file["mcpServers"].is_object() {
+        None
+    } else if file["mcp_servers"].is_object() {
+        Some(Client::Codex)
+    } else if file["context_servers"].is_object() {
+        Some(Client::Zed)
+    } else if file["servers"].is_object() {
+        Some(Client::Vscode)
+    } else if file["mcp"].is_object() {
+        Some(Client::Opencode)
+    } else {
+        None
+    }
+}
+
+/// A file in a `.vscode` or `.cursor` folder belongs to the project that has that folder.
+fn project_of_editor_file(path: &Path) -> Option<PathBuf> {
+    let folder = path.parent()?;
+    if folder.ends_with(".vscode") || folder.ends_with(".cursor") { folder.parent().map(Path::to_owned) } else { None }
 }
 
 fn name_in_list(entry: &Value) -> &str {

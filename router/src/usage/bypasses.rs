@@ -1,101 +1,123 @@
-//! Whether the model uses the router, or goes around it.
+//! Reports whether the model uses the router, or goes around it.
 
 use std::collections::BTreeMap;
 
-use crate::bypass;
+use chrono::NaiveDateTime;
 use tool_guardian_core::text::{self, counted};
 use tool_guardian_engine::config::Mode;
 use tool_guardian_engine::store::history::Row;
 
-const USUAL_HOURS: f64 = 24.0;
+use crate::bypass;
 
-/// The rows of a session (an id, `last` or `all`) and of the last hours, with words for that choice.
+const DEFAULT_HOURS: f64 = 24.0;
+/// The hook logs a session under this prefix and the client's id for it, because it does not know the router's id.
+const HOOK_SESSION_PREFIX: &str = "cc-";
+
+type RowsBySession<'a> = BTreeMap<&'a str, Vec<&'a Row>>;
+
+/// Returns the rows of a `session` (an id, `last` or `all`) and of the last `hours`, and a description of that choice.
 pub(crate) fn select(
     mut rows: Vec<Row>,
     session: Option<&str>,
-    hours: Option<f64>,
-    now: chrono::NaiveDateTime,
+    mut hours: Option<f64>,
+    now: NaiveDateTime,
 ) -> (Vec<Row>, String) {
-    let mut words = Vec::new();
-    match session.filter(|session| !session.is_empty()) {
-        None => {}
-        Some("all") => words.push("all".to_owned()),
+    let mut description = Vec::new();
+    match session {
+        None | Some("") => hours = hours.or(Some(DEFAULT_HOURS)),
+        Some("all") => description.push("all".to_owned()),
         Some("last") => {
-            let last = rows
-                .iter()
-                .rfind(|row| row.kind != "bypass")
-                .or(rows.last())
-                .map(|row| row.session.clone())
-                .unwrap_or_default();
-            // The hook has the host's id for a session, not the router's.
-            rows.drain(..rows.iter().position(|row| row.session == last).unwrap_or(0));
-            rows.retain(|row| row.session == last || row.kind == "bypass" && row.session.starts_with("cc-"));
-            words.push(format!("last session {last}"));
+            let id = keep_last_session(&mut rows);
+            description.push(format!("last session {id}"));
         }
         Some(id) => {
-            rows.retain(|row| row.session == id || row.session.strip_prefix("cc-") == Some(id));
-            words.push(format!("session {id}"));
+            rows.retain(|row| row.session == id || row.session.strip_prefix(HOOK_SESSION_PREFIX) == Some(id));
+            description.push(format!("session {id}"));
         }
     }
-    if let Some(hours) = hours.or(words.is_empty().then_some(USUAL_HOURS)) {
-        let age = |row: &Row| {
-            Some(
-                (now - chrono::NaiveDateTime::parse_and_remainder(&row.ts, "%Y-%m-%dT%H:%M:%S").ok()?.0)
-                    .as_seconds_f64(),
-            )
-        };
-        rows.retain(|row| age(row).is_some_and(|seconds| seconds <= hours * 3_600.0));
-        words.push(format!("last {hours} hours"));
+    if let Some(hours) = hours {
+        rows.retain(|row| age_in_seconds(row, now).is_some_and(|seconds| seconds <= hours * 3_600.0));
+        description.push(format!("last {hours} hours"));
     }
-    (rows, words.join(", "))
+    (rows, description.join(", "))
+}
+
+/// Keeps the last session's rows and all that the hook has logged since it began, and returns the session's id.
+fn keep_last_session(rows: &mut Vec<Row>) -> String {
+    let last_row = rows.iter().rfind(|row| !row.is_bypass()).or(rows.last());
+    let id = last_row.map(|row| row.session.clone()).unwrap_or_default();
+    let start = rows.iter().position(|row| row.session == id).unwrap_or(0);
+    rows.drain(..start);
+    rows.retain(|row| row.session == id || (row.is_bypass() && row.session.starts_with(HOOK_SESSION_PREFIX)));
+    id
+}
+
+fn age_in_seconds(row: &Row, now: NaiveDateTime) -> Option<f64> {
+    let (logged, _) = NaiveDateTime::parse_and_remainder(&row.timestamp, "%Y-%m-%dT%H:%M:%S").ok()?;
+    Some((now - logged).as_seconds_f64())
 }
 
 pub(crate) fn summary(rows: &[Row], period: &str, mode: Mode) -> String {
-    let (mut sessions, mut bypasses) = (BTreeMap::<&str, Vec<&Row>>::new(), BTreeMap::<_, Vec<&str>>::new());
-    for row in rows {
-        match row.kind.as_str() {
-            "bypass" => bypasses.entry((&row.tool, &row.server, &row.target)).or_default().push(&row.mode),
-            _ => sessions.entry(&row.session).or_default().push(row),
+    let calls = counted(rows.iter().filter(|row| row.is_router_use()).count(), "router call");
+    let bypasses = rows.iter().filter(|row| row.is_bypass()).count();
+    let plural = if bypasses == 1 { "" } else { "es" };
+    let mut lines = vec![format!("tool-guardian ({period}): {calls}, {bypasses} bypass{plural}")];
+
+    let mut sessions = RowsBySession::new();
+    for row in rows.iter().filter(|row| !row.is_bypass()) {
+        sessions.entry(&row.session).or_default().push(row);
+    }
+    if let Some(line) = describe_sessions(&sessions, "never used the router", never_used_router) {
+        lines.push(line);
+    }
+    if let Some(line) = describe_sessions(&sessions, "looked and never called", looked_and_never_called) {
+        lines.push(line);
+    }
+    lines.extend(describe_bypasses(rows, mode));
+    if bypasses == 0 {
+        lines.push("  Shell calls are seen only by the Claude Code hook and the DeepSeek Harness bundle.".to_owned());
+    }
+    lines.join("\n")
+}
+
+/// Returns a line that lists the sessions which `qualify`, if there are any.
+fn describe_sessions(sessions: &RowsBySession, what_they_did: &str, qualify: fn(&[&Row]) -> bool) -> Option<String> {
+    let mut names = Vec::new();
+    for (id, rows) in sessions {
+        if qualify(rows) {
+            names.push(format!("{id} {}", rows[0].client).trim().to_owned());
         }
     }
-    let (calls, total) =
-        (rows.iter().filter(|row| row.kind == "router").count(), bypasses.values().map(Vec::len).sum::<usize>());
-    let ending = if total == 1 { "" } else { "es" };
-    let mut lines =
-        vec![format!("tool-guardian ({period}): {}, {total} bypass{ending}", counted(calls, "router call"))];
+    if names.is_empty() {
+        return None;
+    }
+    let total = counted(sessions.len(), "connection");
+    Some(format!("  {} of {total} {what_they_did}: {}", names.len(), text::list_within(&names, 300)))
+}
 
-    let mut list = |what: &str, is_meant: fn(&[&Row]) -> bool| {
-        let meant: Vec<_> = sessions
-            .iter()
-            .filter(|(_, rows)| is_meant(rows))
-            .map(|(id, rows)| format!("{id} {}", rows[0].client).trim().to_owned())
-            .collect();
-        lines.extend((!meant.is_empty()).then(|| {
-            format!(
-                "  {} of {} {what}: {}",
-                meant.len(),
-                counted(sessions.len(), "connection"),
-                text::list_within(&meant, 300)
-            )
-        }));
-    };
-    list("never used the router", |rows| rows.iter().all(|row| row.kind != "router"));
-    list("looked and never called", |rows| {
-        rows.iter().any(|row| row.is_look_up()) && !rows.iter().any(|row| row.is_call())
-    });
-    for ((shell, server, tool), mut modes) in bypasses {
-        let count = modes.len();
-        modes.sort_unstable();
-        modes.dedup();
+fn never_used_router(rows: &[&Row]) -> bool {
+    !rows.iter().any(|row| row.is_router_use())
+}
+
+fn looked_and_never_called(rows: &[&Row]) -> bool {
+    rows.iter().any(|row| row.is_look_up()) && !rows.iter().any(|row| row.is_call())
+}
+
+fn describe_bypasses(rows: &[Row], mode: Mode) -> Vec<String> {
+    let mut hook_modes_by_bypass = BTreeMap::<_, Vec<&str>>::new();
+    for row in rows.iter().filter(|row| row.is_bypass()) {
+        hook_modes_by_bypass.entry((&row.tool, &row.server, &row.target)).or_default().push(&row.mode);
+    }
+    let mut lines = Vec::new();
+    for ((shell, server, tool), mut hook_modes) in hook_modes_by_bypass {
+        let count = hook_modes.len();
+        hook_modes.sort_unstable();
+        hook_modes.dedup();
         lines.push(format!(
             "  {count}x {shell} ran {tool} (mode {}); it should have been {}",
-            modes.join(", "),
+            hook_modes.join(", "),
             bypass::right_call(server, tool, mode)
         ));
     }
     lines
-        .extend((total == 0).then(|| {
-            "  Shell calls are seen only by the Claude Code hook and the DeepSeek Harness bundle.".to_owned()
-        }));
-    lines.join("\n")
 }

@@ -1,4 +1,4 @@
-//! What the call log says of how the router is used. Pure.
+//! Summarises what the call log says of how the router is used. Nothing here does I/O.
 
 pub(crate) mod bypasses;
 pub(crate) mod stats;

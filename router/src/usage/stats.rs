@@ -1,33 +1,34 @@
-//! Savings, habits and failures over the whole call log.
+//! Counts savings, most used tools and failures over the whole call log.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
-
 use tool_guardian_core::text::{counted, thousands};
 use tool_guardian_engine::store::history::Row;
 
 /// The log holds sizes and no text, so tokens are estimated.
 pub(crate) const CHARS_PER_TOKEN: i64 = 4;
-const MOST_TOOLS: usize = 10;
-const FEWEST_RETRIEVALS: usize = 3;
+const MAX_TOOLS_LISTED: usize = 10;
+/// With fewer retrievals than this, exempting a tool from shortening is not suggested.
+const MIN_RETRIEVALS: usize = 3;
 
 #[derive(Serialize)]
 pub(crate) struct Stats {
     connections: usize,
     calls: usize,
-    /// By shortening, less what was retrieved. Each counts once, though a result is resent with every later request.
+    /// This is what shortening saved, less what was retrieved. Each result counts once, though it is resent with
+    /// every later request.
     pub(crate) result_tokens_saved: i64,
-    /// From the cached catalogues, if there are any.
+    /// The caller works this out from the cached catalogues, if there are any.
     pub(crate) definition_tokens_saved_per_request: Option<i64>,
-    most_used: Vec<Used>,
+    most_used: Vec<ToolCalls>,
     servers: Vec<ServerStats>,
-    often_retrieved: Vec<Retrieved>,
+    often_retrieved: Vec<OftenRetrieved>,
 }
 
 #[derive(Serialize)]
-struct Used {
+struct ToolCalls {
     tool: String,
     calls: usize,
 }
@@ -42,103 +43,119 @@ struct ServerStats {
 }
 
 #[derive(Serialize)]
-struct Retrieved {
+struct OftenRetrieved {
     tool: String,
     shortened: usize,
     retrieved: usize,
     setting: String,
 }
 
+type CallsByName<'a> = BTreeMap<String, Vec<&'a Row>>;
+
 impl Stats {
     pub(crate) fn of(rows: &[Row]) -> Self {
-        let (mut by_tool, mut by_server) = (BTreeMap::<String, Vec<&Row>>::new(), BTreeMap::<&str, Vec<&Row>>::new());
+        let mut by_tool = CallsByName::new();
+        let mut by_server = CallsByName::new();
         for row in rows.iter().filter(|row| row.is_call() && !row.server.is_empty()) {
-            by_server.entry(&row.server).or_default().push(row);
+            by_server.entry(row.server.clone()).or_default().push(row);
             if !row.target.is_empty() {
                 by_tool.entry(format!("{}.{}", row.server, row.target)).or_default().push(row);
             }
         }
-        let mut most_used: Vec<_> =
-            by_tool.iter().map(|(tool, rows)| Used { tool: tool.clone(), calls: rows.len() }).collect();
-        most_used.sort_by_key(|used| Reverse(used.calls));
-        most_used.truncate(MOST_TOOLS);
-
-        let read_back: HashSet<_> = rows.iter().filter(|row| row.is_retrieval()).map(|row| &row.spill_id).collect();
-        let retrieved = |(tool, rows): (&String, &Vec<&Row>)| {
-            let shortened: Vec<_> = rows.iter().filter(|row| !row.spill_id.is_empty()).collect();
-            let retrieved = shortened.iter().filter(|row| read_back.contains(&row.spill_id)).count();
-            let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
-            (retrieved >= FEWEST_RETRIEVALS && 2 * retrieved >= shortened.len()).then(|| Retrieved {
-                tool: tool.clone(),
-                shortened: shortened.len(),
-                retrieved,
-                setting,
-            })
-        };
-        let server = |(server, rows): (&&str, &Vec<&Row>)| {
-            let mut times: Vec<_> = rows.iter().map(|row| row.ms).collect();
-            times.sort_unstable();
-            let failures = rows.iter().filter(|row| !row.ok).count();
-            ServerStats {
-                server: (*server).to_owned(),
-                calls: rows.len(),
-                failures,
-                median_ms: times[times.len() / 2],
-                slowest_ms: times[times.len() - 1],
-            }
-        };
-        let saved = |row: &Row| {
-            if row.is_retrieval() {
-                -(row.final_chars as i64)
-            } else {
-                row.original_chars.saturating_sub(row.final_chars) as i64
-            }
-        };
+        let sessions: HashSet<_> = rows.iter().filter(|row| !row.is_bypass()).map(|row| &row.session).collect();
         Self {
-            connections: rows
-                .iter()
-                .filter(|row| row.kind != "bypass")
-                .map(|row| &row.session)
-                .collect::<HashSet<_>>()
-                .len(),
+            connections: sessions.len(),
             calls: rows.iter().filter(|row| row.is_call()).count(),
-            result_tokens_saved: rows.iter().map(saved).sum::<i64>() / CHARS_PER_TOKEN,
+            result_tokens_saved: rows.iter().map(chars_saved).sum::<i64>() / CHARS_PER_TOKEN,
             definition_tokens_saved_per_request: None,
-            servers: by_server.iter().map(server).collect(),
-            often_retrieved: by_tool.iter().filter_map(retrieved).collect(),
-            most_used,
+            most_used: most_used(&by_tool),
+            servers: by_server.iter().map(|(server, calls)| server_stats(server, calls)).collect(),
+            often_retrieved: often_retrieved(&by_tool, rows),
         }
     }
 
     pub(crate) fn render(&self) -> String {
-        let signed =
-            |tokens: i64| format!("{}{}", if tokens < 0 { "-" } else { "" }, thousands(tokens.unsigned_abs() as usize));
         let mut lines = vec![
             format!("{} in {}.", counted(self.calls, "call"), counted(self.connections, "connection")),
             format!(
                 "Tokens saved by shortening results, less those retrieved: about {}.",
-                signed(self.result_tokens_saved)
+                signed_thousands(self.result_tokens_saved)
             ),
         ];
-        lines.extend(
-            self.definition_tokens_saved_per_request
-                .map(|saved| format!("Tokens saved on tool definitions: {} on every request.", signed(saved))),
-        );
-        let mut section = |title: &str, items: Vec<String>| {
-            lines.extend((!items.is_empty()).then(|| format!("\n{title}\n  {}", items.join("\n  "))))
-        };
-        section("Most used:", self.most_used.iter().map(|used| format!("{:>5}  {}", used.calls, used.tool)).collect());
-        let server = |ServerStats { server, calls, failures, median_ms, slowest_ms }: &ServerStats| {
-            format!(
-                "{server}: {}, {failures} failed, median {median_ms} ms, slowest {slowest_ms} ms",
-                counted(*calls, "call")
-            )
-        };
-        section("Servers:", self.servers.iter().map(server).collect());
-        let retrieved = |Retrieved { tool, shortened, retrieved, setting }: &Retrieved| {
-            format!("{tool}: {retrieved} of {shortened}. To exempt it: {setting}")
-        };
-        section("Shortened results that keep being retrieved:", self.often_retrieved.iter().map(retrieved).collect());
+        if let Some(saved) = self.definition_tokens_saved_per_request {
+            lines.push(format!("Tokens saved on tool definitions: {} on every request.", signed_thousands(saved)));
+        }
+        if !self.most_used.is_empty() {
+            lines.push("\nMost used:".to_owned());
+        }
+        for ToolCalls { tool, calls } in &self.most_used {
+            lines.push(format!("  {calls:>5}  {tool}"));
+        }
+        if !self.servers.is_empty() {
+            lines.push("\nServers:".to_owned());
+        }
+        for ServerStats { server, calls, failures, median_ms, slowest_ms } in &self.servers {
+            let calls = counted(*calls, "call");
+            lines.push(format!(
+                "  {server}: {calls}, {failures} failed, median {median_ms} ms, slowest {slowest_ms} ms"
+            ));
+        }
+        if !self.often_retrieved.is_empty() {
+            lines.push("\nShortened results that keep being retrieved:".to_owned());
+        }
+        for OftenRetrieved { tool, shortened, retrieved, setting } in &self.often_retrieved {
+            lines.push(format!("  {tool}: {retrieved} of {shortened}. To exempt it: {setting}"));
+        }
         lines.join("\n")
     }
+}
+
+/// A retrieval gives back part of what shortening saved, so it counts against the saving.
+fn chars_saved(row: &Row) -> i64 {
+    if row.is_retrieval() {
+        -(row.final_chars as i64)
+    } else {
+        row.original_chars.saturating_sub(row.final_chars) as i64
+    }
+}
+
+fn most_used(by_tool: &CallsByName) -> Vec<ToolCalls> {
+    let mut tools: Vec<_> =
+        by_tool.iter().map(|(tool, calls)| ToolCalls { tool: tool.clone(), calls: calls.len() }).collect();
+    tools.sort_by_key(|tool| Reverse(tool.calls));
+    tools.truncate(MAX_TOOLS_LISTED);
+    tools
+}
+
+fn server_stats(server: &str, calls: &[&Row]) -> ServerStats {
+    let mut times: Vec<_> = calls.iter().map(|row| row.ms).collect();
+    times.sort_unstable();
+    ServerStats {
+        server: server.to_owned(),
+        calls: calls.len(),
+        failures: calls.iter().filter(|row| !row.ok).count(),
+        median_ms: times[times.len() / 2],
+        slowest_ms: times[times.len() - 1],
+    }
+}
+
+/// Returns the tools for which the model retrieved at least half of the shortened results.
+fn often_retrieved(by_tool: &CallsByName, rows: &[Row]) -> Vec<OftenRetrieved> {
+    let retrieved_ids: HashSet<_> = rows.iter().filter(|row| row.is_retrieval()).map(|row| &row.spill_id).collect();
+    let mut tools = Vec::new();
+    for (tool, calls) in by_tool {
+        let spill_ids: Vec<_> = calls.iter().map(|row| &row.spill_id).filter(|id| !id.is_empty()).collect();
+        let shortened = spill_ids.len();
+        let retrieved = spill_ids.iter().filter(|id| retrieved_ids.contains(*id)).count();
+        if retrieved >= MIN_RETRIEVALS && 2 * retrieved >= shortened {
+            let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
+            tools.push(OftenRetrieved { tool: tool.clone(), shortened, retrieved, setting });
+        }
+    }
+    tools
+}
+
+fn signed_thousands(number: i64) -> String {
+    let sign = if number < 0 { "-" } else { "" };
+    format!("{sign}{}", thousands(number.unsigned_abs() as usize))
 }

@@ -10,12 +10,13 @@ use tool_guardian_engine::config::Environment;
 
 use super::servers::masked_command;
 use crate::cli::terminal::{confirm, print};
-use crate::setup::carry::carry;
-use crate::setup::change::{is_router, is_switched_off};
 use crate::setup::client::{Client, Scope};
+use crate::setup::convert::convert;
 use crate::setup::draft::Draft;
+use crate::setup::guards::is_switched_off;
 use crate::setup::installs;
-use crate::setup::own::{self, Admission};
+use crate::setup::registration::is_router;
+use crate::setup::router_config::{self, AddOutcome};
 use crate::setup::source::Source;
 
 pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) -> Result<ExitCode> {
@@ -32,7 +33,7 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
         "no MCP servers were found.\nfix: name a client's config with --from, or use `tool-guardian setup add`"
     );
 
-    let before = own::entries(&config.value).count();
+    let before = router_config::entries(&config.value).count();
     for (source, file) in &sources {
         let owner = source.client.map_or("Servers", Client::title);
         print(&format!(
@@ -56,14 +57,14 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
         return Ok(ExitCode::SUCCESS);
     }
     super::require_someone_to_ask(is_confirmed)?;
-    let count = text::counted(own::entries(&config.value).count() - before, "server");
+    let count = text::counted(router_config::entries(&config.value).count() - before, "server");
     if !is_confirmed && !confirm(&format!("Add {count} to {}? [y/N]", config.path.display()))? {
         return super::declined();
     }
     let backup = config.refreshed()?.save(&environment)?;
     print(&format!(
         "Added {count}. {}\nNext: `tool-guardian doctor`.",
-        installs::saved(&config.path, backup.as_deref())
+        installs::describe_write(&config.path, backup.as_deref())
     ))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -97,7 +98,7 @@ fn import(
     if is_router(entry, environment) {
         return Ok(vec!["skipped: it is Tool Guardian itself".to_owned()]);
     }
-    let mut carried = match carry(name, entry, source, environment) {
+    let mut carried = match convert(name, entry, source, environment) {
         Ok(carried) => carried,
         Err(reason) => return Ok(vec![format!("cannot be carried: {reason}")]),
     };
@@ -105,10 +106,10 @@ fn import(
         carried.entry["disabled"] = true.into();
     }
     let state = if carried.entry["disabled"] == true { " (disabled)" } else { "" };
-    let verdict = match own::admit(&mut config.value, &carried)? {
-        Admission::Added => format!("{}{state}", masked_command(&carried.entry)),
-        Admission::Same(known) => format!("the same as {known}, and merged with it"),
-        Admission::Clash => {
+    let verdict = match router_config::add_server(&mut config.value, &carried)? {
+        AddOutcome::Added => format!("{}{state}", masked_command(&carried.entry)),
+        AddOutcome::MergedWith(known) => format!("the same as {known}, and merged with it"),
+        AddOutcome::NameTaken => {
             return Ok(vec![format!(
                 "clash: another server has that name, so this one is left out: {}",
                 masked_command(&carried.entry)

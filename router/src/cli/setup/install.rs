@@ -16,9 +16,10 @@ use crate::cli::configuration::usable;
 use crate::cli::runtime;
 use crate::cli::terminal::{confirm, print};
 use crate::load;
-use crate::setup::change::{Change, Target, Trial};
+use crate::setup::change::{Change, Trial};
 use crate::setup::client::{Client, Scope};
 use crate::setup::installs::Installs;
+use crate::setup::target::Target;
 
 /// A saving of fewer tokens than this can be lost again to the extra request that a look-up costs.
 const SMALL_SAVING: usize = 1_500;

@@ -18,8 +18,9 @@ use tool_guardian_engine::config::Environment;
 
 use super::args::Args;
 use super::terminal::print;
-use crate::setup::change::Target;
 use crate::setup::client::{Client, Scope};
+use crate::setup::hook::HookMode;
+use crate::setup::target::Target;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Setup {
@@ -107,7 +108,7 @@ pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
         scope: choice.scope,
         mode: flags.mode,
         config: flags.config.clone(),
-        hook: hook.as_ref().map(|mode| mode == "deny"),
+        hook: hook.as_ref().map(|mode| if mode == "deny" { HookMode::Deny } else { HookMode::Log }),
     };
     match command {
         Shared::Plan(Install { choice, hook }) => install::plan(&target(choice, hook), choice.yes, &environment),

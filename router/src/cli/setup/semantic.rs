@@ -16,7 +16,8 @@ use crate::cli::configuration::load_quietly;
 use crate::cli::runtime::block_on;
 use crate::cli::terminal::print;
 use crate::load;
-use crate::setup::draft::{self, Draft};
+use crate::setup::draft::Draft;
+use crate::setup::values;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Choice {
@@ -35,7 +36,7 @@ pub(in crate::cli) struct Choice {
 pub(super) fn run(choice: &Choice, args: &Args) -> Result<ExitCode> {
     let environment = Environment::of_process();
     let mut file = Draft::open(&config::location(&args.flags(), &environment)?)?;
-    let block = draft::reach(&mut file.value, &["toolGuardian"], json!({}))?;
+    let block = values::container_at(&mut file.value, &["toolGuardian"], json!({}))?;
     let block =
         block.as_object_mut().context("\"toolGuardian\" must be an object")?.entry("semantic").or_insert(json!({}));
     let mut members = block.as_object().cloned().unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::cli::terminal::print;
 use crate::cli::{configuration, runtime};
 use crate::load;
 use crate::setup::draft::Draft;
-use crate::setup::{installs, own, registration};
+use crate::setup::{installs, registration, router_config};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {
@@ -56,7 +56,7 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
         "that command is Tool Guardian itself, which cannot be its own server"
     );
     let mut file = Draft::open(&config::location(&args.flags(), &environment)?)?;
-    let servers = own::block(&mut file.value, name)?;
+    let servers = router_config::block(&mut file.value, name)?;
     ensure!(
         add.replace || !servers.contains_key(name),
         "there is a server {name} already.\nfix: choose another name, or add --replace"
@@ -120,8 +120,8 @@ fn split_pair(typed: &str, separator: char) -> Option<(&str, &str)> {
 pub(super) fn remove(name: &str, args: &Args) -> Result<ExitCode> {
     let environment = Environment::of_process();
     let mut file = Draft::open(&config::location(&args.flags(), &environment)?)?;
-    let known = text::list_within(own::entries(&file.value).map(|(name, _)| name), 500);
-    if own::block(&mut file.value, name)?.shift_remove(name).is_none() {
+    let known = text::list_within(router_config::entries(&file.value).map(|(name, _)| name), 500);
+    if router_config::block(&mut file.value, name)?.shift_remove(name).is_none() {
         bail!("{} has no server {name}. It has: {known}", file.path.display());
     }
     print(&format!("Removed {name}. {}", save(&file, &environment)?))?;
@@ -135,7 +135,7 @@ pub(super) fn save(file: &Draft, environment: &Environment) -> Result<String> {
     if had_consent {
         project::give_consent(&file.path, environment)?;
     }
-    Ok(installs::saved(&file.path, backup.as_deref()))
+    Ok(installs::describe_write(&file.path, backup.as_deref()))
 }
 
 #[derive(Serialize)]
@@ -151,7 +151,7 @@ pub(super) fn list(args: &Args) -> Result<ExitCode> {
     let file = Draft::open(&config::location(&args.flags(), &Environment::of_process())?)?;
     let groups = configuration::load_quietly(args)?.settings.groups;
     let mut servers = Vec::new();
-    for (name, entry) in own::entries(&file.value) {
+    for (name, entry) in router_config::entries(&file.value) {
         servers.push(ListedServer {
             name,
             command: masked_command(entry),

@@ -12,9 +12,9 @@ use super::finding::{self, Finding};
 use super::handshake;
 use super::servers::is_disabled;
 use crate::cli::runtime::block_on;
-use crate::setup::change::{Target, is_router};
 use crate::setup::client::Client;
-use crate::setup::registration;
+use crate::setup::registration::{self, is_router};
+use crate::setup::target::Target;
 
 /// With these variables the run leaves no file.
 const SWITCHED_OFF: [(&str, &str); 5] = [

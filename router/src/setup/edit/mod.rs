@@ -1,50 +1,61 @@
-//! Turns a change in a file's data into the smallest change in its text. Pure.
+//! Turns a change in a file's data into the smallest change in its text. Nothing here does I/O.
 
 mod json;
 mod toml;
 mod yaml;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
+use tool_guardian_engine::config::{self, ConfigError};
 
-use tool_guardian_engine::config;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ParseError {
+    #[error("{}, {mistake}", .path.display())]
+    Toml { path: PathBuf, mistake: toml::Mistake },
+    #[error(transparent)]
+    JsonOrYaml(ConfigError),
+    #[error("{} must hold keys and values.", .0.display())]
+    NotAnObject(PathBuf),
+}
 
-/// An empty file is an empty object. The error names the file, the line and the cause.
-pub(super) fn parse(path: &Path, text: &str) -> Result<Value, String> {
+/// An empty file is an empty object.
+pub(super) fn parse(path: &Path, text: &str) -> Result<Value, ParseError> {
     let value = if is_toml(path) {
-        toml::parse(text).map_err(|cause| format!("{}, {cause}", path.display()))?
+        toml::parse(text).map_err(|mistake| ParseError::Toml { path: path.to_owned(), mistake })?
     } else {
-        config::parse_value(path, text).map_err(|error| error.to_string())?
+        config::parse_value(path, text).map_err(ParseError::JsonOrYaml)?
     };
     match value {
         Value::Null => Ok(serde_json::json!({})),
         Value::Object(_) => Ok(value),
-        _ => Err(format!("{} must hold keys and values.", path.display())),
+        _ => Err(ParseError::NotAnObject(path.to_owned())),
     }
 }
 
-/// `None` unless the new text reads back as exactly `new`.
+/// Returns the edited text, or `None` if it would not read back as exactly `new`.
 pub(super) fn rewrite(path: &Path, text: &str, old: &Value, new: &Value) -> Option<String> {
-    let plain = text.replace("\r\n", "\n");
-    let (edited, comment) = match () {
-        () if is_toml(path) => (toml::rewrite(&plain, old, new)?, "#"),
-        () if config::is_yaml(path) => (yaml::rewrite(&plain, old, new), "#"),
-        () => (json::rewrite(&plain, old, new)?, "//"),
+    let original = text.replace("\r\n", "\n");
+    let (edited, marker) = if is_toml(path) {
+        (toml::rewrite(&original, old, new)?, "#")
+    } else if config::is_yaml(path) {
+        (yaml::rewrite(&original, old, new), "#")
+    } else {
+        (json::rewrite(&original, old, new)?, "//")
     };
-    // In their old places the comments may fall inside a new string of several lines.
-    let lost: String = plain.split_inclusive('\n').filter(|line| is_lost_comment(line, &edited, comment)).collect();
-    let candidates = [with_lost_comments(&plain, &edited, comment), format!("{edited}{lost}"), edited];
-    let right = candidates.into_iter().find(|candidate| parse(path, candidate).as_ref() == Ok(new))?;
-    Some(if text.contains("\r\n") { right.replace('\n', "\r\n") } else { right })
+    // In their old places the comments may fall inside a new string of several lines, so the end is tried next.
+    let lost: String = original.split_inclusive('\n').filter(|line| is_lost_comment(line, &edited, marker)).collect();
+    let candidates = [with_lost_comments(&original, &edited, marker), format!("{edited}{lost}"), edited];
+    let correct = candidates.into_iter().find(|candidate| parse(path, candidate).is_ok_and(|value| value == *new))?;
+    Some(if text.contains("\r\n") { correct.replace('\n', "\r\n") } else { correct })
 }
 
 fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-/// A comment above an entry that goes may be about the whole file, so lines of comment always stay.
+/// A comment above an entry that is removed may be about the whole file, so lines of comment always stay.
 fn with_lost_comments(before: &str, after: &str, marker: &str) -> String {
     let difference = TextDiff::from_lines(before, after);
     let kept = difference

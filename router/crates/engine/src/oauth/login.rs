@@ -14,7 +14,7 @@ use super::metadata::MetadataError;
 use super::registration::{self, RegistrationError};
 use super::{Challenge, scopes};
 use crate::config::{OAuth, Remote};
-use crate::store::tokens::{Grant, Stored, TokenFile};
+use crate::store::tokens::{Grant, StoredLogin, TokenFile};
 use crate::web::{self, ClientError, ClientOptions, RequestError};
 use crate::{tasks, wire};
 
@@ -120,7 +120,7 @@ async fn fresh_challenge(client: &reqwest::Client, remote: &Remote) -> Result<Op
 }
 
 /// The scopes of the last login are asked for again, so that gaining one scope does not lose another.
-fn required_scopes(settings: &OAuth, stored: &Stored, fresh: Option<&Challenge>) -> Vec<String> {
+fn required_scopes(settings: &OAuth, stored: &StoredLogin, fresh: Option<&Challenge>) -> Vec<String> {
     let granted = stored.grant.as_ref().map(|grant| grant.scopes.as_slice()).unwrap_or_default();
     let demanded_earlier = Challenge::parse(stored.challenge.as_deref().unwrap_or_default()).scopes();
     let demanded_now = fresh.map(Challenge::scopes).unwrap_or_default();

@@ -1,19 +1,19 @@
-//! The originals of shortened results: `<id>.txt`, the exact text, beside `<id>.json`, which says where it came from.
+//! Keeps the originals of shortened results. `<id>.txt` has the exact text, and `<id>.json` says where it came from.
 
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use tool_guardian_core::text;
 
 use super::files;
-use tool_guardian_core::text;
 
 const ID_PREFIX: &str = "sp_";
 const ID_DIGITS: usize = 12;
-/// A draft this old belongs to no running router.
-const STALE_DRAFT: Duration = Duration::from_secs(3600);
+/// A temporary file this old belongs to no running router.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Archive {
@@ -22,7 +22,7 @@ pub struct Archive {
     pub max_bytes: u64,
 }
 
-/// `sp_` and twelve hex digits, and so never a path.
+/// An id is `sp_` and twelve hex digits, so it is never a path.
 #[derive(Clone, PartialEq)]
 pub struct SpillId(String);
 
@@ -57,12 +57,27 @@ impl SpillId {
         let typed =
             typed.trim().trim_matches(['"', '\'', '`', '[', ']', ',']).trim_end_matches('.').to_ascii_lowercase();
         let digits = typed.strip_prefix(ID_PREFIX).unwrap_or(&typed);
-        (digits.len() == ID_DIGITS && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            .then(|| Self(format!("{ID_PREFIX}{digits}")))
+        if digits.len() != ID_DIGITS || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
+        Some(Self(format!("{ID_PREFIX}{digits}")))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl Entry {
+    fn of_file(file: &DirEntry) -> Option<Self> {
+        let name = file.file_name().into_string().ok()?;
+        let id = SpillId::parse(name.strip_suffix(".txt")?)?;
+        // `parse` also accepts spellings that no entry's file has.
+        if !name.starts_with(id.as_str()) {
+            return None;
+        }
+        let metadata = file.metadata().ok()?;
+        Some(Self { id, stored: metadata.modified().ok()?, bytes: metadata.len() })
     }
 }
 
@@ -84,11 +99,11 @@ impl Archive {
             files::write_atomically(&self.path(id, "txt"), text.as_bytes())?;
             files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;
             // The file system's own clock is too coarse to order entries that come quickly.
-            let _ = File::options()
-                .write(true)
-                .open(self.path(id, "txt"))
-                .and_then(|file| file.set_modified(SystemTime::now()));
+            if let Ok(file) = File::options().write(true).open(self.path(id, "txt")) {
+                let _ = file.set_modified(SystemTime::now());
+            }
         }
+        // The originals are stored, so a failure to prune is no failure of this call.
         let _ = self.remove_oldest(self.keep, |id| originals.iter().any(|original| original.id == *id));
         Ok(())
     }
@@ -97,25 +112,17 @@ impl Archive {
         File::open(self.path(id, "txt"))
     }
 
-    /// Empty if it is missing or damaged: the text is what matters.
+    /// Returns an empty label if it is missing or damaged, because the text is what matters.
     pub fn label(&self, id: &SpillId) -> Label {
-        std::fs::read(self.path(id, "json"))
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default()
+        let bytes = std::fs::read(self.path(id, "json")).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    /// Newest first. Files that are not entries are left out, and so never pruned.
+    /// Returns the entries, newest first. Other files are left out, and so are never pruned.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
-        let entry = |file: std::fs::DirEntry| {
-            let name = file.file_name().into_string().ok()?;
-            let id = SpillId::parse(name.strip_suffix(".txt")?).filter(|id| name.starts_with(id.as_str()))?;
-            let metadata = file.metadata().ok()?;
-            Some(Entry { id, stored: metadata.modified().ok()?, bytes: metadata.len() })
-        };
         let mut entries: Vec<_> = match std::fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            files => files?.flatten().filter_map(entry).collect(),
+            files => files?.flatten().filter_map(|file| Entry::of_file(&file)).collect(),
         };
         entries.sort_by(|a, b| b.stored.cmp(&a.stored).then_with(|| a.id.0.cmp(&b.id.0)));
         Ok(entries)
@@ -124,27 +131,31 @@ impl Archive {
     /// Keeps the newest `keep` within the byte cap, and returns those that it removed.
     pub fn prune(&self, keep: usize) -> io::Result<Vec<Entry>> {
         let _lock = self.lock();
-        files::remove_drafts(&self.folder, STALE_DRAFT);
+        files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         self.remove_oldest(keep, |_| false)
     }
 
     fn remove_oldest(&self, keep: usize, is_needed: impl Fn(&SpillId) -> bool) -> io::Result<Vec<Entry>> {
-        let (mut entries, mut count, mut bytes) = (self.entries()?, 0, 0);
-        entries.retain(|entry| {
-            (count, bytes) = (count + 1, bytes + entry.bytes);
-            (count > keep || bytes > self.max_bytes) && !is_needed(&entry.id)
-        });
-        for entry in &entries {
-            std::fs::remove_file(self.path(&entry.id, "txt"))?;
-            let _ = std::fs::remove_file(self.path(&entry.id, "json"));
+        let mut removed = Vec::new();
+        let mut bytes_so_far = 0;
+        for (index, entry) in self.entries()?.into_iter().enumerate() {
+            bytes_so_far += entry.bytes;
+            let is_over_limit = index >= keep || bytes_so_far > self.max_bytes;
+            if is_over_limit && !is_needed(&entry.id) {
+                std::fs::remove_file(self.path(&entry.id, "txt"))?;
+                let _ = std::fs::remove_file(self.path(&entry.id, "json"));
+                removed.push(entry);
+            }
         }
-        Ok(entries)
+        Ok(removed)
     }
 
     /// Keeps another router from pruning, as old, an entry that is being stored again. Not every system can lock a
     /// folder; each file is still replaced whole.
     fn lock(&self) -> Option<File> {
-        File::open(&self.folder).ok().filter(|folder| folder.lock().is_ok())
+        let folder = File::open(&self.folder).ok()?;
+        folder.lock().ok()?;
+        Some(folder)
     }
 
     fn path(&self, id: &SpillId, extension: &str) -> PathBuf {

@@ -1,13 +1,15 @@
 //! Creates files that only their owner can read, and replaces them whole.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{DirBuilder, DirEntry, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const DRAFT_PREFIX: &str = ".tool-guardian-draft-";
+use tempfile::NamedTempFile;
+
+const TEMPORARY_PREFIX: &str = ".tool-guardian-draft-";
 
 /// A reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -15,41 +17,60 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 pub fn copy_atomically(path: &Path, mut content: impl io::Read) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, create_parent(path)?)?;
-    io::copy(&mut content, draft.as_file_mut())?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    let mut temporary = temporary_file_beside(path)?;
+    io::copy(&mut content, temporary.as_file_mut())?;
+    temporary.persist(path)?;
+    Ok(())
 }
 
 /// Does what [`write_atomically`] does, for a file that is not ours. A link is followed, and the permissions stay.
 pub fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let dangling = || Ok::<_, io::Error>(path.with_file_name(path.read_link()?));
-    let real = path.canonicalize().or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned());
-    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, create_parent(&real)?)?;
-    draft.write_all(content)?;
-    if let Ok(metadata) = real.metadata() {
-        draft.as_file().set_permissions(metadata.permissions())?;
+    let real_path = follow_links(path);
+    let mut temporary = temporary_file_beside(&real_path)?;
+    temporary.write_all(content)?;
+    if let Ok(metadata) = real_path.metadata() {
+        temporary.as_file().set_permissions(metadata.permissions())?;
     }
-    draft.as_file().sync_all()?;
-    draft.persist(real).map(drop).map_err(|failure| failure.error)
+    temporary.as_file().sync_all()?;
+    temporary.persist(real_path)?;
+    Ok(())
+}
+
+fn follow_links(path: &Path) -> PathBuf {
+    if let Ok(real_path) = path.canonicalize() {
+        real_path
+    } else if let Ok(missing_target) = path.read_link() {
+        path.with_file_name(missing_target)
+    } else {
+        path.to_owned()
+    }
+}
+
+fn temporary_file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::with_prefix_in(TEMPORARY_PREFIX, create_parent(path)?)
 }
 
 /// Returns a folder's entries, sorted. A folder that cannot be read has none.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let Ok(entries) = std::fs::read_dir(folder) else { return Vec::new() };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
 /// Removes the temporary files that a killed router left behind.
-pub(super) fn remove_drafts(folder: &Path, older_than: Duration) {
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    for draft in files.filter(|file| file.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)) {
-        let age = draft.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age > Some(older_than) {
-            let _ = std::fs::remove_file(draft.path());
+pub(super) fn remove_temporary_files(folder: &Path, older_than: Duration) {
+    let Ok(files) = std::fs::read_dir(folder) else { return };
+    for file in files.flatten() {
+        let is_temporary = file.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
+        if is_temporary && age_of(&file).is_some_and(|age| age > older_than) {
+            let _ = std::fs::remove_file(file.path());
         }
     }
+}
+
+fn age_of(file: &DirEntry) -> Option<Duration> {
+    file.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 pub fn open_for_append(path: &Path) -> io::Result<File> {
@@ -84,8 +105,12 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 }
 
 fn create_parent(path: &Path) -> io::Result<&Path> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    create_folder(parent).map(|()| parent)
+    let parent = match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
+    };
+    create_folder(parent)?;
+    Ok(parent)
 }
 
 pub(super) fn create_folder(path: &Path) -> io::Result<()> {

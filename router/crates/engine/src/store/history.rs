@@ -1,15 +1,20 @@
-//! Reads the call log back: its rotated files too, the Python version's rows, and past any torn line.
+//! Reads the call log back, with its rotated files and the Python version's rows. A half-written line is skipped.
 
+use std::io;
 use std::path::Path;
 
 use serde_json::Value;
+use tool_guardian_core::text::one_line;
 
 use super::files;
+
+/// Numbers are capped at this, so that a damaged row cannot overflow a sum.
+const MAX_NUMBER: f64 = 1e12;
 
 #[derive(Default)]
 pub struct Row {
     pub kind: String,
-    pub ts: String,
+    pub timestamp: String,
     pub session: String,
     pub client: String,
     pub tool: String,
@@ -23,26 +28,26 @@ pub struct Row {
     pub final_chars: u64,
 }
 
-/// Oldest first. A log that does not exist has no rows.
-pub fn read(call_log: &Path) -> std::io::Result<Vec<Row>> {
+/// Returns the rows, oldest first. A log that does not exist has none.
+pub fn read(call_log: &Path) -> io::Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for path in
-        [".3", ".2", ".1", ""].map(|suffix| files::with_suffix(call_log, suffix)).iter().filter(|path| path.exists())
-    {
-        rows.extend(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.lines().filter_map(row));
+    for suffix in [".3", ".2", ".1", ""] {
+        let path = files::with_suffix(call_log, suffix);
+        if path.exists() {
+            let bytes = std::fs::read(path)?;
+            rows.extend(encoding_rs::UTF_8.decode(&bytes).0.lines().filter_map(parse_row));
+        }
     }
     Ok(rows)
 }
 
-fn row(line: &str) -> Option<Row> {
-    // A whole row may be glued to the end of a torn one.
-    let parsed: Value =
-        serde_json::from_str(line).ok().or_else(|| serde_json::from_str(&line[line.rfind("{\"kind\"")?..]).ok())?;
-    let text = |key: &str| tool_guardian_core::text::one_line(parsed[key].as_str().unwrap_or_default());
-    let number = |key: &str| parsed[key].as_f64().unwrap_or_default().min(1e12) as u64;
+fn parse_row(line: &str) -> Option<Row> {
+    let parsed = parse_json(line)?;
+    let text = |key: &str| one_line(parsed[key].as_str().unwrap_or_default());
+    let number = |key: &str| parsed[key].as_f64().unwrap_or_default().min(MAX_NUMBER) as u64;
     Some(Row {
         kind: parsed["kind"].as_str()?.to_owned(),
-        ts: text("ts"),
+        timestamp: text("ts"),
         session: text("session"),
         client: text("client"),
         tool: text("tool"),
@@ -57,10 +62,28 @@ fn row(line: &str) -> Option<Row> {
     })
 }
 
+fn parse_json(line: &str) -> Option<Value> {
+    if let Ok(value) = serde_json::from_str(line) {
+        return Some(value);
+    }
+    // A whole row may follow a half-written one on the same line.
+    let last_row_start = line.rfind("{\"kind\"")?;
+    serde_json::from_str(&line[last_row_start..]).ok()
+}
+
 impl Row {
-    /// It was meant for a server's tool.
+    pub fn is_bypass(&self) -> bool {
+        self.kind == "bypass"
+    }
+
+    /// Returns whether the model called any of the router's tools.
+    pub fn is_router_use(&self) -> bool {
+        self.kind == "router"
+    }
+
+    /// Returns whether the call was meant for a server's tool.
     pub fn is_call(&self) -> bool {
-        self.kind == "router" && self.tool.starts_with("call_")
+        self.is_router_use() && self.tool.starts_with("call_")
     }
 
     pub fn is_retrieval(&self) -> bool {
