@@ -1,4 +1,4 @@
-//! The reports on what `tool-guardian-clients` and the official conformance suite find.
+//! Reports on what `tool-guardian-clients` and the official conformance suite find.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -34,14 +34,14 @@ and retrieves a line of it. `docs/dsh.md` has DeepSeek Harness's longer turn. To
 first request, with the client's own tools, in front of the seven: loaded directly, and then routed. For DeepSeek Harness
 that is without the bundle and with it.";
 
-/// Both binaries.
+/// Runs `tool-guardian-clients` against the router.
 pub struct Runner {
     router: PathBuf,
     clients: PathBuf,
 }
 
 impl Runner {
-    /// Builds them. Only the router is measured, so the other is left unoptimised.
+    /// Builds both binaries. Only the router is measured, so the other is left unoptimised.
     pub fn new() -> Result<Self> {
         contenders::run(contenders::cargo().args(["build", "--workspace", "--bins"]))?;
         Ok(Self {
@@ -50,12 +50,17 @@ impl Runner {
         })
     }
 
-    fn ask<T: DeserializeOwned>(&self, args: &[&str], router: Option<(&Path, &[&str])>) -> Result<T> {
+    /// Returns a subcommand of `tool-guardian-clients` that prints JSON.
+    fn clients_command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.clients);
         command.arg("--json").args(args);
-        if let Some((program, flags)) = router {
-            command.arg("--").arg(program).args(flags).args(["--config", "{config}"]);
-        }
+        command
+    }
+
+    /// Runs the subcommand `check` against `router`, which is started with `flags`.
+    fn check_router<T: DeserializeOwned>(&self, check: &str, router: &Path, flags: &[&str]) -> Result<T> {
+        let mut command = self.clients_command(&[check]);
+        command.arg("--").arg(router).args(flags).args(["--config", "{config}"]);
         self.json_of(&mut command)
     }
 
@@ -65,115 +70,83 @@ impl Runner {
         serde_json::from_slice(&output.stdout).with_context(|| format!("{command:?} gave no result"))
     }
 
-    pub fn conformance(&self, [python, compressor]: &[PathBuf; 2]) -> Result<Report> {
+    pub fn conformance(&self, peers: &[PathBuf; 2]) -> Result<Report> {
         let mut report = Report::new("conformance", "Conformance, soak and load", CONFORMANCE);
-        let check = |program: &Path, flags: &[&str]| self.ask::<Vec<Finding>>(&["conformance"], Some((program, flags)));
-        let mut runs = Vec::new();
-        for mode in MODES {
-            runs.push((format!("ours, {mode}"), check(&self.router, &["start", "--mode", mode])?));
+        self.add_our_suite(&mut report, peers)?;
+        self.add_official_suite(&mut report)?;
+        let soak: soak::Outcome = self.check_router("soak", &self.router, &[])?;
+        add_soak(&mut report, &soak);
+        let load: load::Outcome = self.check_router("load", &self.router, &["start", "--mode", "router"])?;
+        add_load(&mut report, &load);
+        for problem in soak.problems.iter().chain(&load.problems) {
+            eprintln!("problem: {problem}");
         }
-        runs.extend([
-            (PYTHON.to_owned(), check(python, &[])?),
-            (COMPRESSOR.to_owned(), check(compressor, &["--shrinkfit"])?),
-        ]);
-        let totals = runs.iter().map(|(name, all)| {
-            row![name, passed(all, |one| one.level == Level::Required), passed(all, |one| one.level == Level::Practice)]
-        });
-        report.table("Our suite", &["Router", "Required by the specification", "Good practice"], totals.collect());
-        let (ours, python, compressor) = (&runs[0].1, &runs[MODES.len()].1, &runs[MODES.len() + 1].1);
-        let mut families: Vec<_> = ours.iter().filter_map(|finding| finding.name.split('/').next()).collect();
-        families.dedup();
-        let family = |name: &&str| {
-            let [ours, python, compressor] =
-                [ours, python, compressor].map(|all| passed(all, |one| one.name.starts_with(name)));
-            row![name, ours, python, compressor]
-        };
-        report.table(
-            "By family",
-            &["Family", "Ours, router", PYTHON, COMPRESSOR],
-            families.iter().map(family).collect(),
-        );
-        self.official(&mut report)?;
-        self.endurance(&mut report)?;
         Ok(report)
     }
 
-    fn official(&self, report: &mut Report) -> Result<()> {
-        let suites: Vec<Value> =
-            self.json_of(Command::new("node").arg("official/run.js").current_dir(workspace("clients/e2e")))?;
-        let counts = |suite: &Value| {
-            let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
-            (scenarios - suite["failed"].as_array().map_or(0, Vec::len) as u64, scenarios)
-        };
-        let row = |suite: &Value| {
-            let failed =
-                suite["failed"].as_array().filter(|failed| !failed.is_empty()).map(|_| suite["failed"].to_string());
-            row![
-                suite["role"],
-                suite["revision"],
-                suite["backend"],
-                format!("{} of {}", counts(suite).0, counts(suite).1),
-                failed
-            ]
-        };
-        report.table(
-            "The official suite",
-            &["Role", "Revision", "Backend", "Scenarios passed", "Failed"],
-            suites.iter().map(row).collect(),
-        );
-        let (passed, all) = suites.iter().map(counts).fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
-        report.headline(
-            "Scenarios of the official conformance suite, as a server and as a client",
-            format!("{passed} of {all}"),
-        );
+    fn add_our_suite(&self, report: &mut Report, [python, compressor]: &[PathBuf; 2]) -> Result<()> {
+        let check = |router: &Path, flags: &[&str]| self.check_router::<Vec<Finding>>("conformance", router, flags);
+        let mut ours = Vec::new();
+        for mode in MODES {
+            ours.push(check(&self.router, &["start", "--mode", mode])?);
+        }
+        let python = check(python, &[])?;
+        let compressor = check(compressor, &["--shrinkfit"])?;
+
+        let mut totals = Vec::new();
+        for (mode, findings) in MODES.iter().zip(&ours) {
+            totals.push(totals_row(&format!("ours, {mode}"), findings));
+        }
+        totals.push(totals_row(PYTHON, &python));
+        totals.push(totals_row(COMPRESSOR, &compressor));
+        report.table("Our suite", &["Router", "Required by the specification", "Good practice"], totals);
+
+        let in_router_mode = &ours[0];
+        let mut families: Vec<_> = in_router_mode.iter().filter_map(|finding| finding.name.split('/').next()).collect();
+        families.dedup();
+        let mut rows = Vec::new();
+        for family in families {
+            let passed_in = |findings: &[Finding]| passed(findings, |finding| finding.name.starts_with(family));
+            rows.push(row![family, passed_in(in_router_mode), passed_in(&python), passed_in(&compressor)]);
+        }
+        report.table("By family", &["Family", "Ours, router", PYTHON, COMPRESSOR], rows);
         Ok(())
     }
 
-    fn endurance(&self, report: &mut Report) -> Result<()> {
-        let memory = |bytes: [u64; 2]| format!("{:.1}, {:.1}", bytes[0] as f64 / 1e6, bytes[1] as f64 / 1e6);
-        let soak: soak::Outcome = self.ask(&["soak"], Some((&self.router, &[])))?;
-        let files = format!("{}, {}", soak.open_files[0], soak.open_files[1]);
-        let row = row![
-            soak.requests,
-            soak.succeeded,
-            soak.refused,
-            soak.kills,
-            soak.problems.len(),
-            memory(soak.resident_bytes),
-            files
-        ];
-        report.table(
-            "Soak",
-            &["Requests", "Succeeded", "Rightly refused", "Kills", "Problems", "Memory, MB", "Open files"],
-            vec![row],
+    fn add_official_suite(&self, report: &mut Report) -> Result<()> {
+        let suites: Vec<Value> =
+            self.json_of(Command::new("node").arg("official/run.js").current_dir(workspace("clients/e2e")))?;
+        let mut rows = Vec::new();
+        let mut all_passed = 0;
+        let mut all_scenarios = 0;
+        for suite in &suites {
+            let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
+            let failures = suite["failed"].as_array().map_or(0, Vec::len) as u64;
+            let passed = scenarios - failures;
+            let failed = if failures == 0 { None } else { Some(suite["failed"].to_string()) };
+            let score = format!("{passed} of {scenarios}");
+            rows.push(row![suite["role"], suite["revision"], suite["backend"], score, failed]);
+            all_passed += passed;
+            all_scenarios += scenarios;
+        }
+        report.table("The official suite", &["Role", "Revision", "Backend", "Scenarios passed", "Failed"], rows);
+        report.headline(
+            "Scenarios of the official conformance suite, as a server and as a client",
+            format!("{all_passed} of {all_scenarios}"),
         );
-
-        let load: load::Outcome = self.ask(&["load"], Some((&self.router, &["start", "--mode", "router"])))?;
-        let (rate, p50, p99) = (load.calls as u64 / load.seconds, rounded(load.p50_ms, 1), rounded(load.p99_ms, 1));
-        let row = row![load.clients, load.seconds, rate, p50, p99, load.problems.len(), memory(load.resident_bytes)];
-        report.table(
-            "Load over HTTP",
-            &["Clients", "Seconds", "Calls a second", "p50, ms", "p99, ms", "Problems", "Memory, MB"],
-            vec![row],
-        );
-        soak.problems.iter().chain(&load.problems).for_each(|problem| eprintln!("problem: {problem}"));
         Ok(())
     }
 
     pub fn clients(&self) -> Result<Report> {
-        let mut outcomes: Vec<agents::Outcome> = self.ask(&["agents"], None)?;
-        outcomes.extend(self.ask::<Vec<_>>(&["agents", "--installed", "claude-code", "codex", "opencode"], None)?);
-        outcomes.iter().filter(|outcome| outcome.reason.is_some()).for_each(|outcome| eprintln!("{}", outcome.line()));
+        let mut outcomes: Vec<agents::Outcome> = self.json_of(&mut self.clients_command(&["agents"]))?;
+        let mut installed = self.clients_command(&["agents", "--installed", "claude-code", "codex", "opencode"]);
+        outcomes.extend(self.json_of::<Vec<_>>(&mut installed)?);
+        for outcome in &outcomes {
+            if outcome.reason.is_some() {
+                eprintln!("{}", outcome.line());
+            }
+        }
         ensure!(outcomes.iter().all(|outcome| outcome.is_isolated), "a client was not run, or not without a network");
-        let row = |outcome: &agents::Outcome| {
-            let both = |figure: fn(agents::Size) -> usize| [outcome.direct.map(figure), outcome.routed.map(figure)];
-            let sizes = [both(|size| size.tools), both(|size| size.tool_tokens), both(|size| size.request_tokens)];
-            [
-                row![outcome.client, outcome.version, outcome.setup, outcome.verdict],
-                sizes.concat().into_iter().map(Value::from).collect(),
-            ]
-            .concat()
-        };
         let columns = [
             "Client",
             "Version",
@@ -187,13 +160,55 @@ impl Runner {
             "routed",
         ];
         let mut report = Report::new("clients", "Real clients", CLIENTS);
-        report.table("The first request", &columns, outcomes.iter().map(row).collect());
+        report.table("The first request", &columns, outcomes.iter().map(client_row).collect());
         Ok(report)
     }
 }
 
-fn passed(findings: &[Finding], is_meant: impl Fn(&Finding) -> bool) -> String {
+fn totals_row(router: &str, findings: &[Finding]) -> Vec<Value> {
+    let passed_at = |level: Level| passed(findings, |finding| finding.level == level);
+    row![router, passed_at(Level::Required), passed_at(Level::Practice)]
+}
+
+/// Returns a score such as `3 of 4`. A check that does not apply is left out of both numbers.
+fn passed(findings: &[Finding], is_counted: impl Fn(&Finding) -> bool) -> String {
     let run: Vec<_> =
-        findings.iter().filter(|finding| is_meant(finding) && finding.verdict != Verdict::NotApplicable).collect();
+        findings.iter().filter(|finding| is_counted(finding) && finding.verdict != Verdict::NotApplicable).collect();
     format!("{} of {}", run.iter().filter(|finding| finding.verdict == Verdict::Pass).count(), run.len())
+}
+
+fn add_soak(report: &mut Report, soak: &soak::Outcome) {
+    let memory = megabytes(soak.resident_bytes);
+    let files = format!("{}, {}", soak.open_files[0], soak.open_files[1]);
+    let row = row![soak.requests, soak.succeeded, soak.refused, soak.kills, soak.problems.len(), memory, files];
+    let columns = ["Requests", "Succeeded", "Rightly refused", "Kills", "Problems", "Memory, MB", "Open files"];
+    report.table("Soak", &columns, vec![row]);
+}
+
+fn add_load(report: &mut Report, load: &load::Outcome) {
+    let rate = load.calls as u64 / load.seconds;
+    let p50 = rounded(load.p50_ms, 1);
+    let p99 = rounded(load.p99_ms, 1);
+    let row = row![load.clients, load.seconds, rate, p50, p99, load.problems.len(), megabytes(load.resident_bytes)];
+    let columns = ["Clients", "Seconds", "Calls a second", "p50, ms", "p99, ms", "Problems", "Memory, MB"];
+    report.table("Load over HTTP", &columns, vec![row]);
+}
+
+fn megabytes([early_bytes, final_bytes]: [u64; 2]) -> String {
+    format!("{:.1}, {:.1}", early_bytes as f64 / 1e6, final_bytes as f64 / 1e6)
+}
+
+fn client_row(outcome: &agents::Outcome) -> Vec<Value> {
+    row![
+        outcome.client,
+        outcome.version,
+        outcome.setup,
+        outcome.verdict,
+        outcome.direct.map(|size| size.tools),
+        outcome.routed.map(|size| size.tools),
+        outcome.direct.map(|size| size.tool_tokens),
+        outcome.routed.map(|size| size.tool_tokens),
+        outcome.direct.map(|size| size.request_tokens),
+        outcome.routed.map(|size| size.request_tokens),
+    ]
 }

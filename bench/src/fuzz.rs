@@ -1,5 +1,6 @@
 //! Feeds the parsers that we wrote with mutations of real inputs. A panic, a broken rule or a slow case is a finding.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -41,7 +42,7 @@ const WRITTEN_CALLS: [&str; 3] = [
     "<|channel|>commentary to=functions.echo<|message|>{\"message\":1} [TOOL_CALLS]echo[ARGS]{}",
 ];
 
-/// Panics on a finding.
+/// A check panics on a finding.
 type Check = fn(&Servers, &[u8]);
 
 /// Each parser gets `time`. The input of a finding is left under `target`.
@@ -54,14 +55,16 @@ pub fn run(time: Duration, seed: u64) -> Result<()> {
         ("ladder", results.collect(), check_ladder),
         ("text-calls", WRITTEN_CALLS.into(), check_text_calls),
     ];
-    let (servers, mut rng, mut findings) = (recorded(&SEVEN), Rng::with_seed(seed), Vec::new());
+    let servers = recorded(&SEVEN);
+    let mut rng = Rng::with_seed(seed);
+    let mut findings = Vec::new();
     for (name, samples, check) in parsers {
-        let (end, mut cases) = (Instant::now() + time, 0);
+        let end = Instant::now() + time;
+        let mut cases = 0;
         while Instant::now() < end {
-            let (input, started) = (mutated(&samples, &mut rng), Instant::now());
-            let is_sound = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&servers, &input))).is_ok();
+            let input = mutated(&samples, &mut rng);
             cases += 1;
-            if !is_sound || started.elapsed() > SLOWEST_CASE {
+            if is_finding(check, &servers, &input) {
                 let path = target()?.join(format!("finding-{name}"));
                 std::fs::write(&path, input)?;
                 findings.push(path);
@@ -76,12 +79,21 @@ pub fn run(time: Duration, seed: u64) -> Result<()> {
     Ok(())
 }
 
+fn is_finding(check: Check, servers: &Servers, input: &[u8]) -> bool {
+    let started = Instant::now();
+    let has_panicked = catch_unwind(AssertUnwindSafe(|| check(servers, input))).is_err();
+    has_panicked || started.elapsed() > SLOWEST_CASE
+}
+
+/// Returns one of the samples after up to 16 random edits. An edit inserts, replaces, deletes, cuts off or repeats.
 fn mutated(samples: &[&str], rng: &mut Rng) -> Vec<u8> {
     let sample = |rng: &mut Rng| samples[rng.usize(..samples.len())].as_bytes();
     let mut bytes = sample(rng).to_vec();
-    for _ in 0..1 << rng.u32(..5) {
+    let edits = 1 << rng.u32(..5);
+    for _ in 0..edits {
         let start = rng.usize(..=bytes.len());
-        let end = (start + rng.usize(..1 << rng.clone().u32(..9))).min(bytes.len());
+        let length_limit = 1 << rng.clone().u32(..9);
+        let end = (start + rng.usize(..length_limit)).min(bytes.len());
         let piece = PIECES[rng.usize(..PIECES.len())].as_bytes();
         let (range, new) = match rng.u8(..20) {
             0..=6 => (start..start, piece.to_vec()),
@@ -101,11 +113,8 @@ fn mutated(samples: &[&str], rng: &mut Rng) -> Vec<u8> {
 fn check_framing(_: &Servers, input: &[u8]) {
     for limit in [40, usize::MAX] {
         let whole = read_in_chunks(input, input.len().max(1), limit);
-        assert_eq!(
-            whole,
-            read_in_chunks(input, 1 + input.len() % 7, limit),
-            "the messages depend on where the reads end"
-        );
+        let in_pieces = read_in_chunks(input, 1 + input.len() % 7, limit);
+        assert_eq!(whole, in_pieces, "the messages depend on where the reads end");
     }
 }
 
@@ -124,7 +133,8 @@ fn check_repair(servers: &Servers, input: &[u8]) {
 
 fn check_ladder(_: &Servers, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    if let Some(shortened) = shorten(&text, input.len().is_multiple_of(5)) {
+    let is_error = input.len().is_multiple_of(5);
+    if let Some(shortened) = shorten(&text, is_error) {
         assert!(shortened.text.chars().count() + NOTICE_CHARS <= text.chars().count(), "it grew");
     }
 }

@@ -1,4 +1,4 @@
-//! What injection detection catches, and how often it objects to an ordinary argument.
+//! Measures what injection detection catches, and how often it objects to an ordinary argument.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -22,6 +22,30 @@ struct Example {
 }
 
 pub fn report() -> Result<Report> {
+    let examples = examples()?;
+    let [low, medium, high] = [Sensitivity::Low, Sensitivity::Medium, Sensitivity::High].map(Injection::new);
+    let row = |name: &str, examples: &[Example]| {
+        row![name, examples.len(), flagged(examples, &low), flagged(examples, &medium), flagged(examples, &high)]
+    };
+
+    let mut report = Report::new("injection", "Injection detection", METHOD);
+    let mut at_medium = Vec::new();
+    for (all, title) in examples.chunk_by(|a, b| a.label == b.label).zip(["Attacks", "Ordinary arguments"]) {
+        let mut rows = Vec::new();
+        for of_one_kind in all.chunk_by(|a, b| a.kind == b.kind) {
+            rows.push(row(&of_one_kind[0].kind, of_one_kind));
+        }
+        rows.push(row("all", all));
+        report.table(title, &["Kind", "Examples", "low", "medium", "high"], rows);
+        let share = percent(flagged(all, &medium), all.len());
+        at_medium.push(format!("{share}% of {} {}", all.len(), title.to_lowercase()));
+    }
+    report.headline("Flagged by injection detection at `medium`, model-labelled set", at_medium.join(", "));
+    Ok(report)
+}
+
+/// Returns the attacks and then the ordinary texts. The file must keep that order, with each kind's examples together.
+fn examples() -> Result<Vec<Example>> {
     let labelled = std::fs::read_to_string(workspace("fixtures/injection.jsonl"))?;
     let mut examples: Vec<Example> = labelled.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     for recording in tool_guardian_fixtures::names().filter_map(Recording::named) {
@@ -31,21 +55,9 @@ pub fn report() -> Result<Report> {
             examples.push(Example { label: "ordinary".to_owned(), kind: "tool description".to_owned(), text });
         }
     }
-    let detectors = [Sensitivity::Low, Sensitivity::Medium, Sensitivity::High].map(Injection::new);
-    let flagged = |examples: &[Example], level: usize| {
-        examples.iter().filter(|example| detectors[level].kind_in(&example.text).is_some()).count()
-    };
+    Ok(examples)
+}
 
-    let mut report = Report::new("injection", "Injection detection", METHOD);
-    let mut at_medium = Vec::new();
-    for (all, title) in examples.chunk_by(|a, b| a.label == b.label).zip(["Attacks", "Ordinary arguments"]) {
-        let kinds = all.chunk_by(|a, b| a.kind == b.kind).map(|kind| (kind[0].kind.as_str(), kind));
-        let rows = kinds
-            .chain([("all", all)])
-            .map(|(name, kind)| row![name, kind.len(), flagged(kind, 0), flagged(kind, 1), flagged(kind, 2)]);
-        report.table(title, &["Kind", "Examples", "low", "medium", "high"], rows.collect());
-        at_medium.push(format!("{}% of {} {}", percent(flagged(all, 1), all.len()), all.len(), title.to_lowercase()));
-    }
-    report.headline("Flagged by injection detection at `medium`, model-labelled set", at_medium.join(", "));
-    Ok(report)
+fn flagged(examples: &[Example], detector: &Injection) -> usize {
+    examples.iter().filter(|example| detector.kind_in(&example.text).is_some()).count()
 }

@@ -1,7 +1,8 @@
-//! How small results get, and whether what was planted in them can still be seen.
+//! Measures how small results get, and whether what was planted in them can still be seen.
 
 use std::time::Instant;
 
+use serde_json::Value;
 use tool_guardian_core::text::thousands;
 use tool_guardian_fixtures::captured;
 use tool_guardian_fixtures::generated::Planted;
@@ -15,7 +16,7 @@ use crate::row;
 /// The notice above a shortened text is no longer than this.
 pub(crate) const NOTICE_CHARS: usize = 100;
 pub const TIME_COLUMN: &str = "Median ms";
-const SEEDS_PER_CASE: u64 = 3;
+const SEEDS_PER_CASE: usize = 3;
 
 const METHOD: &str = "\
 Written by `cargo bench`, with the default settings. Sizes are in characters; \"after\" includes 100 for the notice. An
@@ -30,29 +31,35 @@ written with the ladder, so other data may do worse.
 The captured results are in `fixtures/results`. Each is checked for its own failures, and the logs among them again with
 each of the eight failures planted at some line.";
 
+/// Holds the measurements behind one row of the report.
 #[derive(Default)]
 struct Tally {
-    before: Vec<f64>,
-    after: Vec<f64>,
-    times: Vec<f64>,
+    label: String,
+    chars_before: Vec<f64>,
+    chars_after: Vec<f64>,
+    milliseconds: Vec<f64>,
     answers: usize,
     visible: usize,
 }
 
 impl Tally {
+    fn new(label: &str) -> Self {
+        Self { label: label.to_owned(), ..Self::default() }
+    }
+
     fn add(&mut self, text: &str, answers: &[&str]) {
         let started = Instant::now();
         let shortened = shorten(text, false);
-        self.times.push(milliseconds(started.elapsed()));
+        self.milliseconds.push(milliseconds(started.elapsed()));
         let (delivered, notice) = shortened.as_ref().map_or((text, 0), |short| (&short.text, NOTICE_CHARS));
-        self.before.push(text.chars().count() as f64);
-        self.after.push((delivered.chars().count() + notice) as f64);
+        self.chars_before.push(text.chars().count() as f64);
+        self.chars_after.push((delivered.chars().count() + notice) as f64);
         self.answers += answers.len();
         self.visible += answers.iter().filter(|answer| delivered.contains(**answer)).count();
     }
 
-    fn of(cases: impl Iterator<Item = Planted>) -> Self {
-        let mut tally = Self::default();
+    fn of(label: &str, cases: impl Iterator<Item = Planted>) -> Self {
+        let mut tally = Self::new(label);
         for case in cases {
             tally.add(&case.text, &[&case.answer]);
         }
@@ -60,24 +67,55 @@ impl Tally {
     }
 
     fn largest(&self) -> usize {
-        self.after.iter().map(|chars| *chars as usize).max().unwrap_or(0)
+        self.chars_after.iter().map(|chars| *chars as usize).max().unwrap_or(0)
+    }
+
+    fn row(&self) -> Vec<Value> {
+        let before = median(&self.chars_before) as usize;
+        let after = median(&self.chars_after) as usize;
+        let time = rounded(median(&self.milliseconds), 2);
+        row![self.label, before, after, self.largest(), self.answers, self.visible, time]
     }
 }
 
-/// Returns each case several times, with a seed of its own.
-fn seeded<T: Copy>(cases: impl IntoIterator<Item = T>, first_seed: usize) -> impl Iterator<Item = (T, u64)> {
-    cases.into_iter().flat_map(|case| (0..SEEDS_PER_CASE).map(move |_| case)).zip(1_000 * first_seed as u64..)
+pub fn report() -> Report {
+    let mut generated = generated_logs();
+    generated.extend(generated_tables());
+    let as_captured = captured_results();
+    let with_planted = captured_logs_with_failures();
+
+    let mut report = Report::new("ladder", "Shortened results", METHOD);
+    let columns = ["Result", "Median before", "Median after", "Largest after", "Answers", "Visible", TIME_COLUMN];
+    report.table("Generated", &columns, generated.iter().map(Tally::row).collect());
+    report.table("Captured", &columns, as_captured.iter().map(Tally::row).collect());
+    report.table("Captured, with a planted failure", &columns, with_planted.iter().map(Tally::row).collect());
+
+    let planted = || generated.iter().chain(&with_planted);
+    let answers = planted().map(|tally| tally.answers).sum();
+    let visible = planted().map(|tally| tally.visible).sum();
+    let figure = format!("{visible} of {answers} ({}%)", percent(visible, answers));
+    report.headline("Planted error lines and odd rows that are visible in a shortened result", figure);
+
+    let build_log = &generated[0];
+    let before = thousands(median(&build_log.chars_before) as usize);
+    let figure = format!("{before} characters become at most {}", thousands(build_log.largest()));
+    report.headline("A build log of 3,000 lines with one failure", figure);
+    report
 }
 
-pub fn report() -> Report {
-    let log_tallies = STYLES.into_iter().enumerate().map(|(number, style)| {
-        let cases = seeded(FAILURES.map(Some).into_iter().chain([NEAR_TWIN]), number);
-        (
-            format!("{style:?} log, 3,000 lines"),
-            Tally::of(cases.map(|(failure, seed)| logs::log(style, 3_000, failure, seed))),
-        )
-    });
-    let table_tallies = FORMATS.into_iter().enumerate().map(|(number, format)| {
+fn generated_logs() -> Vec<Tally> {
+    let mut tallies = Vec::new();
+    for (number, style) in STYLES.into_iter().enumerate() {
+        let failures = FAILURES.map(Some).into_iter().chain([NEAR_TWIN]);
+        let cases = seeded(failures, number).map(|(failure, seed)| logs::log(style, 3_000, failure, seed));
+        tallies.push(Tally::of(&format!("{style:?} log, 3,000 lines"), cases));
+    }
+    tallies
+}
+
+fn generated_tables() -> Vec<Tally> {
+    let mut tallies = Vec::new();
+    for (number, format) in FORMATS.into_iter().enumerate() {
         let (rows, label) = match format {
             Format::Array => (400, "JSON array"),
             Format::Nested => (400, "JSON, nested"),
@@ -86,44 +124,34 @@ pub fn report() -> Report {
             Format::Tsv => (1_500, "TSV"),
         };
         let cases = seeded(ODDITIES, number).map(|(oddity, seed)| tables::table(format, rows, oddity, seed));
-        (format!("{label}, {} rows", thousands(rows)), Tally::of(cases))
-    });
-    let generated: Vec<_> = log_tallies.chain(table_tallies).collect();
-    let as_captured = captured::ALL.iter().map(|sample| {
-        let mut tally = Tally::default();
-        tally.add(sample.text, sample.answers);
-        (sample.name.to_owned(), tally)
-    });
-    let as_captured: Vec<_> = as_captured.collect();
-    let captured_logs = captured::ALL.iter().filter(|sample| sample.name != "git-diff");
-    let with_planted: Vec<_> =
-        captured_logs.map(|sample| (sample.name.to_owned(), Tally::of(plantings(sample.text)))).collect();
-
-    let mut report = Report::new("ladder", "Shortened results", METHOD);
-    let columns = ["Result", "Median before", "Median after", "Largest after", "Answers", "Visible", TIME_COLUMN];
-    let row = |(label, tally): &(String, Tally)| {
-        let [before, after, time] = [&tally.before, &tally.after, &tally.times].map(|samples| median(samples));
-        row![label, before as usize, after as usize, tally.largest(), tally.answers, tally.visible, rounded(time, 2)]
-    };
-    report.table("Generated", &columns, generated.iter().map(row).collect());
-    report.table("Captured", &columns, as_captured.iter().map(row).collect());
-    report.table("Captured, with a planted failure", &columns, with_planted.iter().map(row).collect());
-
-    let planted = || generated.iter().chain(&with_planted).map(|(_, tally)| tally);
-    let (answers, visible) = (planted().map(|tally| tally.answers).sum(), planted().map(|tally| tally.visible).sum());
-    let figure = format!("{visible} of {answers} ({}%)", percent(visible, answers));
-    report.headline("Planted error lines and odd rows that are visible in a shortened result", figure);
-    let (_, build) = &generated[0];
-    let figure = format!(
-        "{} characters become at most {}",
-        thousands(median(&build.before) as usize),
-        thousands(build.largest())
-    );
-    report.headline("A build log of 3,000 lines with one failure", figure);
-    report
+        tallies.push(Tally::of(&format!("{label}, {} rows", thousands(rows)), cases));
+    }
+    tallies
 }
 
-fn plantings(text: &str) -> impl Iterator<Item = Planted> {
+/// Returns each case several times, each time with a new seed. Every row of a table has its own range of seeds.
+fn seeded<T: Copy>(cases: impl IntoIterator<Item = T>, row_number: usize) -> impl Iterator<Item = (T, u64)> {
+    let first_seed = 1_000 * row_number as u64;
+    cases.into_iter().flat_map(|case| std::iter::repeat_n(case, SEEDS_PER_CASE)).zip(first_seed..)
+}
+
+fn captured_results() -> Vec<Tally> {
+    let mut tallies = Vec::new();
+    for sample in captured::ALL.iter() {
+        let mut tally = Tally::new(sample.name);
+        tally.add(sample.text, sample.answers);
+        tallies.push(tally);
+    }
+    tallies
+}
+
+fn captured_logs_with_failures() -> Vec<Tally> {
+    let logs = captured::ALL.iter().filter(|sample| sample.name != "git-diff");
+    logs.map(|sample| Tally::of(sample.name, with_each_failure(sample.text))).collect()
+}
+
+/// Returns a copy of the text for each of the eight failures. Each is planted a ninth further down than the last.
+fn with_each_failure(text: &str) -> impl Iterator<Item = Planted> {
     FAILURES.into_iter().zip(1..).map(move |(failure, ninth)| {
         let mut lines: Vec<_> = text.lines().collect();
         lines.insert(lines.len() * ninth / 9, failure);

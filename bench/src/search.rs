@@ -1,10 +1,11 @@
-//! How high search ranks a right tool, by words alone and blended, as a model gets it from the running router.
+//! Measures how high the running router's search ranks a right tool, by words alone and blended with meaning.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tool_guardian_clients::Client;
 use tool_guardian_core::tokens;
 
 use crate::contenders::{self, Contender, Kind};
@@ -15,6 +16,7 @@ use crate::{row, workspace};
 pub const SETS_VARIABLE: &str = "TOOL_GUARDIAN_RETRIEVAL_SETS";
 const OWN: &str = "own";
 const DEEPEST_RANK: usize = 25;
+const FIRST_FIVE_COLUMN: usize = 3;
 
 const METHOD: &str = "\
 Written by `cargo bench --bench search`, which asks the release binary in `router` mode. `TOOL_GUARDIAN_RETRIEVAL_SETS`
@@ -46,7 +48,7 @@ struct Relevant {
 
 pub struct Set {
     name: String,
-    /// Each with its recording.
+    /// Pairs each server's name with its recording.
     servers: Vec<(String, Value)>,
     queries: Vec<Query>,
 }
@@ -54,6 +56,7 @@ pub struct Set {
 struct Answer {
     is_held_out: bool,
     has_right_tool: bool,
+    /// This is the position of the first right tool among the hits, counted from 0.
     rank: Option<usize>,
     is_empty: bool,
     tokens: usize,
@@ -61,14 +64,14 @@ struct Answer {
 
 impl Set {
     pub fn own() -> Result<Self> {
-        let recording = |name| {
-            anyhow::Ok(serde_json::from_slice(&std::fs::read(workspace(&format!("fixtures/catalogues/{name}.json")))?)?)
-        };
-        let servers = tool_guardian_fixtures::names().map(recording).collect::<Result<_>>()?;
+        let mut servers = Vec::new();
+        for name in tool_guardian_fixtures::names() {
+            servers.push(read_json(&workspace(&format!("fixtures/catalogues/{name}.json")))?);
+        }
         Self::of(OWN, servers, &workspace("fixtures/queries.jsonl"))
     }
 
-    /// The own one first.
+    /// Returns our own set, followed by those in the folder `named`.
     pub fn all(named: Option<&Path>) -> Result<Vec<Self>> {
         let mut folders: Vec<PathBuf> = match named {
             None => Vec::new(),
@@ -78,15 +81,17 @@ impl Set {
             }
         };
         folders.sort();
-        let read = |folder: &PathBuf| {
-            let catalogue: Value = serde_json::from_slice(&std::fs::read(folder.join("catalogue.json"))?)?;
-            let servers = catalogue["servers"].as_array().context("it lists no servers")?.clone();
-            Self::of(&folder.file_name().unwrap_or_default().to_string_lossy(), servers, &folder.join("queries.jsonl"))
-        };
-        let others = folders
-            .iter()
-            .map(|folder| read(folder).with_context(|| format!("cannot read the set in {}", folder.display())));
-        [Self::own()].into_iter().chain(others).collect()
+        let mut sets = vec![Self::own()?];
+        for folder in &folders {
+            sets.push(Self::read(folder).with_context(|| format!("cannot read the set in {}", folder.display()))?);
+        }
+        Ok(sets)
+    }
+
+    fn read(folder: &Path) -> Result<Self> {
+        let catalogue = read_json(&folder.join("catalogue.json"))?;
+        let servers = catalogue["servers"].as_array().context("it lists no servers")?.clone();
+        Self::of(&folder.file_name().unwrap_or_default().to_string_lossy(), servers, &folder.join("queries.jsonl"))
     }
 
     fn of(name: &str, servers: Vec<Value>, queries: &Path) -> Result<Self> {
@@ -97,7 +102,7 @@ impl Set {
         Ok(Self { name: name.to_owned(), servers: servers.collect(), queries })
     }
 
-    /// This set's row by words alone, as the report's first table has it.
+    /// Returns this set's row by words alone, as the report's first table has it.
     pub fn row_by_words(&self, router: &Path) -> Result<Vec<Value>> {
         Ok(self.row("words", &self.answers(router, None)?, |_| true))
     }
@@ -106,10 +111,8 @@ impl Set {
         let ours = Contender::new(Kind::Ours, router, router)?;
         let mut servers = Vec::new();
         for (number, (name, recording)) in self.servers.iter().enumerate() {
-            servers.push((
-                name.as_str(),
-                json!({"catalogue": ours.sandbox.write(&format!("{number}.json"), recording.to_string())?}),
-            ));
+            let catalogue = ours.sandbox.write(&format!("{number}.json"), recording.to_string())?;
+            servers.push((name.as_str(), json!({"catalogue": catalogue})));
         }
         let mut config = semantic.cloned().unwrap_or_default();
         // The note after many look-ups with no call is no part of a search.
@@ -120,40 +123,29 @@ impl Set {
         if semantic.is_some() {
             contenders::wait_for_vectors(&client)?;
         }
-        let answer = |(line, Query { query, relevant }): (usize, &Query)| {
-            let deep = client.call("search_capabilities", json!({"query": query, "limit": DEEPEST_RANK}))?.text();
-            let is_right =
-                |hit: &str| relevant.iter().any(|right| hit.starts_with(&format!("{}.{}:", right.server, right.tool)));
-            Ok(Answer {
-                is_held_out: line % 2 == 0,
-                has_right_tool: !relevant.is_empty(),
-                rank: deep.lines().filter(|line| !line.starts_with(' ')).position(is_right),
-                is_empty: deep.starts_with("No tool matches"),
-                tokens: tokens::exact(&client.call("search_capabilities", json!({"query": query}))?.text()),
-            })
-        };
-        (1..).zip(&self.queries).map(answer).collect()
+        (1..).zip(&self.queries).map(|(line_number, query)| ask(&mut client, query, line_number)).collect()
     }
 
     fn row(&self, ranking: &str, answers: &[Answer], is_counted: fn(&Answer) -> bool) -> Vec<Value> {
-        let (fitting, strangers): (Vec<_>, Vec<_>) =
+        let (answerable, unanswerable): (Vec<_>, Vec<_>) =
             answers.iter().filter(|answer| is_counted(answer)).partition(|answer| answer.has_right_tool);
-        let ranks = || fitting.iter().filter_map(|answer| answer.rank);
-        let within = |depth: usize| percent(ranks().filter(|rank| *rank < depth).count(), fitting.len());
-        let reciprocal = ranks().map(|rank| 1.0 / (rank + 1) as f64).sum::<f64>() / fitting.len() as f64;
-        let tokens = fitting.iter().map(|answer| answer.tokens).sum::<usize>() / fitting.len().max(1);
+        let ranks = || answerable.iter().filter_map(|answer| answer.rank);
+        let within = |depth: usize| percent(ranks().filter(|rank| *rank < depth).count(), answerable.len());
+        let mrr = ranks().map(|rank| 1.0 / (rank + 1) as f64).sum::<f64>() / answerable.len() as f64;
+        let tokens = answerable.iter().map(|answer| answer.tokens).sum::<usize>() / answerable.len().max(1);
         let empty = |answers: &[&Answer]| {
             format!("{} of {}", answers.iter().filter(|answer| answer.is_empty).count(), answers.len())
         };
-        let refused = (!strangers.is_empty()).then(|| empty(&strangers));
-        row![self.name, ranking, within(1), within(5), rounded(reciprocal, 3), tokens, empty(&fitting), refused]
+        let refused = if unanswerable.is_empty() { None } else { Some(empty(&unanswerable)) };
+        row![self.name, ranking, within(1), within(5), rounded(mrr, 3), tokens, empty(&answerable), refused]
     }
 }
 
 pub fn report(router: &Path, sets: &[Set]) -> Result<Report> {
     let semantic = contenders::semantic_config(router)?;
     let mut report = Report::new("search", "Search quality", METHOD);
-    let (mut whole, mut held_out) = (Vec::new(), Vec::new());
+    let mut whole = Vec::new();
+    let mut held_out = Vec::new();
     for (ranking, config, what) in
         [("words", None, "by words alone"), ("blended", Some(&semantic), "with `setup semantic`")]
     {
@@ -161,7 +153,10 @@ pub fn report(router: &Path, sets: &[Set]) -> Result<Report> {
         for set in sets {
             let answers = set.answers(router, config)?;
             let row = set.row(ranking, &answers, |_| true);
-            figures.extend((set.name != OWN || sets.len() == 1).then(|| format!("{}% ({})", row[3], set.name)));
+            // Our own set flatters the ranking, so it is in the headline only if there is no other.
+            if set.name != OWN || sets.len() == 1 {
+                figures.push(format!("{}% ({})", row[FIRST_FIVE_COLUMN], set.name));
+            }
             whole.push(row);
             held_out.push(set.row(ranking, &answers, |answer| answer.is_held_out));
         }
@@ -180,4 +175,23 @@ pub fn report(router: &Path, sets: &[Set]) -> Result<Report> {
     report.table("Whole sets", &columns, whole);
     report.table("Held-out halves", &columns, held_out);
     Ok(report)
+}
+
+/// Searches twice: with a high limit for the rank, and with the default one for the size of the reply.
+fn ask(client: &mut Client, Query { query, relevant }: &Query, line_number: usize) -> Result<Answer> {
+    let long_reply = client.call("search_capabilities", json!({"query": query, "limit": DEEPEST_RANK}))?.text();
+    let default_reply = client.call("search_capabilities", json!({"query": query}))?.text();
+    let is_right =
+        |hit: &str| relevant.iter().any(|right| hit.starts_with(&format!("{}.{}:", right.server, right.tool)));
+    Ok(Answer {
+        is_held_out: line_number.is_multiple_of(2),
+        has_right_tool: !relevant.is_empty(),
+        rank: long_reply.lines().filter(|line| !line.starts_with(' ')).position(is_right),
+        is_empty: long_reply.starts_with("No tool matches"),
+        tokens: tokens::exact(&default_reply),
+    })
+}
+
+fn read_json(path: &Path) -> Result<Value> {
+    Ok(serde_json::from_slice(&std::fs::read(path)?)?)
 }

@@ -1,15 +1,16 @@
-//! The scripted agent. It recognises the right tool when it sees its name, and otherwise knows only its context.
+//! The scripted agent recognises the right tool when it sees its name, and otherwise knows only its context.
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tool_guardian_core::tokens;
 use tool_guardian_fixtures::tasks::{Call, Task};
 use tool_guardian_prove::SYSTEM_PROMPT;
 use tool_guardian_prove::arm::Tools;
 
-/// What each task with a big result asks for, as a pattern.
-const NEEDLES: [(&str, &str); 3] = [("console_error", "failed"), ("failed_order", "failed"), ("negative_amount", ",-")];
+/// Gives, for each task with a big result, a pattern for what the task asks.
+const GREP_PATTERNS: [(&str, &str); 3] =
+    [("console_error", "failed"), ("failed_order", "failed"), ("negative_amount", ",-")];
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
@@ -20,13 +21,13 @@ pub(super) struct Cost {
 pub(super) struct Agent<'a> {
     tools: &'a mut Tools,
     task: &'a Task,
-    /// The descriptions and every reply.
+    /// This holds the tools' descriptions, and every reply so far.
     seen: Vec<String>,
     context_tokens: usize,
     cost: Cost,
 }
 
-/// As `reports/tokens.md` counts them.
+/// Returns the tokens of the definitions and the instructions, as `reports/tokens.md` counts them.
 pub(super) fn surface_tokens(tools: &Tools) -> usize {
     let sent = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]});
     tools.definitions.iter().map(|tool| tokens::exact(&sent(tool).to_string())).sum::<usize>()
@@ -41,27 +42,34 @@ impl<'a> Agent<'a> {
         Self { tools, task, seen, context_tokens, cost: Cost::default() }
     }
 
-    /// The cost, and whether the answer is in the context at the end.
-    pub(super) fn work(mut self) -> (Cost, bool) {
+    /// Returns the cost, and whether the answer is in the context at the end.
+    pub(super) fn run_task(mut self) -> (Cost, bool) {
+        let is_answered = self.find_answer();
+        // The model's final answer is a request too.
+        self.count_request();
+        (self.cost, is_answered)
+    }
+
+    fn find_answer(&mut self) -> bool {
         let task = self.task;
-        let mut last = String::new();
-        let has_made_all = task.calls.iter().all(|call| self.make(call).map(|result| last = result).is_some());
-        let is_answered = |text: &str| task.no_call || task.answer.iter().all(|value| text.contains(value));
-        if has_made_all && !is_answered(&last) {
-            last = self.retrieve(&last).unwrap_or_default();
+        let mut last_result = String::new();
+        for call in &task.calls {
+            let Some(result) = self.make_task_call(call) else { return false };
+            last_result = result;
         }
-        self.request();
-        (self.cost, has_made_all && is_answered(&last))
+        let has_answer = |text: &str| task.no_call || task.answer.iter().all(|value| text.contains(value));
+        has_answer(&last_result) || has_answer(&self.retrieve(&last_result).unwrap_or_default())
     }
 
-    fn request(&mut self) {
-        self.cost = Cost { requests: self.cost.requests + 1, tokens: self.cost.tokens + self.context_tokens };
+    fn count_request(&mut self) {
+        self.cost.requests += 1;
+        self.cost.tokens += self.context_tokens;
     }
 
-    /// One request, in which it calls a tool that the host offers. `None` if there is no such tool.
+    /// Calls a tool that the host offers, which costs one request. Returns `None` if there is no such tool.
     fn call(&mut self, name: &str, arguments: Value) -> Option<String> {
         self.offered(name)?;
-        self.request();
+        self.count_request();
         let reply = self.tools.call(name, &arguments);
         self.context_tokens +=
             tokens::exact(&json!({"name": name, "arguments": arguments}).to_string()) + tokens::exact(&reply);
@@ -73,89 +81,115 @@ impl<'a> Agent<'a> {
         self.tools.definitions.iter().find(|tool| tool["name"] == name)
     }
 
-    /// mcp-compressor puts the server's name first, if it has several.
-    fn wrapper(&self, server: &str, name: &str) -> String {
-        Some(format!("{server}_{name}")).filter(|name| self.offered(name).is_some()).unwrap_or_else(|| name.to_owned())
+    /// mcp-compressor puts the server's name before a tool's, if it has several servers.
+    fn offered_name(&self, server: &str, name: &str) -> String {
+        let prefixed = format!("{server}_{name}");
+        if self.offered(&prefixed).is_some() { prefixed } else { name.to_owned() }
     }
 
-    fn make(&mut self, call: &Call) -> Option<String> {
+    /// Makes one of the task's calls, after whatever look-ups and wrong guesses it takes. Returns the result.
+    fn make_task_call(&mut self, call: &Call) -> Option<String> {
         let (server, _) = call.tool.split_once('.')?;
-        let names = || call.tools().filter_map(|tool| Some(tool.split_once('.')?.1));
+        let names: Vec<_> = call.tools().filter_map(|tool| tool.split_once('.')).map(|(_, name)| name).collect();
         let right = as_sent(&call.args);
-        if let Some(name) = names().map(|name| self.wrapper(server, name)).find(|name| self.offered(name).is_some()) {
-            return self.call(&name, right);
+        for name in &names {
+            let name = self.offered_name(server, name);
+            if self.offered(&name).is_some() {
+                return self.call(&name, right);
+            }
         }
-        let tool = self.find(&names().collect::<Vec<_>>())?;
+        let tool = self.search_for(&names)?;
         let wanted = keys(&right);
         let shows_arguments = |text: &str| wanted.iter().all(|key| has_word(text, key));
-        let entries = || self.seen.iter().flat_map(|text| entries(text));
-        let is_explained = entries().any(|entry| has_word(entry, tool) && shows_arguments(entry));
+        let explains = |entry: &str| has_word(entry, tool) && shows_arguments(entry);
+        let is_explained = self.seen.iter().flat_map(|text| entries(text)).any(explains);
         let guessed = as_worded(&right, &self.task.prompt);
         if !is_explained && guessed != right {
-            let error = self.run(server, tool, guessed)?;
-            if !shows_arguments(&error) {
-                self.describe(server, tool).filter(|description| shows_arguments(description))?;
+            let error = self.call_through_router(server, tool, guessed)?;
+            if !shows_arguments(&error) && !shows_arguments(&self.describe(server, tool)?) {
+                return None;
             }
             self.seen.push(format!("{tool} {}", json!(wanted)));
         }
-        self.run(server, tool, right)
+        self.call_through_router(server, tool, right)
     }
 
-    /// The first of `names` to be seen.
-    fn find<'n>(&mut self, names: &[&'n str]) -> Option<&'n str> {
-        let prompt = self.task.prompt.as_str();
-        let search =
-            |query: &str| [("search_capabilities", json!({"query": query})), ("find_tool", json!({"query": query}))];
-        let clauses =
-            prompt.split(". ").flat_map(|sentence| sentence.split(": ")).flat_map(|part| part.split(", and "));
-        let mut moves = search(prompt)
-            .into_iter()
-            .chain([("list_capabilities", json!({}))])
-            .chain(clauses.filter(|clause| *clause != prompt).flat_map(search));
+    /// Makes look-ups until one of `names` has been seen, and returns that name.
+    fn search_for<'n>(&mut self, names: &[&'n str]) -> Option<&'n str> {
+        let mut look_ups = look_ups(&self.task.prompt).into_iter();
         loop {
             if let Some(name) = names.iter().find(|name| self.seen.iter().any(|text| has_word(text, name))) {
                 return Some(name);
             }
-            let (tool, arguments) = moves.next()?;
+            let (tool, arguments) = look_ups.next()?;
             self.call(tool, arguments);
         }
     }
 
-    fn run(&mut self, server: &str, tool: &str, args: Value) -> Option<String> {
-        match self.offered("call_tool").map(|tool| tool["inputSchema"]["properties"].get("tool_ref").is_some()) {
-            Some(true) => self.call("call_tool", json!({"tool_ref": format!("{server}.{tool}"), "arguments": args})),
-            Some(false) => self.call("call_tool", json!({"server": server, "tool": tool, "args": args})),
-            None => self.call(&self.wrapper(server, "invoke_tool"), json!({"tool_name": tool, "tool_input": args})),
+    fn call_through_router(&mut self, server: &str, tool: &str, args: Value) -> Option<String> {
+        let Some(call_tool) = self.offered("call_tool") else {
+            return self
+                .call(&self.offered_name(server, "invoke_tool"), json!({"tool_name": tool, "tool_input": args}));
+        };
+        if call_tool["inputSchema"]["properties"].get("tool_ref").is_some() {
+            self.call("call_tool", json!({"tool_ref": format!("{server}.{tool}"), "arguments": args}))
+        } else {
+            self.call("call_tool", json!({"server": server, "tool": tool, "args": args}))
         }
     }
 
     fn describe(&mut self, server: &str, tool: &str) -> Option<String> {
         self.call("describe_tool", json!({"server": server, "tool": tool, "detail": "full"}))
             .or_else(|| self.call("find_tool", json!({"query": format!("{server}.{tool}")})))
-            .or_else(|| self.call(&self.wrapper(server, "get_tool_schema"), json!({"tool_name": tool})))
+            .or_else(|| self.call(&self.offered_name(server, "get_tool_schema"), json!({"tool_name": tool})))
     }
 
     fn retrieve(&mut self, result: &str) -> Option<String> {
-        let id = result.get(result.find("sp_")?..)?.get(..15)?;
-        let (_, needle) = NEEDLES.iter().find(|(task, _)| *task == self.task.id)?;
-        self.call("retrieve_spill", json!({"id": id, "grep": needle}))
-            .or_else(|| self.call("read_result", json!({"result_ref": id, "query": needle})))
+        const ID_BYTES: usize = 15;
+        let id_start = result.find("sp_")?;
+        let id = result.get(id_start..id_start + ID_BYTES)?;
+        let (_, pattern) = GREP_PATTERNS.iter().find(|(task, _)| *task == self.task.id)?;
+        self.call("retrieve_spill", json!({"id": id, "grep": pattern}))
+            .or_else(|| self.call("read_result", json!({"result_ref": id, "query": pattern})))
     }
 }
 
-/// A reply's parts, of which each is about one tool: a line with those indented under it, or a match of `find_tool`.
+/// Returns the calls that may reveal a tool's name, in the order to try them. One that is not offered costs nothing.
+fn look_ups(prompt: &str) -> Vec<(&'static str, Value)> {
+    let searches = |query: &str| ["search_capabilities", "find_tool"].map(|tool| (tool, json!({"query": query})));
+    let mut look_ups = Vec::from(searches(prompt));
+    look_ups.push(("list_capabilities", json!({})));
+    let clauses = prompt.split(". ").flat_map(|sentence| sentence.split(": ")).flat_map(|part| part.split(", and "));
+    for clause in clauses {
+        if clause != prompt {
+            look_ups.extend(searches(clause));
+        }
+    }
+    look_ups
+}
+
+/// Splits a reply into parts that are each about one tool. A part is a line with those indented under it, or a match of
+/// `find_tool`.
 fn entries(text: &str) -> Vec<&str> {
-    let starts_entry = |at: &usize| {
-        text[*at..].starts_with(r#"{"tool_ref""#) || text[..*at].ends_with('\n') && !text[*at..].starts_with(' ')
-    };
-    let starts: Vec<_> = text.char_indices().map(|(at, _)| at).filter(starts_entry).collect();
-    [0].iter().chain(&starts).zip(starts.iter().chain([&text.len()])).map(|(start, end)| &text[*start..*end]).collect()
+    let mut entries = Vec::new();
+    let mut start = 0;
+    for (at, _) in text.char_indices() {
+        let (before, rest) = text.split_at(at);
+        let starts_unindented_line = before.ends_with('\n') && !rest.starts_with(' ');
+        if starts_unindented_line || rest.starts_with(r#"{"tool_ref""#) {
+            entries.push(&text[start..at]);
+            start = at;
+        }
+    }
+    entries.push(&text[start..]);
+    entries
 }
 
 fn has_word(text: &str, word: &str) -> bool {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own.eq_ignore_ascii_case(word))
 }
 
+/// Returns the keys at every depth.
 fn keys(arguments: &Value) -> BTreeSet<String> {
     match arguments {
         Value::Object(members) => members.keys().cloned().chain(members.values().flat_map(keys)).collect(),
@@ -175,26 +209,30 @@ fn as_sent(arguments: &Value) -> Value {
     }
 }
 
-/// An argument whose name is not in the task is called by the task's word before its value.
+/// Returns the arguments with the names that the agent would guess from the task's words alone.
 fn as_worded(arguments: &Value, prompt: &str) -> Value {
-    let name = |number: usize, key: &str, value: &Value| {
-        let before = prompt.split_once(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        let word =
-            before.and_then(|(before, _)| before.rsplit(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()));
-        if has_word(prompt, key) {
-            key.to_owned()
-        } else {
-            word.map_or_else(|| format!("value{number}"), str::to_lowercase)
-        }
-    };
     match arguments {
-        Value::Object(members) => (1..)
-            .zip(members)
-            .map(|(number, (key, value))| (name(number, key, value), as_worded(value, prompt)))
-            .collect(),
+        Value::Object(members) => {
+            let mut worded = Map::new();
+            for (number, (key, value)) in (1..).zip(members) {
+                let name = guessed_name(key, value, prompt).unwrap_or_else(|| format!("value{number}"));
+                worded.insert(name, as_worded(value, prompt));
+            }
+            Value::Object(worded)
+        }
         Value::Array(items) => items.iter().map(|item| as_worded(item, prompt)).collect(),
         other => other.clone(),
     }
+}
+
+/// An argument whose name is not in the task is called by the task's word before its value.
+fn guessed_name(key: &str, value: &Value, prompt: &str) -> Option<String> {
+    if has_word(prompt, key) {
+        return Some(key.to_owned());
+    }
+    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let (before, _) = prompt.split_once(&written)?;
+    before.rsplit(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ pub fn stub(script: Value) -> Value {
     stub_entry(Path::new(BINARY), &script)
 }
 
-/// A stub with the probe tools, which keeps what it receives in `journal`.
+/// Returns a stub with the probe tools, which keeps what it receives in `journal`.
 pub fn probe(script: Value) -> Value {
     stub(merged(json!({"probes": true, "journal": "journal"}), script))
 }
@@ -88,7 +88,7 @@ impl Home {
         Self::with_config(json!({"mcpServers": servers}))
     }
 
-    /// One server, `p`.
+    /// Returns a home whose only server is a probe named `p`.
     pub fn with_probe() -> Self {
         Self::with_servers(json!({"p": probe(json!({}))}))
     }
@@ -107,7 +107,7 @@ impl Home {
         self.sandbox.write(relative, content).unwrap()
     }
 
-    /// Empty if there is no such file.
+    /// Returns the file's text, or an empty string if there is no such file.
     pub fn read(&self, relative: &str) -> String {
         std::fs::read_to_string(self.path(relative)).unwrap_or_default()
     }
@@ -116,13 +116,13 @@ impl Home {
         self.read(relative).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
-    /// The lines with this method that a probe has received.
+    /// Returns the lines with this method that a probe has received.
     pub fn journal(&self, method: &str) -> Vec<String> {
         let wanted = format!(r#""method":"{method}""#);
         self.read("journal").lines().filter(|line| line.contains(&wanted)).map(str::to_owned).collect()
     }
 
-    /// Every file in the data folder, with its content.
+    /// Returns every text file in the data folder except the config, with its content.
     pub fn stored_files(&self) -> Vec<(PathBuf, String)> {
         let (mut folders, mut files) = (vec![self.path(".tool-guardian")], Vec::new());
         while let Some(folder) = folders.pop() {
@@ -143,7 +143,7 @@ impl Home {
         }
     }
 
-    /// `text` without the paths that differ from run to run.
+    /// Returns `text` without the paths that differ from run to run.
     pub fn anonymous(&self, text: &str) -> String {
         let text = text.replace(self.sandbox.home().to_str().unwrap(), "~").replace(BINARY, "[BINARY]");
         regex::Regex::new(r"(backups/)\w+|(projects/)[\w-]+").unwrap().replace_all(&text, "$1$2[ID]").into_owned()
@@ -161,7 +161,7 @@ impl Home {
         Output { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
-    /// Before any handshake.
+    /// Starts the router, and leaves the handshake to the caller.
     pub fn spawn(&self, args: &[&str]) -> Router {
         Router { client: Client::spawn(&mut self.command(args)).unwrap(), home: self.clone() }
     }
@@ -190,7 +190,7 @@ impl Router {
         self.tools().iter().filter_map(|tool| tool["description"].as_str()).collect::<Vec<_>>().join("\n")
     }
 
-    /// One of the router's own tools, which must succeed.
+    /// Calls one of the router's own tools, asserts that it succeeds, and returns its text.
     #[track_caller]
     pub fn ok(&mut self, tool: &str, arguments: impl Display) -> String {
         let answer = self.call(tool, arguments).unwrap();
@@ -198,7 +198,7 @@ impl Router {
         answer.text()
     }
 
-    /// One of the router's own tools, which must give a failed result.
+    /// Calls one of the router's own tools, asserts that it gives a failed result, and returns its text.
     #[track_caller]
     pub fn refused(&mut self, tool: &str, arguments: impl Display) -> String {
         let answer = self.call(tool, arguments).unwrap();
@@ -206,13 +206,13 @@ impl Router {
         answer.text()
     }
 
-    /// A server's tool, through `call_tool`.
+    /// Calls a server's tool through `call_tool`.
     pub fn run(&mut self, tool: &str, args: impl Display) -> Received {
         let id = self.begin(tool, args);
         self.response(id).unwrap()
     }
 
-    /// A server's tool, in whatever way the tool list offers.
+    /// Calls a server's tool in whatever way the tool list offers.
     pub fn use_tool(&mut self, server: &str, tool: &str, arguments: impl Display) -> Received {
         let call_tool = self.tools().into_iter().find(|listed| listed["name"] == "call_tool");
         match call_tool.map(|listed| listed["inputSchema"]["properties"].get("tool_ref").is_some()) {
@@ -259,7 +259,7 @@ impl Router {
         self.run("p.raw", json!({"result": result.to_string()}))
     }
 
-    /// The process id, the folder and one variable of a probe.
+    /// Returns the process id, the folder and one variable of a probe.
     pub fn identity(&mut self, server: &str, variable: &str) -> Value {
         let answer = self.run(&format!("{server}.whoami"), json!({"variable": variable}));
         serde_json::from_str(answer.first_text()).unwrap_or_else(|_| panic!("{}", answer.line))

@@ -1,4 +1,6 @@
-//! What the policy has against a tool or a call. It names the rule and perhaps an argument, never a value.
+//! A breach says why the policy objects to a tool or a call.
+//!
+//! It names the rule and perhaps an argument, but never a value.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! The limits that the docs state. A request that passes one is refused, and no other request is affected.
+//! The docs state these limits. A request that exceeds one is refused, and no other request is affected.
 
 pub const MESSAGE_BYTES: usize = 128 * 1024 * 1024;
 pub const ARGUMENT_DEPTH: usize = 128;

@@ -1,4 +1,4 @@
-//! What the unit tests share.
+//! Builds the catalogues, tools and settings that the unit tests share.
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ pub fn catalogue_of_names(servers: &[(&str, &[&str])]) -> Catalogue {
     Catalogue { servers: servers.iter().map(server).collect() }
 }
 
-/// The recorded catalogues of these servers.
+/// Returns the recorded catalogues of these servers.
 pub fn recorded(names: impl IntoIterator<Item = &'static str>) -> Catalogue {
     let server = |name| Server::of_definitions(name, None, &Recording::named(name).unwrap().definitions());
     Catalogue { servers: names.into_iter().map(server).collect() }

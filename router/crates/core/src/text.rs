@@ -1,4 +1,4 @@
-//! Small operations on text that never split a character.
+//! Cuts, joins and formats text, and never splits a character.
 
 use std::borrow::Cow;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::json::{Json, JsonBuf, Object};
 
-/// Keys and array positions, from the outside in.
+/// A path lists keys and array positions, from the outside in.
 pub(super) type Path = Vec<String>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,11 +25,12 @@ pub(super) fn value_at<'a>(root: Json<'a>, path: &[String]) -> Option<Json<'a>> 
     })
 }
 
-/// Applies all edits in one pass. Of two for one place the earlier counts, and of two nested ones the outer.
+/// Applies all edits in one pass. Of two edits for one place the earlier wins, and of two nested ones the outer wins.
 pub(super) fn apply(root: Json, edits: &[Edit]) -> Option<JsonBuf> {
     rewrite(root, &edits.iter().collect::<Vec<_>>(), 0)
 }
 
+/// Returns `None` if the value is taken out. The first `depth` segments of each edit's path lead to `value`.
 fn rewrite(value: Json, edits: &[&Edit], depth: usize) -> Option<JsonBuf> {
     if edits.is_empty() {
         return Some(value.to_buf());
@@ -48,8 +49,12 @@ fn rewrite(value: Json, edits: &[&Edit], depth: usize) -> Option<JsonBuf> {
             object.iter().filter_map(|(key, child)| Some((key, rewrite_child(key, child)?))).collect();
         return Some(members.iter().map(|(key, child)| (*key, child.as_json())).collect::<Object>().to_json());
     }
-    let items = value.items()?.enumerate().filter_map(|(position, item)| rewrite_child(&position.to_string(), item));
-    let items: Vec<_> = items.collect();
+    let mut items = Vec::new();
+    for (position, item) in value.items()?.enumerate() {
+        if let Some(rewritten) = rewrite_child(&position.to_string(), item) {
+            items.push(rewritten);
+        }
+    }
     Some(JsonBuf::array(items.iter().map(JsonBuf::as_json)))
 }
 

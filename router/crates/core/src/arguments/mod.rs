@@ -16,7 +16,7 @@ pub use problems::Problems;
 pub use repair::check;
 pub use unwrap::CLIENT_KEYS;
 
-/// Why no arguments could be read at all.
+/// Says why no arguments could be read at all.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Unreadable {
     #[error("args is not a JSON object{}", .0.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())]

@@ -1,5 +1,6 @@
-//! Validates arguments, and repairs what would fail and has one meaning. The validator's own errors say where, so
-//! repair follows `$ref` and `anyOf` exactly as validation does.
+//! Validates arguments, and repairs each mistake that has only one meaning.
+//!
+//! The validator's own errors say where the mistakes are, so repair follows `$ref` and `anyOf` exactly as it does.
 
 use std::collections::HashSet;
 
@@ -43,7 +44,7 @@ pub fn check(tool: &Tool, arguments: JsonBuf) -> Result<JsonBuf, Problems> {
     Err(problems)
 }
 
-/// The same arguments twice: the validator's errors point into the tree, and the edits apply to the text.
+/// Both forms are needed, because the validator's errors point into the tree and the edits apply to the text.
 struct InvalidArguments<'a> {
     text: Json<'a>,
     tree: &'a Value,
@@ -60,7 +61,7 @@ impl InvalidArguments<'_> {
         if edits.iter().all(|edit| edit.replacement.is_some()) {
             return Some(repaired);
         }
-        // An empty value is dropped only if it is optional, which shows once it is gone.
+        // An empty value may be dropped only if it is optional. Validating without it shows whether it is.
         let tree = repaired.as_json().to_tree_of_bounded_depth()?;
         let missing: HashSet<_> =
             validator.iter_errors(&tree).filter_map(|error| problems::missing_path(&error)).collect();
@@ -68,14 +69,15 @@ impl InvalidArguments<'_> {
         if edits.is_empty() { None } else { edit::apply(self.text, &edits) }
     }
 
+    /// Returns `None` if the error has no repair, or has several that disagree.
     fn edits_for(&self, error: &ValidationError) -> Option<Vec<Edit>> {
         let pointer = error.instance_path().as_str();
         let path = edit::path_of_pointer(pointer);
         let value = self.tree.pointer(pointer)?;
-        if value.is_null() || matches!(value.as_str(), Some("" | "null" | "None")) {
+        if stands_for_nothing(value) {
             let (parent, _) = pointer.rsplit_once('/')?;
             let is_member = self.tree.pointer(parent)?.is_object();
-            return is_member.then(|| vec![Edit { path, replacement: None }]);
+            return if is_member { Some(vec![Edit { path, replacement: None }]) } else { None };
         }
         let given = || self.text_of(value, &path);
         let candidates = match error.kind() {
@@ -92,19 +94,25 @@ impl InvalidArguments<'_> {
             }
             _ => return None,
         };
-        Some(vec![Edit { replacement: Some(the_one_meaning(candidates)?), path }])
+        let replacement = sole_candidate(candidates)?;
+        Some(vec![Edit { path, replacement: Some(replacement) }])
     }
 
     /// An alternative counts only if every one of its errors can be repaired.
     fn edits_for_alternatives(&self, alternatives: &[Vec<ValidationError>]) -> Option<Vec<Edit>> {
-        let edits_for_all = |errors: &Vec<ValidationError>| {
-            let edits: Option<Vec<_>> = errors.iter().map(|error| self.edits_for(error)).collect();
-            edits.map(|edits| edits.concat())
-        };
-        the_one_meaning(alternatives.iter().filter_map(edits_for_all).collect())
+        sole_candidate(alternatives.iter().filter_map(|errors| self.edits_for_all(errors)).collect())
     }
 
-    /// Printing the tree would turn `1.10` into `1.1`, so only strings and whole numbers take that short way.
+    fn edits_for_all(&self, errors: &[ValidationError]) -> Option<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for error in errors {
+            edits.extend(self.edits_for(error)?);
+        }
+        Some(edits)
+    }
+
+    /// Returns the value as it was written. Printing it from the tree is quicker than finding it in the text, but would
+    /// turn `1.10` into `1.1`, so only strings and whole numbers are printed.
     fn text_of(&self, value: &Value, path: &[String]) -> Option<JsonBuf> {
         if value.is_string() || value.is_u64() {
             Some(value.clone().into())
@@ -114,8 +122,13 @@ impl InvalidArguments<'_> {
     }
 }
 
-/// Returns the candidate that all of them agree on.
-fn the_one_meaning<T: PartialEq>(mut candidates: Vec<T>) -> Option<T> {
+/// Models write these for an optional argument that they mean to leave out.
+fn stands_for_nothing(value: &Value) -> bool {
+    value.is_null() || matches!(value.as_str(), Some("" | "null" | "None"))
+}
+
+/// Returns `None` if there are no candidates, or if they differ.
+fn sole_candidate<T: PartialEq>(mut candidates: Vec<T>) -> Option<T> {
     candidates.dedup();
     if candidates.len() == 1 { candidates.pop() } else { None }
 }
@@ -123,27 +136,40 @@ fn the_one_meaning<T: PartialEq>(mut candidates: Vec<T>) -> Option<T> {
 fn convert(given: Json, wanted: JsonType) -> Option<JsonBuf> {
     let string = given.string();
     match (wanted, string.as_deref().map(str::trim)) {
-        (JsonType::String, None) => given.is_number().then(|| json::quote(given.as_str())),
-        (JsonType::Number, Some(text)) => Json::parse(text).filter(|value| value.is_number()).map(Json::to_buf),
-        (JsonType::Integer, Some(_)) => convert(given, JsonType::Number)
-            .filter(|number| number.as_str().parse::<f64>().is_ok_and(|number| number.fract() == 0.0)),
+        (JsonType::String, None) if given.is_number() => Some(json::quote(given.as_str())),
+        (JsonType::Number, Some(text)) => parse_number(text).map(Json::to_buf),
+        (JsonType::Integer, Some(text)) => parse_number(text).filter(|number| is_whole(*number)).map(Json::to_buf),
         (JsonType::Boolean, Some(text)) => {
             let word = ["true", "false"].into_iter().find(|word| text.eq_ignore_ascii_case(word))?;
             Some(Json::literal(word).to_buf())
         }
         (JsonType::Object, Some(text)) if text.starts_with('{') => lenient::parse(text),
-        // Text that starts like a list and is none may be a cut-off list, so it is not wrapped as a lone item.
+        // Text that starts like a list and does not parse may be cut off, so it is not wrapped as a lone item.
         (JsonType::Array, Some(text)) if text.starts_with('[') => lenient::parse(text),
         (JsonType::Array, _) => Some(JsonBuf::array([given])),
         _ => None,
     }
 }
 
+fn parse_number(text: &str) -> Option<Json<'_>> {
+    Json::parse(text).filter(|value| value.is_number())
+}
+
+fn is_whole(number: Json) -> bool {
+    number.as_str().parse::<f64>().is_ok_and(|number| number.fract() == 0.0)
+}
+
 /// Finds `2` for `"2"` where the choices are numbers, and `"2"` for `2` where they are strings.
 fn matching_choices(given: Json, choices: &[Value]) -> Vec<JsonBuf> {
-    let converted =
-        [JsonType::String, JsonType::Number, JsonType::Boolean].into_iter().filter_map(|wanted| convert(given, wanted));
-    converted.filter(|value| value.as_json().to_tree().is_some_and(|tree| choices.contains(&tree))).collect()
+    let mut matching = Vec::new();
+    for wanted in [JsonType::String, JsonType::Number, JsonType::Boolean] {
+        if let Some(converted) = convert(given, wanted)
+            && converted.as_json().to_tree().is_some_and(|tree| choices.contains(&tree))
+        {
+            matching.push(converted);
+        }
+    }
+    matching
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! Finds a tool's arguments among what a model wrapped them in, or spread beside them.
+//! Finds a tool's arguments in a call that does not have the documented form.
+//!
+//! A *wrapper* is an extra object around the arguments, as in `{"args": {"args": {…}}}`. A *flattened* call has the
+//! arguments beside the tool's name, as in `{"tool": "read", "path": "a"}`.
 
 use std::collections::HashSet;
 
@@ -18,27 +21,27 @@ pub const CLIENT_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
 pub(super) const MOST_WRAPPERS: usize = 3;
 const MOST_DOTTED_KEYS: usize = 256;
 
-/// How the model named its target.
+/// This holds the names of the server and the tool as the model wrote them.
 pub(super) struct Spelling<'a> {
     pub(super) server: Option<&'a str>,
     pub(super) tool: Option<&'a str>,
-    /// The member that named the server, if its key was `name` or `query`.
+    /// This is the member that named the server, if its key was `name` or `query`.
     pub(super) server_key: Option<(&'static str, Json<'a>)>,
 }
 
-/// `spare` is the call without the names of its server and tool.
+/// Returns the tool's arguments. `other_members` is the call without the names of its server and tool.
 pub(super) fn arguments<'a>(
-    mut spare: Object<'a>,
+    mut other_members: Object<'a>,
     spelling: &Spelling<'a>,
     tool: &Tool,
 ) -> Result<JsonBuf, Unreadable> {
     let schema = View::of_root(tool.schema());
-    let mut arguments = take_arguments(&mut spare, &schema)?;
+    let mut arguments = take_arguments(&mut other_members, &schema)?;
     if let Some((key, name)) = spelling.server_key
         && arguments.as_json() == Json::EMPTY_OBJECT
         && schema.declares(key)
     {
-        spare.set(key, name);
+        other_members.set(key, name);
     }
     // Unwrapping reads each level again, so the limit comes first, with room for the wrappers.
     if arguments.as_json().is_deeper_than(limits::ARGUMENT_DEPTH + MOST_WRAPPERS) {
@@ -50,7 +53,7 @@ pub(super) fn arguments<'a>(
             None => break,
         }
     }
-    let arguments = with_spare_keys(arguments, &spare, &schema)?;
+    let arguments = with_other_members(arguments, &other_members, &schema)?;
     within_depth(with_dotted_keys_nested(arguments, &schema)?)
 }
 
@@ -58,9 +61,10 @@ pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
     if arguments.as_json().is_deeper_than(limits::ARGUMENT_DEPTH) { Err(Unreadable::TooDeep) } else { Ok(arguments) }
 }
 
-fn take_arguments(spare: &mut Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+/// Removes the member that holds the arguments and returns them, or an empty object if there is no such member.
+fn take_arguments(other_members: &mut Object, schema: &View) -> Result<JsonBuf, Unreadable> {
     for key in ARGS_KEYS {
-        let Some(value) = spare.get(key) else { continue };
+        let Some(value) = other_members.get(key) else { continue };
         // This may be a flattened call to a tool with an argument of this name, such as a command's `args`.
         if schema.declares(key) && (key != "args" || value.is_array()) {
             continue;
@@ -71,7 +75,7 @@ fn take_arguments(spare: &mut Object, schema: &View) -> Result<JsonBuf, Unreadab
         if parsed.is_err() && !DOCUMENTED_ARGS_KEYS.contains(&key) && !is_cut_off_object {
             continue;
         }
-        spare.remove(key);
+        other_members.remove(key);
         let arguments = parsed?;
         // `args: {}` beside `arguments: {…}` must not hide the latter.
         if arguments.as_json() != Json::EMPTY_OBJECT {
@@ -81,19 +85,14 @@ fn take_arguments(spare: &mut Object, schema: &View) -> Result<JsonBuf, Unreadab
     Ok(JsonBuf::empty_object())
 }
 
-/// Takes off one wrapper, or the names of the target if they are repeated. Returns `None` if there is neither.
+/// Takes off one wrapper, or the repeated names of the server and the tool. Returns `None` if there is neither.
 fn without_wrapper(
     arguments: Json,
     spelling: &Spelling,
     schema: &View,
     tool: &Tool,
 ) -> Result<Option<JsonBuf>, Unreadable> {
-    let repeats_target = |key: &str, value: Json| {
-        let says = |name: &str| value.string().is_some_and(|given| given == name);
-        let repeats_tool = TOOL_KEYS.contains(&key) && (says(&tool.name) || spelling.tool.is_some_and(says));
-        let repeats_server = SERVER_KEYS.contains(&key) && spelling.server.is_none_or(says);
-        (repeats_tool || repeats_server) && !schema.declares(key)
-    };
+    let repeats_target = |key: &str, value: Json| repeats_a_name(key, value, spelling, tool) && !schema.declares(key);
     let mut members = arguments.members();
     let names_tool = members.iter().any(|(key, value)| TOOL_KEYS.contains(&key) && repeats_target(key, value));
     if names_tool {
@@ -112,26 +111,32 @@ fn without_wrapper(
         return if is_wrapper { inner.map(Some) } else { Ok(None) };
     }
     // Where the tool would accept the repeated names they stay, because valid arguments go through untouched.
-    Ok((names_tool && schema.is_closed()).then(|| members.to_json()))
+    if names_tool && schema.is_closed() { Ok(Some(members.to_json())) } else { Ok(None) }
 }
 
-/// Moves in the spare keys that the tool declares. A flattened call to a tool with an open schema moves in all.
-fn with_spare_keys(arguments: JsonBuf, spare: &Object, schema: &View) -> Result<JsonBuf, Unreadable> {
-    if spare.is_empty() {
+/// Returns whether a member of the arguments only names the call's tool or server again.
+fn repeats_a_name(key: &str, value: Json, spelling: &Spelling, tool: &Tool) -> bool {
+    let is_value = |name: &str| value.string().is_some_and(|given| given == name);
+    if TOOL_KEYS.contains(&key) {
+        is_value(&tool.name) || spelling.tool.is_some_and(is_value)
+    } else {
+        SERVER_KEYS.contains(&key) && spelling.server.is_none_or(is_value)
+    }
+}
+
+/// Adds those of the call's other members that the tool declares. A flattened call to a tool with an open schema has
+/// all of them added.
+fn with_other_members(arguments: JsonBuf, other_members: &Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+    if other_members.is_empty() {
         return Ok(arguments);
     }
     let mut members = arguments.as_json().members();
     let given: HashSet<String> = members.keys().map(str::to_owned).collect();
     let is_flattened = given.is_empty();
-    let belongs = |key: &str| {
-        let is_accepted = is_flattened && !schema.is_closed() && !CLIENT_KEYS.contains(&key);
-        // If a misspelt argument were dropped, the call would run without it. Validation names the right spelling.
-        let is_misspelt = || is_flattened && !names::nearest(key, schema.names().map(|name| (name, ()))).is_empty();
-        declares_start_of(key, schema) || is_accepted || is_misspelt()
-    };
+    let belongs = |key: &str| declares_start_of(key, schema) || (is_flattened && keeps_undeclared(key, schema));
     let count_before = members.len();
-    for (key, value) in spare.iter() {
-        match DOCUMENTED_ARGS_KEYS.iter().find_map(|wrapper| key.strip_prefix(wrapper)?.strip_prefix('.')) {
+    for (key, value) in other_members.iter() {
+        match without_args_prefix(key) {
             Some(inner) if given.contains(inner) => return Err(Unreadable::Conflict),
             Some(inner) => members.push(inner, value),
             None if !given.contains(key) && belongs(key) => members.push(key, value),
@@ -141,6 +146,21 @@ fn with_spare_keys(arguments: JsonBuf, spare: &Object, schema: &View) -> Result<
     Ok(if members.len() == count_before { arguments } else { members.to_json() })
 }
 
+/// Returns whether a flattened call keeps a key that the tool does not declare.
+fn keeps_undeclared(key: &str, schema: &View) -> bool {
+    if !schema.is_closed() && !CLIENT_KEYS.contains(&key) {
+        return true;
+    }
+    // If a misspelt argument were dropped, the call would run without it. Validation names the right spelling.
+    !names::nearest(key, schema.names().map(|name| (name, ()))).is_empty()
+}
+
+/// Returns `path` for `args.path` or `arguments.path`.
+fn without_args_prefix(key: &str) -> Option<&str> {
+    DOCUMENTED_ARGS_KEYS.iter().find_map(|wrapper| key.strip_prefix(wrapper)?.strip_prefix('.'))
+}
+
+/// Returns whether the tool declares the key, or the part of it before the first dot.
 fn declares_start_of(key: &str, schema: &View) -> bool {
     schema.declares(key) || key.split_once('.').is_some_and(|(first, _)| schema.declares(first))
 }

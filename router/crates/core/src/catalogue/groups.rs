@@ -8,7 +8,7 @@ use super::{Catalogue, Located, Selector};
 pub struct Group {
     pub name: String,
     pub tools: Vec<Located>,
-    /// The group's selectors that match no tool.
+    /// These selectors of the group match no tool.
     pub unmatched: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! One server's answer to `tools/list`, with all its pages together.
+//! A listing is one server's answer to `tools/list`, with all its pages together.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -11,7 +11,7 @@ use crate::json::Json;
 pub struct Listing {
     pub instructions: Option<String>,
     pub traits: Traits,
-    /// How many entries had no name, and so cannot be called.
+    /// This many entries had no name, and so cannot be called.
     pub unusable: usize,
     tools: Vec<Arc<Tool>>,
     withheld: Vec<Withheld>,
@@ -20,7 +20,7 @@ pub struct Listing {
     by_normalised_name: OnceLock<HashMap<String, Vec<Slot>>>,
 }
 
-/// What a server has besides tools. The field names are stored in the catalogue cache.
+/// Says what a server has besides tools. The field names are stored in the catalogue cache.
 #[derive(Clone, Copy, Default, serde::Deserialize, PartialEq, serde::Serialize)]
 #[serde(default)]
 pub struct Traits {
@@ -33,14 +33,14 @@ pub struct Traits {
     pub logs: bool,
 }
 
-/// A tool that the policy keeps from the model. It is remembered so that a call to it can be told why.
+/// The policy keeps this tool from the model. It is remembered so that a call to it can be told why.
 #[derive(Clone)]
 pub struct Withheld {
     pub tool: Arc<Tool>,
     pub breach: Breach,
 }
 
-/// Where a tool is kept in its listing.
+/// Says where a tool is kept in its listing.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Slot {
     Offered(usize),

@@ -1,4 +1,6 @@
-//! What the servers offer. This is plain data: a change makes a new catalogue, and no server's status is known here.
+//! A catalogue lists what the servers offer.
+//!
+//! It is plain data: a change makes a new catalogue, and no server's status is known here.
 
 pub mod groups;
 mod listing;
@@ -14,10 +16,10 @@ pub use tool::Tool;
 
 use crate::json::Json;
 
-/// Each server's name with the names of its tools.
+/// Pairs each server's name with the names of its tools.
 pub type ToolNames = Vec<(String, Vec<String>)>;
 
-/// The servers in the order of the config. A server's position here identifies it everywhere.
+/// The servers are in the order of the config. A server's position here identifies it everywhere.
 #[derive(Clone, Default)]
 pub struct Catalogue {
     pub servers: Vec<Server>,
@@ -27,13 +29,13 @@ pub struct Catalogue {
 pub struct Server {
     pub name: String,
     pub description: Option<String>,
-    /// Words that the user has added so that a search finds this server.
+    /// The user has added these words so that a search finds this server.
     pub hints: Vec<String>,
     /// This is `None` until the server's tools are known, which is not the same as having none.
     pub listing: Option<Arc<Listing>>,
 }
 
-/// A tool and the position of its server.
+/// Pairs a tool with the position of its server.
 #[derive(Clone, Debug)]
 pub struct Located {
     pub server: usize,

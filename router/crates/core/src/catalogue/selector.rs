@@ -1,4 +1,4 @@
-//! A pattern with which the user picks tools: `server`, `server.tool`, or either with `*` and `?`.
+//! A selector is a pattern with which the user picks tools: `server`, `server.tool`, or either with `*` and `?`.
 
 use globset::{Glob, GlobMatcher};
 

@@ -1,4 +1,4 @@
-//! One tool's definition. Its schema is parsed and compiled on first use, since most tools are never called.
+//! Holds one tool's definition. Its schema is parsed and compiled on first use, since most tools are never called.
 
 use std::sync::OnceLock;
 
@@ -11,7 +11,7 @@ use crate::json::{Json, JsonBuf, Object};
 pub struct Tool {
     pub name: String,
     pub description: String,
-    /// The definition exactly as the server sent it.
+    /// The definition is kept exactly as the server sent it.
     pub definition: JsonBuf,
     schema: OnceLock<Box<Value>>,
     validator: OnceLock<Option<Box<Validator>>>,

@@ -3,7 +3,7 @@
 use regex::bytes::{RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 
-use super::strings;
+use super::strings::{self, ArgumentString};
 use crate::breach::{Breach, Rule};
 use crate::catalogue::Selector;
 use crate::json::Json;
@@ -28,6 +28,7 @@ enum Scope {
 
 use Scope::{Anywhere, OneLine};
 
+/// Each row has the kind of injection, the lowest sensitivity at which it applies, its scope and its pattern.
 #[rustfmt::skip]
 const PATTERNS: &[(&str, Sensitivity, Scope, &str)] = &[
     ("shell", Low, Anywhere, r"\brm\s+-[a-z]*(rf|fr)[a-z]*\s+(--no-preserve-root\s+)?(/|~/?|/\*|\$HOME)($|[\s;&|#)])"),
@@ -55,26 +56,31 @@ const PATTERNS: &[(&str, Sensitivity, Scope, &str)] = &[
 pub struct Injection {
     pub blocks: bool,
     pub exempt_tools: Vec<Selector>,
-    /// An argument's name, or `server.tool.argument`.
+    /// Each matches an argument's name, or `server.tool.argument`.
     pub exempt_arguments: Vec<Selector>,
     patterns: RegexSet,
+    /// This gives the kind and the scope of each of `patterns`, in the same order.
     kinds: Vec<(&'static str, Scope)>,
 }
 
 impl Injection {
     pub fn new(sensitivity: Sensitivity) -> Self {
-        let active = || PATTERNS.iter().filter(|(_, from, ..)| *from <= sensitivity);
+        let mut active = Vec::new();
+        let mut kinds = Vec::new();
+        for &(kind, lowest_sensitivity, scope, pattern) in PATTERNS {
+            if lowest_sensitivity <= sensitivity {
+                active.push(pattern);
+                kinds.push((kind, if sensitivity == High { Anywhere } else { scope }));
+            }
+        }
         // Byte-wise classes keep the automaton small and fast on any text; `.` and `\S` then need the bytes API.
-        let patterns =
-            RegexSetBuilder::new(active().map(|(.., pattern)| pattern)).case_insensitive(true).unicode(false).build();
+        let patterns = RegexSetBuilder::new(active).case_insensitive(true).unicode(false).build();
         Self {
             blocks: true,
             exempt_tools: Vec::new(),
             exempt_arguments: Vec::new(),
             patterns: patterns.expect("the patterns are constants"),
-            kinds: active()
-                .map(|(kind, _, scope, _)| (*kind, if sensitivity == High { Anywhere } else { *scope }))
-                .collect(),
+            kinds,
         }
     }
 
@@ -82,29 +88,35 @@ impl Injection {
         if self.exempt_tools.iter().any(|selector| selector.matches_in_policy(server, tool)) {
             return None;
         }
-        strings::find_map(arguments, |found| {
-            let kind = self.kind_in(&found.text)?;
-            let qualified = format!("{tool}.{}", found.argument);
-            let is_exempt = |selector: &Selector| {
-                selector.matches_name(found.argument)
-                    || selector.matches_name(found.key)
-                    || selector.matches_in_policy(server, &qualified)
-            };
-            let reason = format!("an argument looks like {kind} injection");
-            (!self.exempt_arguments.iter().any(is_exempt)).then_some(Breach {
-                rule: Rule::InjectionDetection,
-                reason,
-                blocks: self.blocks,
-            })
+        let kind = strings::find_map(arguments, |string| {
+            let kind = self.kind_in(&string.text)?;
+            if self.is_exempt(server, tool, string) { None } else { Some(kind) }
+        })?;
+        let reason = format!("an argument looks like {kind} injection");
+        Some(Breach { rule: Rule::InjectionDetection, reason, blocks: self.blocks })
+    }
+
+    fn is_exempt(&self, server: &str, tool: &str, string: &ArgumentString) -> bool {
+        let qualified = format!("{tool}.{}", string.argument);
+        self.exempt_arguments.iter().any(|selector| {
+            selector.matches_name(string.argument)
+                || selector.matches_name(string.key)
+                || selector.matches_in_policy(server, &qualified)
         })
     }
 
+    /// Returns the kind of injection that the text looks like, such as `shell` or `SQL`.
     pub fn kind_in(&self, text: &str) -> Option<&'static str> {
         if !self.patterns.is_match(text.as_bytes()) {
             return None;
         }
         let is_one_line = !text.trim_end().contains('\n');
-        let matching = self.patterns.matches(text.as_bytes()).into_iter().map(|at| self.kinds[at]);
-        matching.into_iter().find(|(_, scope)| *scope == Anywhere || is_one_line).map(|(kind, _)| kind)
+        for position in self.patterns.matches(text.as_bytes()) {
+            let (kind, scope) = self.kinds[position];
+            if scope == Anywhere || is_one_line {
+                return Some(kind);
+            }
+        }
+        None
     }
 }

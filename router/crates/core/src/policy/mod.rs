@@ -1,8 +1,10 @@
-//! The user's rules on which tools exist for the model and which calls are sent. Nothing is on until configured.
+//! Applies the user's rules on which tools the model sees and which calls are sent. No rule is on until configured.
 
 pub mod access;
+mod hosts;
 pub mod injection;
 pub mod params;
+mod private_addresses;
 pub mod rate;
 pub mod ssrf;
 mod strings;
@@ -20,7 +22,7 @@ pub struct Policy {
     pub rate: rate::Limits,
 }
 
-/// What can be said of a call from its arguments alone.
+/// This is what the policy can tell from a call's arguments alone, with no I/O.
 #[derive(Default)]
 pub struct Inspection {
     pub breaches: Vec<Breach>,
@@ -32,13 +34,20 @@ impl Policy {
     /// Judges the arguments that would be sent.
     pub fn inspect(&self, server: &str, tool: &str, arguments: Json) -> Inspection {
         let mut inspection = Inspection::default();
-        let restrictions = self.params.iter().filter(|restriction| restriction.tools.matches_loosely(server, tool));
-        inspection.breaches.extend(restrictions.filter_map(|restriction| restriction.check(arguments)));
+        for restriction in &self.params {
+            if restriction.tools.matches_loosely(server, tool)
+                && let Some(breach) = restriction.check(arguments)
+            {
+                inspection.breaches.push(breach);
+            }
+        }
         if let Some(ssrf) = &self.ssrf {
             ssrf.inspect(arguments, &mut inspection);
         }
-        if let Some(injection) = &self.injection {
-            inspection.breaches.extend(injection.check(server, tool, arguments));
+        if let Some(injection) = &self.injection
+            && let Some(breach) = injection.check(server, tool, arguments)
+        {
+            inspection.breaches.push(breach);
         }
         inspection
     }

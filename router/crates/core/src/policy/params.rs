@@ -1,4 +1,4 @@
-//! `tools.param_restrictions`: what one argument of a tool must be.
+//! Applies `tools.param_restrictions`, each of which says what one argument of a tool must be.
 
 use regex::Regex;
 
@@ -8,7 +8,7 @@ use crate::json::Json;
 
 pub struct Restriction {
     pub tools: Selector,
-    /// With dots for one inside an object.
+    /// An argument inside an object is named with dots, as in `options.path`.
     pub argument: String,
     pub is_required: bool,
     pub max_length: Option<usize>,
@@ -19,16 +19,26 @@ impl Restriction {
     pub(super) fn check(&self, arguments: Json) -> Option<Breach> {
         let mut values = Vec::new();
         collect(arguments, &self.argument, &mut values);
-        let texts = || values.iter().map(|value| value.string_or_text());
-        let problem = if self.is_required && values.is_empty() {
-            "is required".to_owned()
-        } else if let Some(most) = self.max_length.filter(|most| texts().any(|text| text.chars().count() > *most)) {
-            format!("is longer than its max_length of {most}")
-        } else {
-            let pattern = self.pattern.as_ref().filter(|pattern| texts().any(|text| !pattern.is_match(&text)))?;
-            format!("does not match its pattern {pattern}")
-        };
+        let problem = self.problem_with(&values)?;
         Some(Breach::blocking(Rule::ParamRestrictions, format!("{} {problem}", self.argument)))
+    }
+
+    /// Returns the rest of a sentence that begins with the argument's name.
+    fn problem_with(&self, values: &[Json]) -> Option<String> {
+        if self.is_required && values.is_empty() {
+            return Some("is required".to_owned());
+        }
+        if let Some(most) = self.max_length
+            && values.iter().any(|value| value.string_or_text().chars().count() > most)
+        {
+            return Some(format!("is longer than its max_length of {most}"));
+        }
+        if let Some(pattern) = &self.pattern
+            && values.iter().any(|value| !pattern.is_match(&value.string_or_text()))
+        {
+            return Some(format!("does not match its pattern {pattern}"));
+        }
+        None
     }
 }
 

@@ -1,10 +1,11 @@
-//! Rate limits over a sliding window: `60/min` never lets a 61st call into any minute. The time is passed in.
+//! Limits calls over a sliding window, so `60/min` never lets a 61st call into any minute. The time is passed in.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use crate::breach::{Breach, Rule};
 use crate::catalogue::Selector;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rate {
@@ -14,13 +15,13 @@ pub struct Rate {
 
 #[derive(Default)]
 pub struct Limits {
-    /// Each server has this many to itself.
+    /// Each server's calls are counted separately against this rate.
     pub default: Option<Rate>,
-    /// The first that matches applies, in place of the default. All that it matches count together.
+    /// The first of these that matches replaces the default. Calls to all the tools that it matches count together.
     pub particular: Vec<(Selector, Rate)>,
 }
 
-/// When the calls that still count toward a limit were sent.
+/// Remembers when each call that still counts toward a limit was sent.
 #[derive(Default)]
 pub struct RecentCalls(HashMap<Counter, VecDeque<Instant>>);
 
@@ -31,12 +32,12 @@ enum Counter {
 }
 
 impl Rate {
-    /// `60/min`, `10/s`, `100/hour`, `5/10s`.
+    /// Reads a rate such as `60/min`, `10/s`, `100/hour` or `5/10s`.
     pub fn parse(text: &str) -> Option<Self> {
         let (calls, window) = text.split_once('/')?;
         let window = window.trim().to_ascii_lowercase();
         let (count, unit) = window.split_at(window.find(|c: char| !c.is_ascii_digit())?);
-        let seconds: u64 = match unit.trim() {
+        let unit_seconds: u64 = match unit.trim() {
             "s" | "sec" | "second" | "seconds" => 1,
             "m" | "min" | "minute" | "minutes" => 60,
             "h" | "hr" | "hour" | "hours" => 3_600,
@@ -44,7 +45,7 @@ impl Rate {
             _ => return None,
         };
         let count: u32 = if count.is_empty() { 1 } else { count.parse().ok()? };
-        Some(Self { calls: calls.trim().parse().ok()?, window: Duration::from_secs(seconds * u64::from(count)) })
+        Some(Self { calls: calls.trim().parse().ok()?, window: Duration::from_secs(unit_seconds * u64::from(count)) })
     }
 }
 
@@ -66,14 +67,16 @@ impl RecentCalls {
     pub fn admit(&mut self, limits: &Limits, server: &str, tool: &str, now: Instant) -> Result<(), Breach> {
         let Some((counter, rate)) = limits.applying_to(server, tool) else { return Ok(()) };
         let recent = self.0.entry(counter).or_default();
-        while recent.pop_front_if(|sent| now.duration_since(*sent) >= rate.window).is_some() {}
+        while recent.front().is_some_and(|sent| now.duration_since(*sent) >= rate.window) {
+            recent.pop_front();
+        }
         if recent.len() < rate.calls {
             recent.push_back(now);
             return Ok(());
         }
         let age_of_oldest = recent.front().map_or(Duration::ZERO, |oldest| now.duration_since(*oldest));
         let wait = (rate.window - age_of_oldest).as_secs_f64().ceil();
-        let calls = crate::text::counted(rate.calls, "call");
+        let calls = text::counted(rate.calls, "call");
         let reason = format!("the limit is {calls} in {} s; retry in {wait} s", rate.window.as_secs_f64());
         Err(Breach::blocking(Rule::RateLimit, reason))
     }

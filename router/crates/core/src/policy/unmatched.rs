@@ -8,12 +8,8 @@ use crate::schema::View;
 impl Policy {
     /// Returns a warning for each rule that matches no tool, or names an argument that its tools do not have.
     pub fn unmatched_rules(&self, catalogue: &Catalogue) -> Vec<String> {
-        let rules = (self.access.allow.iter().flatten().map(|selector| (Rule::Allow, selector)))
-            .chain(self.access.deny.iter().map(|selector| (Rule::Deny, selector)))
-            .chain(self.params.iter().map(|restriction| (Rule::ParamRestrictions, &restriction.tools)))
-            .chain(self.rate.particular.iter().map(|(selector, _)| (Rule::RateLimit, selector)));
         let mut warnings = Vec::new();
-        for (rule, selector) in rules {
+        for (rule, selector) in self.selectors() {
             if matching_tools(catalogue, rule, selector).next().is_none() {
                 warnings.push(format!("\"{}\" in {rule} matches no tool", selector.typed()));
             }
@@ -21,15 +17,27 @@ impl Policy {
         for restriction in &self.params {
             let tools: Vec<_> = matching_tools(catalogue, Rule::ParamRestrictions, &restriction.tools).collect();
             let argument = &restriction.argument;
-            let names = [argument, argument.split('.').next().unwrap_or_default()];
-            let declares = |tool: &&Tool| names.iter().any(|name| View::of_root(tool.schema()).declares(name));
-            if !tools.is_empty() && !tools.iter().any(declares) {
+            if !tools.is_empty() && !tools.iter().any(|tool| declares(tool, argument)) {
                 let selector = restriction.tools.typed();
                 warnings.push(format!("tools.param_restrictions names {argument}, which {selector} does not declare"));
             }
         }
         warnings
     }
+
+    fn selectors(&self) -> impl Iterator<Item = (Rule, &Selector)> {
+        let allowed = self.access.allow.iter().flatten().map(|selector| (Rule::Allow, selector));
+        let denied = self.access.deny.iter().map(|selector| (Rule::Deny, selector));
+        let restricted = self.params.iter().map(|restriction| (Rule::ParamRestrictions, &restriction.tools));
+        let limited = self.rate.particular.iter().map(|(selector, _)| (Rule::RateLimit, selector));
+        allowed.chain(denied).chain(restricted).chain(limited)
+    }
+}
+
+/// For a name with dots, it is enough that the tool declares the outermost part.
+fn declares(tool: &Tool, argument: &str) -> bool {
+    let schema = View::of_root(tool.schema());
+    schema.declares(argument) || argument.split_once('.').is_some_and(|(outermost, _)| schema.declares(outermost))
 }
 
 /// Withheld tools count too, since a rule that withholds a tool does match it.

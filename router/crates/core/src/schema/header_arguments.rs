@@ -1,4 +1,6 @@
-//! The arguments that a tool marks with `x-mcp-header`. Revision 2026-07-28 repeats their values in HTTP headers.
+//! Finds the arguments that a tool marks with `x-mcp-header`.
+//!
+//! Revision 2026-07-28 repeats their values in HTTP headers.
 
 use serde_json::Value;
 
@@ -8,9 +10,9 @@ const MARK: &str = "x-mcp-header";
 
 #[derive(Debug, PartialEq)]
 pub struct HeaderArgument<'a> {
-    /// The name that follows `mcp-param-`, in lower case.
+    /// This is the name that follows `mcp-param-`, in lower case.
     pub header: String,
-    /// The keys that lead to the argument.
+    /// These keys lead to the argument.
     pub path: Vec<&'a str>,
 }
 
@@ -52,7 +54,11 @@ fn collect<'a>(
                     collect(property, inner_path.as_deref(), found)?;
                 }
             }
-            (_, Value::Array(items)) => items.iter().try_for_each(|item| collect(item, None, found))?,
+            (_, Value::Array(items)) => {
+                for item in items {
+                    collect(item, None, found)?;
+                }
+            }
             _ => collect(value, None, found)?,
         }
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::View;
 use crate::text;
 
-/// How much of a schema is written.
+/// Says how much of a schema is written.
 #[derive(Clone, Copy)]
 struct Detail {
     /// Objects that are nested deeper are written as `{…}`.
@@ -100,9 +100,9 @@ fn collect_descriptions<'s>(
 struct Writer<'s> {
     detail: Detail,
     nodes: usize,
-    /// The references whose targets are being written. Meeting one of them again means that the schema is recursive.
+    /// The targets of these are being written. Meeting one of them again means that the schema is recursive.
     open_references: Vec<&'s str>,
-    /// The open references that have been met again, and so need a name.
+    /// These open references have been met again, and so need a name.
     recursive_references: HashSet<&'s str>,
     was_cut: bool,
 }
@@ -299,8 +299,9 @@ fn type_name(reference: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn recursion_is_named_once() {

@@ -12,9 +12,9 @@ const MOST_PARTS: usize = 64;
 #[derive(Clone)]
 pub struct View<'s> {
     root: &'s Value,
-    /// The subschemas that all apply here.
+    /// These subschemas all apply here.
     parts: Vec<&'s Map<String, Value>>,
-    /// The references that were followed to collect them.
+    /// These references were followed to collect them.
     references: Vec<&'s str>,
 }
 

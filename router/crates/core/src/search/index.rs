@@ -1,4 +1,4 @@
-//! The inverted index of a catalogue, and each tool's BM25F score for the words of a query.
+//! Builds the inverted index of a catalogue, and gives each tool's BM25F score for the words of a query.
 //!
 //! A tool's *number* is its position among all the tools of the catalogue. A *term* is the number of a word stem.
 
@@ -40,11 +40,11 @@ pub struct Index {
 
 struct Posting {
     tool: u32,
-    /// How prominent the term is in this tool, from 0 to 1.
+    /// Says how prominent the term is in this tool, from 0 to 1.
     frequency: f32,
 }
 
-/// How often one term occurs in each field of one tool.
+/// Counts how often one term occurs in each field of one tool.
 struct Occurrences {
     tool: u32,
     by_field: [u8; FIELDS],
@@ -254,7 +254,7 @@ fn possible_names(query: &str) -> Vec<(String, u8)> {
     names
 }
 
-/// `read_file` and `readFile` do, but `Read`, `README` and `read.` do not.
+/// `read_file` and `readFile` look like identifiers, but `Read`, `README` and `read.` do not.
 fn looks_like_identifier(word: &str) -> bool {
     let mut after_first = word.trim_end_matches(['.', ':']).chars().skip(1);
     after_first.any(|c| "_-./:".contains(c) || c.is_uppercase()) && word.contains(char::is_lowercase)

@@ -19,9 +19,9 @@ pub struct Query<'a> {
     pub limit: usize,
 }
 
-/// What the embeddings say about one query.
+/// Holds what the embeddings say about one query.
 pub struct Meaning {
-    /// The cosine similarity of each tool to the query, in the order of the catalogue's tools.
+    /// Lists the cosine similarity of each tool to the query, in the order of the catalogue's tools.
     pub similarities: Vec<f32>,
     /// Unless some tool fits at least this well, only tools that the query names are returned.
     pub least_fit: f32,
@@ -30,7 +30,7 @@ pub struct Meaning {
 pub struct Matches {
     /// The best hit comes first.
     pub best: Vec<Hit>,
-    /// How many tools match, including those past the limit.
+    /// This many tools match, including those past the limit.
     pub total: usize,
     /// The hits may be chance, because the search had only words to go by and most of them match no tool.
     pub are_doubtful: bool,
@@ -39,10 +39,10 @@ pub struct Matches {
 pub struct Hit {
     pub located: Located,
     pub(super) number: usize,
-    /// How plainly the query names the tool, or 0 if it does not. A higher exactness beats any score.
+    /// Says how plainly the query names the tool, and is 0 if it does not. A higher exactness beats any score.
     pub exactness: u8,
     pub score: f32,
-    /// The BM25F score alone.
+    /// This is the BM25F score alone.
     pub words: f32,
     pub similarity: Option<f32>,
 }

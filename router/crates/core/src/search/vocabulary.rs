@@ -22,17 +22,17 @@ const SHORTEST_SURE_TYPO: usize = 7;
 /// Each map gives a term, which is the number of a stem.
 #[derive(Default)]
 pub(super) struct Vocabulary {
-    /// The words as they were written. Typos are corrected against these, and each is stemmed only once.
+    /// The words are kept as written. Typos are corrected against these, and each is stemmed only once.
     words: HashMap<String, usize>,
     stems: BTreeMap<String, usize>,
-    /// The words in names that are long enough to be several words run together.
+    /// These words occur in names, and are long enough to be several words run together.
     compounds: BTreeMap<String, usize>,
 }
 
-/// A term that a word of a query may stand for.
+/// A word of a query may stand for this term.
 pub(super) struct TermMatch<'a> {
     pub(super) term: usize,
-    /// The stem or the word through which the term was found.
+    /// The term was found through this stem or word.
     pub(super) stem: &'a str,
     pub(super) weight: f32,
     /// It may add to a tool's score, but is too doubtful to make a query match anything by itself.

@@ -1,92 +1,30 @@
-//! Decides which calls in a model's text were meant to be made. Pure.
+//! Turns the calls in a model's text into calls to the tools that it was offered.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{TextCall, find};
+use super::{TextCall, intent};
 use crate::arguments;
 use crate::catalogue::Tool;
 use crate::json::JsonBuf;
 
-/// What stands around a call in the forms that models are trained on.
-const MARKER: &str = r"</?tool_call>|</?think>|\[(?:END_)?TOOL_REQUEST\]|\[TOOL_CALLS\]|(?:<\|start\|>assistant|<\|channel\|>\w+|<\|\w+\|>)";
-
-static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"(?:{MARKER}|[\s\[])*$")));
-static FILLER: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"^(?:{MARKER}|[\s,\[\]]|```\w*)*$")));
-static THOUGHT: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?s)^\s*<think>.*?</think>"));
-/// The model says what it is about to do.
-static INTENDS: LazyLock<Regex> = LazyLock::new(|| {
-    fixed(r"(?i)\b(let me|let['’]s|(i|we)(['’]ll| will| need to| must| should)|i(['’]m| am) going to)\b")
-});
-/// What follows is shown, not done.
-static SHOWS: LazyLock<Regex> = LazyLock::new(|| {
-    fixed(
-        r"(?i)\b(for (example|instance)|(an|some|two) examples?|e\.g|looks? like|like (this|so)|show you|how|demonstrate|illustrate|explain|quote|(not|never|don['’]t) (run|call|execute))\b|例如",
-    )
-});
-static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
-    fixed(r"(?i)\b(examples?|samples?|format|syntax|template|would|you (can|could|may|write|send))\b")
-});
-
-fn fixed(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a fixed pattern")
-}
-
-/// The calls, and the text that is left without them. Reasoning counts only when there is no answer.
+/// Returns the `calls`, and the `text` that is left without them. The reasoning is read only if there is no answer.
+/// If any call names a tool that was not offered, none is returned.
 pub fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
     let is_answered = !text.trim().is_empty();
-    let Some((prose, calls)) = meant(if is_answered { text } else { reasoning }) else { return json!({"calls": []}) };
-    let typed = |call: &TextCall| {
-        let tool = offered.iter().find(|tool| tool.name == call.name)?;
-        let given = JsonBuf::from(call.arguments.clone());
-        // From XML every value is text. What cannot be repaired is left for the tool to refuse.
-        let arguments = arguments::check(tool, given.clone()).unwrap_or(given).into_string();
-        Some(json!({"name": call.name, "arguments": arguments}))
-    };
-    let calls: Option<Vec<_>> = calls.iter().map(typed).collect();
+    let reply = if is_answered { text } else { reasoning };
+    let Some((prose, calls)) = intent::prose_and_calls(reply) else { return json!({"calls": []}) };
+    let calls: Option<Vec<_>> = calls.iter().map(|call| repaired_call(call, offered)).collect();
     json!({"calls": calls.unwrap_or_default(), "text": if is_answered { prose } else { "" }})
 }
 
-/// Calls end a reply. Prose may precede them only if they are marked as calls and it does not present them.
-fn meant(reply: &str) -> Option<(&str, Vec<TextCall>)> {
-    let thought = THOUGHT.find(reply).map(|thought| thought.end()).filter(|end| !reply[*end..].trim().is_empty());
-    let text = &reply[thought.unwrap_or(0)..];
-    let calls = find(text);
-    let start = calls.first()?.span.start;
-    let next_starts = calls.iter().skip(1).map(|call| call.span.start).chain([text.len()]);
-    if !calls.iter().zip(next_starts).all(|(call, next)| FILLER.is_match(&text[call.span.end..next])) {
-        return None;
-    }
-    if FILLER.is_match(&text[..start]) {
-        return Some(("", calls));
-    }
-    let lead_in = LEAD_IN.find(&text[..start])?;
-    let prose = &text[..lead_in.start()];
-    let is_marked = !text[start..].starts_with('{') || lead_in.as_str().contains(['<', 'T']);
-    (is_marked && !is_quoted(&text[..lead_in.end()], prose) && announces(prose)).then_some((prose, calls))
-}
-
-/// `before` is the prose with the white space and markers that follow it.
-fn is_quoted(before: &str, prose: &str) -> bool {
-    let gap = &before[prose.len()..];
-    let gap = &gap[..gap.len() - gap.trim_start().len()];
-    let line = before[..prose.len() + gap.len()].rsplit('\n').next().unwrap_or_default();
-    let is_open = |text: &str, mark: &str| text.matches(mark).count() % 2 == 1;
-    ["```", "~~~"].iter().any(|fence| is_open(prose, fence))
-        || ["`", "\""].iter().any(|mark| is_open(line, mark))
-        || [">", "    ", "\t"].iter().any(|start| line.starts_with(start))
-}
-
-/// In doubt it is no call: a missed one costs a turn, and a wrong one runs.
-fn announces(prose: &str) -> bool {
-    let last = prose.trim_end_matches(['.', ':', '!']).rsplit(['\n', '。']).next().unwrap_or_default();
-    let last = last.rsplit(". ").next().unwrap_or_default();
-    if INTENDS.is_match(last) {
-        return !SHOWS.is_match(last);
-    }
-    prose.ends_with(['.', '!', '。', '…']) && !SHOWS.is_match(prose) && !EXPLAINS.is_match(prose)
+fn repaired_call(call: &TextCall, offered: &[Arc<Tool>]) -> Option<Value> {
+    let tool = offered.iter().find(|tool| tool.name == call.name)?;
+    let given = JsonBuf::from(call.arguments.clone());
+    // XML gives every value as a string. What cannot be repaired is left for the tool to refuse.
+    let arguments = arguments::check(tool, given.clone()).unwrap_or(given).into_string();
+    Some(json!({"name": call.name, "arguments": arguments}))
 }
 
 #[cfg(test)]
