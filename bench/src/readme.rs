@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use crate::report::Report;
 use crate::workspace;
 
-/// In the order of the README.
+/// The README's table lists their figures in this order.
 pub const REPORTS: [&str; 8] = ["tasks", "tokens", "ladder", "search", "injection", "conformance", "clients", "speed"];
 const HEADER: &str = "| Measured | Figure | Method |\n|---|---|---|\n";
 

@@ -15,7 +15,7 @@ pub struct Report {
     pub title: String,
     pub method: String,
     pub tables: Vec<Table>,
-    /// What was measured, and the figure.
+    /// Each is a row of the README: what was measured, and the figure.
     pub headlines: Vec<(String, String)>,
 }
 

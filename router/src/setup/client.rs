@@ -33,7 +33,7 @@ pub(crate) enum Client {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Scope {
     User,
-    /// The current folder's
+    /// The client's config for the current folder
     Project,
 }
 

@@ -50,7 +50,9 @@ fn no_value_or_secret_reaches_a_file_or_standard_error() {
     router.run("die", json!({"code": 1, "printed": "hunter-last-words"}));
     assert_has(&home.read(".tool-guardian/router.log"), &["server p is EXITED"]);
     assert_lacks(&router.stderr(), &["hunter"]);
-    home.stored_files().iter().for_each(|(_, content)| assert_lacks(content, &["hunter"]));
+    for (_, content) in home.stored_files().iter() {
+        assert_lacks(content, &["hunter"]);
+    }
     home.assert_files_are_private();
 }
 

@@ -59,7 +59,9 @@ const FILES: [(&str, &str); 12] = [
 #[test]
 fn every_client_is_found_and_a_second_run_adds_nothing() {
     let home = Home::empty();
-    FILES.iter().for_each(|(path, text)| drop(home.write(path, text)));
+    for (path, text) in FILES.iter() {
+        home.write(path, text);
+    }
     let output = home.run(&["setup", "import", "--yes"]);
     assert_eq!(output.code, 0, "{}", output.stderr);
     assert_lacks(&output.stdout, &["hunter2"]);
@@ -67,7 +69,9 @@ fn every_client_is_found_and_a_second_run_adds_nothing() {
     insta::assert_snapshot!(format!("{}\n{}", output.stdout, home.anonymous(&written)));
     assert_has(&home.run(&["setup", "import", "--yes"]).stdout, &["nothing new"]);
     assert_eq!(home.read(CONFIG), written);
-    FILES.iter().for_each(|(path, text)| assert_eq!(home.read(path), *text));
+    for (path, text) in FILES.iter() {
+        assert_eq!(home.read(path), *text);
+    }
 }
 
 #[test]

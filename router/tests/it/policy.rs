@@ -92,13 +92,17 @@ fn a_denied_tool_is_shown_nowhere_and_runs_by_no_spelling() {
             router.refused("call_tool", json!({"tool": "rows_delete_al"})),
             home.start("compact").ok("find_tool", json!({"query": "rows delete all"})),
         ];
-        shown.iter().for_each(|text| assert_lacks(text, &["rows_delete_all"]));
+        for text in shown.iter() {
+            assert_lacks(text, &["rows_delete_all"]);
+        }
         let calls = [
             json!({"tool": "Rows-Delete-All"}),
             json!({"tool": "mcp__p__rows_delete_all"}),
             json!({"args": {"server": "P", "tool": "rows_delete_all"}}),
         ];
-        calls.iter().for_each(|call| assert_has(&router.refused("call_tool", call), &["tools.deny"]));
+        for call in calls.iter() {
+            assert_has(&router.refused("call_tool", call), &["tools.deny"]);
+        }
         assert_has(&router.refused("rows_delete_all", "{}"), &["tools.deny"]);
     }
     assert!(home.journal("tools/call").is_empty());

@@ -29,9 +29,9 @@ pub(super) struct Conversation {
 /// What the bundle is to show the model.
 #[derive(Serialize)]
 pub(super) struct View {
-    /// The definitions for every conversation.
+    /// Every conversation gets these definitions.
     pub(super) shared: Vec<Value>,
-    /// The definitions for this conversation alone.
+    /// Only this conversation gets these definitions.
     pub(super) own: Vec<Value>,
     /// The names of the built-ins to hide from this conversation.
     pub(super) hidden: Vec<String>,

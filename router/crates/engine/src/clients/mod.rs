@@ -21,7 +21,7 @@ use crate::wire::{Outcome, RpcError};
 /// A listener that is further behind than this misses the oldest events.
 const EVENTS_KEPT: usize = 256;
 
-/// All who use one engine.
+/// The clients that are connected to one engine.
 pub struct Clients {
     sole: Option<Arc<dyn SoleClient>>,
     /// What the servers are told that they may ask for. This is `None` until it is known.

@@ -61,7 +61,7 @@ pub struct Flags {
 }
 
 pub struct Config {
-    /// The file, if one was read.
+    /// This is `None` if no file was read.
     pub path: Option<PathBuf>,
     pub servers: Vec<ServerConfig>,
     pub settings: Settings,

@@ -12,7 +12,7 @@ use crate::store::entries_file::EntriesFile;
 pub const FILE: &str = "tool-guardian.yml";
 const FILES: [&str; 5] =
     [FILE, "tool-guardian.yaml", "mcp-slim-guard.yml", "mcp-slim-guard.yaml", ".mcp-slim-guard.yml"];
-/// Where clients keep a project's servers.
+/// Clients keep a project's servers in these files.
 pub const CLIENT_FILES: [&str; 5] =
     [".mcp.json", "mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", "claude_desktop_config.json"];
 

@@ -35,11 +35,15 @@ impl Secrets {
             }
             Value::Array(items) => {
                 self.add_arguments(&items.iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>());
-                items.iter().for_each(|item| self.add_all("", item, false));
+                for item in items.iter() {
+                    self.add_all("", item, false);
+                }
             }
             Value::Object(members) => {
                 let holds_values = ["env", "environment", "headers", "http_headers"].contains(&name);
-                members.iter().for_each(|(name, member)| self.add_all(name, member, holds_values));
+                for (name, member) in members.iter() {
+                    self.add_all(name, member, holds_values);
+                }
             }
             _ => {}
         }
@@ -69,7 +73,9 @@ impl Secrets {
         for pair in args.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[1].starts_with('-')) {
             self.add_if_named_as_secret(&pair[0], &pair[1]);
         }
-        args.iter().for_each(|arg| self.add_embedded(arg));
+        for arg in args.iter() {
+            self.add_embedded(arg);
+        }
         let is_token = |arg: &&String| arg.len() >= 16 && TOKEN_PREFIXES.iter().any(|prefix| arg.starts_with(prefix));
         args.iter().filter(is_token).for_each(|token| self.add(token));
     }

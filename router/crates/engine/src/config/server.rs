@@ -43,7 +43,7 @@ pub struct InvalidEntry {
 pub struct Command {
     pub program: PathBuf,
     pub args: Vec<String>,
-    /// The entry's own variables.
+    /// These are the variables that the entry itself sets.
     pub env: Vec<(String, String)>,
     /// The variables that every server gets, beneath its own.
     pub shared_env: Vec<(String, String)>,

@@ -39,7 +39,7 @@ pub struct Settings {
     pub discovery_limit: usize,
     pub validate_arguments: bool,
     pub loop_guard: bool,
-    /// Each group's name and selectors.
+    /// Each group has a name, and selectors that pick its tools.
     pub groups: Vec<(String, Vec<String>)>,
     pub ladder: LadderSettings,
     /// The ladder's settings with the defaults of `native`, which `auto` may choose.

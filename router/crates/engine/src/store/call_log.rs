@@ -16,10 +16,10 @@ const ROTATION: Rotation = Rotation { bytes: 10 * 1024 * 1024, old_files: 3 };
 
 #[derive(Default, Serialize)]
 pub struct CallRow {
-    /// The router's tool.
+    /// The call came through this tool of the router's.
     pub tool: &'static str,
     pub server: String,
-    /// The server's tool.
+    /// The call was meant for this tool of the server's.
     pub target: String,
     pub arg_keys: Vec<String>,
     pub ok: bool,
@@ -35,7 +35,7 @@ pub struct CallRow {
 #[derive(Serialize)]
 pub struct BypassRow<'a> {
     pub harness: &'a str,
-    /// The client's shell tool.
+    /// The client ran the command with this tool of its own.
     pub tool: &'a str,
     pub server: &'a str,
     pub target: &'a str,

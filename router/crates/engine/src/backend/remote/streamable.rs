@@ -22,7 +22,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A request's stream is given up after it has been resumed this often in a row without a new event.
 const MOST_FRUITLESS_RESUMPTIONS: usize = 3;
 
-/// What came of a POST.
+/// The ways in which a server can answer a POST.
 pub(super) enum Posted {
     Answered(Outcome),
     /// There is no reply to wait for here, or the connection has been given it.

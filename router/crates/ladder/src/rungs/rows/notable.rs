@@ -55,7 +55,7 @@ impl NotableRows {
     }
 }
 
-/// Returns both in the table's order.
+/// Both lists are in the order of the table.
 fn ends_and_outliers(table: &Table, columns: &Columns, at_each_end: usize) -> (Vec<Row>, Vec<Outlier>) {
     let threshold = rarity::threshold(columns.rows).max(0.02);
     let mut ends = Vec::new();
