@@ -16,7 +16,7 @@ pub fn prefix(text: &str, chars: usize) -> &str {
 
 /// Returns at most `chars` characters. The last of them is `…` if any were dropped.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
-    if prefix(text, chars).len() == text.len() {
+    if text.len() <= chars || prefix(text, chars).len() == text.len() {
         return Cow::Borrowed(text);
     }
     Cow::Owned(format!("{}…", prefix(text, chars.saturating_sub(1))))

@@ -90,10 +90,11 @@ impl JsonBuf {
     /// Adds an item to the array whose `]` stands at `closing_bracket`. Returns where that bracket stands now.
     pub fn push_item(&mut self, closing_bracket: usize, item: Json) -> usize {
         let is_first = self.0[..closing_bracket].trim_ascii_end().ends_with('[');
-        let addition = [if is_first { "" } else { "," }, item.as_str()].concat();
-        self.0.reserve_exact(addition.len());
-        self.0.insert_str(closing_bracket, &addition);
-        closing_bracket + addition.len()
+        let comma = if is_first { "" } else { "," };
+        self.0.reserve_exact(comma.len() + item.byte_len());
+        self.0.insert_str(closing_bracket, item.as_str());
+        self.0.insert_str(closing_bracket, comma);
+        closing_bracket + comma.len() + item.byte_len()
     }
 }
 

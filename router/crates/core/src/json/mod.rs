@@ -7,6 +7,7 @@ mod buffer;
 mod object;
 mod scan;
 mod strings;
+mod validate;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -29,7 +30,7 @@ impl<'a> Json<'a> {
 
     /// Validates `text`. Returns `None` unless it is exactly one JSON value.
     pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str::<&RawValue>(text).ok().map(Self::from)
+        validate::value(text).map(Self)
     }
 
     /// Takes JSON that is written out in our own source.
@@ -87,10 +88,7 @@ impl<'a> Json<'a> {
     /// Goes through the members without collecting them. Anything but an object has none.
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
         let mut parts = scan::Parts::of(self.0, '{');
-        std::iter::from_fn(move || {
-            let key = strings::decode(parts.next()?)?;
-            Some((key, Json(parts.next()?)))
-        })
+        std::iter::from_fn(move || parts.next_member().map(|(key, value)| (key, Json(value))))
     }
 
     /// Returns one member of an object. Of repeated keys the last counts, as in JavaScript and Python.
@@ -191,6 +189,8 @@ pub fn push_quoted(output: &mut String, text: &str) {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use proptest::prelude::*;
 
     use super::*;
@@ -225,6 +225,8 @@ mod tests {
     fn validated_text_splits_as_the_parser_splits_it() {
         for text in [
             r#"{}"#,
+            r#"{ }"#,
+            r#"{"a":1 ,"b" :true	}"#,
             r#" { "a\\" : [1, {"b": "]\","}] , "\u00e9": "\\\"}" ,"":null}"#,
             "[]",
             r#"[ "a:b" , [[]], -1.10 ]"#,
@@ -232,7 +234,14 @@ mod tests {
         ] {
             let value = Json::parse(text).unwrap();
             let parsed_items = serde_json::from_str::<Vec<&RawValue>>(text).ok();
-            assert_eq!(value.object(), Object::parse(text));
+            let parsed_members = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok();
+            assert_eq!(
+                value.object().map(|members| members.iter().map(|(key, value)| (key.to_owned(), value)).collect()),
+                parsed_members.map(|members| members
+                    .into_iter()
+                    .map(|(key, value)| (key, Json::from(value)))
+                    .collect::<BTreeMap<_, _>>())
+            );
             assert_eq!(
                 value.items().map(Vec::from_iter),
                 parsed_items.map(|items| items.into_iter().map(Json::from).collect())

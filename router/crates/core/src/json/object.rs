@@ -1,10 +1,6 @@
 //! A JSON object that has been read one level deep.
 
 use std::borrow::Cow;
-use std::fmt;
-
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::{Json, JsonBuf};
 
@@ -13,9 +9,9 @@ use super::{Json, JsonBuf};
 pub struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Object<'a> {
-    /// Validates `text` and splits it in one pass. Returns `None` unless it is exactly one object.
+    /// Validates `text` and splits it. Returns `None` unless it is exactly one object.
     pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok()
+        Json::parse(text)?.object()
     }
 
     /// Returns a member. Of repeated keys the last counts, as in JavaScript and Python.
@@ -109,30 +105,5 @@ impl<'a> IntoIterator for Object<'a> {
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()
-    }
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(ObjectVisitor)
-    }
-}
-
-struct ObjectVisitor;
-
-impl<'de> Visitor<'de> for ObjectVisitor {
-    type Value = Object<'de>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a JSON object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut object = Object::default();
-        // The key is taken as text too, because serde_json would refuse a lone surrogate in it.
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            object.push(Json::from(key).string().unwrap_or_default(), value.into());
-        }
-        Ok(object)
     }
 }

@@ -1,15 +1,36 @@
 //! Walks over text that is known to be valid JSON. Skipping a string by its quotes is many times faster than
 //! validating it again.
 
+use std::borrow::Cow;
+
+use super::strings::{self, next_special};
+use super::validate::white_space;
+
 /// An array's items, or an object's keys and values in turn.
 pub(super) struct Parts<'a> {
-    rest: &'a str,
+    text: &'a str,
+    /// This is just after the bracket, comma or colon that stands before the next part.
+    at: usize,
 }
 
 impl<'a> Parts<'a> {
     /// There are no parts if `text` does not start with `opening`.
     pub(super) fn of(text: &'a str, opening: char) -> Self {
-        Self { rest: text.strip_prefix(opening).unwrap_or_default() }
+        Self { text, at: if text.starts_with(opening) { 1 } else { text.len() } }
+    }
+
+    /// Returns an object's next key, decoded, and its value.
+    pub(super) fn next_member(&mut self) -> Option<(Cow<'a, str>, &'a str)> {
+        let bytes = self.text.as_bytes();
+        let start = white_space(bytes, self.at) + 1;
+        let end = next_special(bytes, start)?;
+        let key = if bytes[end] == b'"' {
+            self.at = white_space(bytes, end + 1) + 1;
+            Cow::Borrowed(&self.text[start..end])
+        } else {
+            strings::decode(self.next()?)?
+        };
+        Some((key, self.next()?))
     }
 }
 
@@ -17,23 +38,34 @@ impl<'a> Iterator for Parts<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
-        let bytes = self.rest.as_bytes();
-        let mut at = 0;
-        let mut depth = 0usize;
-        loop {
-            match bytes.get(at)? {
-                b'"' => at += string_length(&bytes[at..])? - 1,
-                b'{' | b'[' => depth += 1,
-                b',' | b':' | b'}' | b']' if depth == 0 => break,
-                b'}' | b']' => depth -= 1,
-                _ => {}
-            }
-            at += 1;
-        }
-        let part = self.rest[..at].trim_ascii();
-        self.rest = &self.rest[at + 1..];
-        if part.is_empty() { None } else { Some(part) }
+        let bytes = self.text.as_bytes();
+        let start = white_space(bytes, self.at);
+        let rest = bytes.get(start..)?;
+        let length = match rest.first()? {
+            b'"' => string_length(rest)?,
+            b'{' | b'[' => container_length(rest)?,
+            b'}' | b']' => return None,
+            _ => rest.iter().position(|byte| matches!(byte, b',' | b'}' | b']' | ..=b' '))?,
+        };
+        self.at = white_space(bytes, start + length) + 1;
+        Some(&self.text[start..start + length])
     }
+}
+
+/// Returns the length of the array or object that `bytes` starts with.
+fn container_length(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    let mut depth = 1;
+    while depth > 0 {
+        match bytes.get(at)? {
+            b'"' => at += string_length(&bytes[at..])? - 1,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    Some(at)
 }
 
 /// Returns each string of `text` with its quotes, and whether it is a key.
@@ -48,19 +80,16 @@ pub(super) fn string_literals(mut text: &str) -> impl Iterator<Item = (&str, boo
 }
 
 /// Returns the length, quotes included, of the string that `bytes` starts with.
+#[inline]
 fn string_length(bytes: &[u8]) -> Option<usize> {
-    // Most strings are short keys and names, for which a plain loop beats setting up a vector search.
-    const SHORT: usize = 24;
-    let mut at = 1;
-    while at < SHORT {
-        match bytes.get(at)? {
-            b'"' => return Some(at + 1),
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
-    }
+    let at = next_special(bytes, 1)?;
+    if bytes[at] == b'"' { Some(at + 1) } else { length_of_string_with_escapes(bytes, at) }
+}
+
+/// A long text has an escape for each line, so this goes from quote to quote and skips the rest.
+fn length_of_string_with_escapes(bytes: &[u8], first_escape: usize) -> Option<usize> {
     let is_escaped = |quote: usize| bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-    let mut quotes = memchr::memchr_iter(b'"', bytes.get(at..)?).map(|offset| at + offset);
+    let mut quotes = memchr::memchr_iter(b'"', &bytes[first_escape..]).map(|offset| first_escape + offset);
     quotes.find(|quote| !is_escaped(*quote)).map(|quote| quote + 1)
 }
 

@@ -2,10 +2,27 @@
 
 use std::borrow::Cow;
 
+/// Returns the position of the first quote, backslash or control character from `at` on. Only those end a string or
+/// need an escape.
+#[inline]
+pub(super) fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
+    // Eight bytes are tested at once, as one number. Most keys and names end within the first eight.
+    const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
+    let bytes_below = |word: u64, limit: u8| word.wrapping_sub(EACH_BYTE * u64::from(limit)) & !word & (EACH_BYTE << 7);
+    let bytes_equal_to = |word: u64, byte: u8| bytes_below(word ^ (EACH_BYTE * u64::from(byte)), 1);
+    while let Some(chunk) = bytes.get(at..)?.first_chunk() {
+        let word = u64::from_le_bytes(*chunk);
+        let found = bytes_below(word, b' ') | bytes_equal_to(word, b'"') | bytes_equal_to(word, b'\\');
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    bytes[at..].iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).map(|offset| at + offset)
+}
+
 pub(super) fn encode(text: &str, output: &mut String) {
-    // Nearly every key and name needs no escape, and this runs several times in each call.
-    let needs_escape = text.bytes().fold(false, |found, byte| found | (byte < b' ' || byte == b'"' || byte == b'\\'));
-    if needs_escape {
+    if next_special(text.as_bytes(), 0).is_some() {
         output.push_str(&serde_json::to_string(text).expect("a string always serialises"));
     } else {
         output.push('"');
@@ -17,7 +34,7 @@ pub(super) fn encode(text: &str, output: &mut String) {
 /// Returns `None` if `quoted` is not a string. A large one is copied once, where serde_json would copy it twice.
 pub(super) fn decode(quoted: &str) -> Option<Cow<'_, str>> {
     let mut rest = quoted.strip_prefix('"')?.strip_suffix('"')?;
-    if !rest.as_bytes().contains(&b'\\') {
+    if next_special(rest.as_bytes(), 0).is_none() {
         return Some(Cow::Borrowed(rest));
     }
     let mut text = String::with_capacity(rest.len());

@@ -7,6 +7,9 @@ use super::message::{Fault, Incoming, Message};
 use crate::tasks;
 use tool_guardian_core::limits;
 
+/// A server's line becomes the reply to the client where it lies. This much room saves moving it when a hint is added.
+const SPARE_BYTES: usize = 128;
+
 pub struct MessageReader<R> {
     input: BufReader<R>,
     framer: Framer,
@@ -81,6 +84,7 @@ impl Framer {
             scanner.feed(&std::mem::take(&mut self.line));
             scanner.feed(part);
         } else {
+            self.line.reserve(part.len() + SPARE_BYTES);
             self.line.extend_from_slice(part);
         }
         match end {

@@ -153,11 +153,11 @@ pub(super) fn is_id(value: Json) -> bool {
 }
 
 /// Builds the whole line in one buffer, with room for its line end.
-pub(super) fn request(id: Json, method: &str, params: &Object) -> JsonBuf {
+pub(super) fn request(id: u64, method: &str, params: &Object) -> JsonBuf {
     const FRAME_BYTES: usize = 64;
     let params_bytes: usize = params.iter().map(|(key, value)| key.len() + value.byte_len() + 4).sum();
     let mut line = String::with_capacity(FRAME_BYTES + method.len() + params_bytes);
-    line.extend([r#"{"jsonrpc":"2.0","id":"#, id.as_str(), r#","method":"#]);
+    line.extend([r#"{"jsonrpc":"2.0","id":"#, itoa::Buffer::new().format(id), r#","method":"#]);
     json::push_quoted(&mut line, method);
     line.push_str(r#","params":{"#);
     params.write_members(&mut line);

@@ -4,6 +4,7 @@ mod error;
 pub mod frame;
 pub mod headers;
 mod id_scanner;
+mod line_writer;
 pub mod message;
 pub mod outbox;
 pub mod peer;

@@ -1,13 +1,16 @@
 //! The messages that wait to be written to one peer. Sending never blocks, so a peer that stops reading stalls no other.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io;
 use std::sync::Mutex;
+use std::task::{Context, Poll, Waker, ready};
 
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWrite;
 use tokio::sync::Notify;
 use tool_guardian_core::json::JsonBuf;
 
+use super::line_writer::LineWriter;
 use crate::tasks::lock;
 
 /// Past this the peer is not keeping up, so optional messages are dropped and its requests are left unread.
@@ -35,6 +38,8 @@ struct Queue {
     bytes: usize,
     is_closed: bool,
     has_written: bool,
+    /// This is set for as long as [`Outbox::write_to`] runs.
+    writer: Option<LineWriter>,
 }
 
 impl Outbox {
@@ -63,6 +68,12 @@ impl Outbox {
         }
         queue.bytes += queued.message.byte_len();
         queue.messages.push_back(queued);
+        // A pipe nearly always takes the line at once, and then the task that writes need not be woken.
+        let is_next = queue.messages.len() == 1 && queue.writer.as_ref().is_some_and(LineWriter::is_idle);
+        if is_next && let Poll::Ready(Ok(())) = self.poll_write_all(&mut queue, &mut Context::from_waker(Waker::noop()))
+        {
+            return;
+        }
         self.filled.notify_one();
     }
 
@@ -115,12 +126,7 @@ impl Outbox {
             let filled = self.filled.notified();
             {
                 let mut queue = lock(&self.queue);
-                if let Some(next) = queue.messages.pop_front() {
-                    if queue.bytes > CONGESTED_BYTES {
-                        self.drained.notify_waiters();
-                    }
-                    queue.bytes -= next.message.byte_len();
-                    queue.has_written = true;
+                if let Some(next) = self.pop(&mut queue) {
                     return Some(next);
                 }
                 if queue.is_closed {
@@ -131,14 +137,100 @@ impl Outbox {
         }
     }
 
-    /// Writes each message as a line, until the outbox is closed and empty.
-    pub async fn write_to(&self, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
-        while let Some(queued) = self.next().await {
-            let mut line = queued.message.into_string();
-            line.push('\n');
-            output.write_all(line.as_bytes()).await?;
-            output.flush().await?;
+    /// Writes each message as a line, until the outbox is closed and empty. Dropping the future drops `output`.
+    pub async fn write_to(&self, output: impl AsyncWrite + Send + Unpin + 'static) -> io::Result<()> {
+        lock(&self.queue).writer = Some(LineWriter::new(output));
+        let _writing = Writing(self);
+        loop {
+            let filled = self.filled.notified();
+            let was_closed = lock(&self.queue).is_closed;
+            poll_fn(|context| self.poll_write_all(&mut lock(&self.queue), context)).await?;
+            if was_closed {
+                return Ok(());
+            }
+            filled.await;
         }
-        Ok(())
+    }
+
+    fn poll_write_all(&self, queue: &mut Queue, context: &mut Context) -> Poll<io::Result<()>> {
+        while let Some(writer) = &mut queue.writer {
+            ready!(writer.poll_finish(context))?;
+            let (Some(next), Some(writer)) = (self.pop(queue), &mut queue.writer) else { break };
+            writer.begin(next.message.into_string());
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn pop(&self, queue: &mut Queue) -> Option<Queued> {
+        let next = queue.messages.pop_front()?;
+        if queue.bytes > CONGESTED_BYTES {
+            self.drained.notify_waiters();
+        }
+        queue.bytes -= next.message.byte_len();
+        queue.has_written = true;
+        Some(next)
+    }
+}
+
+/// Drops the outbox's writer when it is dropped, which closes the stream.
+struct Writing<'a>(&'a Outbox);
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.queue).writer = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tokio::io::{AsyncReadExt, DuplexStream, duplex};
+    use tokio::task::JoinHandle;
+    use tool_guardian_core::json;
+
+    use super::*;
+
+    async fn on_a_pipe_of(bytes: usize) -> (Arc<Outbox>, JoinHandle<io::Result<()>>, DuplexStream) {
+        let (output, other_end) = duplex(bytes);
+        let outbox = Arc::new(Outbox::default());
+        let shared = outbox.clone();
+        let writer = tokio::spawn(async move { shared.write_to(output).await });
+        tokio::task::yield_now().await;
+        (outbox, writer, other_end)
+    }
+
+    #[tokio::test]
+    async fn lines_that_a_pipe_takes_in_pieces_arrive_whole_and_in_order() {
+        let (outbox, writer, mut other_end) = on_a_pipe_of(8).await;
+        for text in ["a", "longer than the pipe", "b"] {
+            outbox.send(json::quote(text));
+        }
+        outbox.close();
+        let mut received = String::new();
+        other_end.read_to_string(&mut received).await.unwrap();
+        assert_eq!(received, "\"a\"\n\"longer than the pipe\"\n\"b\"\n");
+        writer.await.unwrap().unwrap();
+    }
+
+    #[tokio::test]
+    async fn only_a_request_of_which_nothing_is_written_can_be_withdrawn() {
+        let (outbox, _writer, _other_end) = on_a_pipe_of(8).await;
+        for id in [1, 2] {
+            outbox.push(Queued { request_id: Some(id), message: json::quote("longer than the pipe") });
+        }
+        assert_eq!([1, 2].map(|id| outbox.withdraw(id)), [false, true]);
+    }
+
+    #[tokio::test]
+    async fn a_broken_pipe_ends_the_writer_and_an_aborted_writer_closes_its_pipe() {
+        let (outbox, writer, other_end) = on_a_pipe_of(8).await;
+        drop(other_end);
+        outbox.send(json::quote("a"));
+        assert_eq!(writer.await.unwrap().unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+
+        let (_outbox, writer, mut other_end) = on_a_pipe_of(8).await;
+        writer.abort();
+        assert_eq!(other_end.read(&mut [0]).await.unwrap(), 0);
     }
 }

@@ -85,7 +85,7 @@ impl<Failure> Peer<Failure> {
                 pending.waiting.insert(id, sender);
             }
         }
-        let message = message::request(JsonBuf::from(id).as_json(), method, params);
+        let message = message::request(id, method, params);
         outbox.push(Queued { request_id: Some(id), message });
         Request { peer: self, outbox, id, reply, needs_cancelling: true }
     }
