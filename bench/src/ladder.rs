@@ -79,10 +79,13 @@ impl Tally {
 }
 
 pub fn report() -> Report {
-    let mut generated = generated_logs();
-    generated.extend(generated_tables());
-    let as_captured = captured_results();
-    let with_planted = captured_logs_with_failures();
+    // A test makes this report without optimisation, so the work is shared between two cores.
+    let (mut generated, as_captured, with_planted, tables) = std::thread::scope(|scope| {
+        let tables = scope.spawn(generated_tables);
+        let (logs, as_captured, with_planted) = (generated_logs(), captured_results(), captured_logs_with_failures());
+        (logs, as_captured, with_planted, tables.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    generated.extend(tables);
 
     let mut report = Report::new("ladder", "Shortened results", METHOD);
     let columns = ["Result", "Median before", "Median after", "Largest after", "Answers", "Visible", TIME_COLUMN];

@@ -43,12 +43,21 @@ fn each_family_fails_on_a_careless_router_whose_plain_calls_work() {
         ("http/session", Verdict::Pass),
         ("http/foreign-origin", Verdict::Fail),
     ];
-    let names = expected.map(|(name, _)| name).join(",");
-    let output = on_careless_router(&["conformance", "--only", &names]).unwrap();
-    let findings: Vec<Finding> = serde_json::from_slice(&output.stdout).unwrap();
-    let verdicts: Vec<_> = findings.iter().map(|finding| (finding.name.as_str(), finding.verdict)).collect();
-    assert_eq!(verdicts, expected);
-    assert_eq!(output.status.code(), Some(1));
+    // Most of the time goes into waiting for timeouts, so the families run side by side.
+    let family = |name: &'static str| name.split('/').next();
+    std::thread::scope(|scope| {
+        for checks in expected.chunk_by(|(one, _), (next, _)| family(one) == family(next)) {
+            scope.spawn(move || {
+                let names: Vec<_> = checks.iter().map(|(name, _)| *name).collect();
+                let output = on_careless_router(&["conformance", "--only", &names.join(",")]).unwrap();
+                let findings: Vec<Finding> = serde_json::from_slice(&output.stdout).unwrap();
+                let verdicts: Vec<_> =
+                    findings.iter().map(|finding| (finding.name.as_str(), finding.verdict)).collect();
+                assert_eq!(verdicts, checks);
+                assert_eq!(output.status.code(), Some(1));
+            });
+        }
+    });
 }
 
 #[cfg(target_os = "linux")]

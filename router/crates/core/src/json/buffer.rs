@@ -57,6 +57,7 @@ impl JsonBuf {
     }
 
     /// Returns the value at `span`, which [`Json::span_in`] gave.
+    #[inline]
     pub fn value_at(&self, span: Range<usize>) -> Json<'_> {
         Json(&self.0[span])
     }

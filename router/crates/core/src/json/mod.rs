@@ -47,30 +47,37 @@ impl<'a> Json<'a> {
         self.0.len()
     }
 
+    #[inline]
     pub fn to_buf(self) -> JsonBuf {
         JsonBuf(self.0.to_owned())
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
         self.0 == "null"
     }
 
+    #[inline]
     pub fn is_true(self) -> bool {
         self.0 == "true"
     }
 
+    #[inline]
     pub fn is_object(self) -> bool {
         self.0.starts_with('{')
     }
 
+    #[inline]
     pub fn is_array(self) -> bool {
         self.0.starts_with('[')
     }
 
+    #[inline]
     pub fn is_string(self) -> bool {
         self.0.starts_with('"')
     }
 
+    #[inline]
     pub fn is_number(self) -> bool {
         self.0.starts_with(|first: char| first == '-' || first.is_ascii_digit())
     }
@@ -86,6 +93,7 @@ impl<'a> Json<'a> {
     }
 
     /// Goes through the members without collecting them. Anything but an object has none.
+    #[inline]
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
         let mut parts = scan::Parts::of(self.0, '{');
         std::iter::from_fn(move || parts.next_member().map(|(key, value)| (key, Json(value))))
@@ -97,11 +105,13 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the items, or `None` if this is not an array.
+    #[inline]
     pub fn items(self) -> Option<impl Iterator<Item = Json<'a>>> {
         self.is_array().then(|| scan::Parts::of(self.0, '[').map(Json))
     }
 
     /// Decodes a string. A lone surrogate becomes U+FFFD, where serde_json would refuse the whole text.
+    #[inline]
     pub fn string(self) -> Option<Cow<'a, str>> {
         strings::decode(self.0)
     }
@@ -112,6 +122,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the content of a string, and the JSON text of any other value.
+    #[inline]
     pub fn string_or_text(self) -> Cow<'a, str> {
         self.string().unwrap_or(Cow::Borrowed(self.0))
     }
@@ -122,6 +133,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns whether more than `levels` arrays and objects enclose some value.
+    #[inline]
     pub fn is_deeper_than(self, levels: usize) -> bool {
         // Each level takes two brackets, so short text needs no scan.
         self.0.len() > 2 * levels && scan::depth(self.0) > levels
@@ -145,6 +157,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns where this value lies in `whole`, the text that it was read from.
+    #[inline]
     pub fn span_in(self, whole: &str) -> Range<usize> {
         let start = self.0.as_ptr() as usize - whole.as_ptr() as usize;
         start..start + self.0.len()
