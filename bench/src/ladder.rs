@@ -1,5 +1,6 @@
 //! Measures how small results get, and whether what was planted in them can still be seen.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -17,6 +18,8 @@ use crate::row;
 pub(crate) const NOTICE_CHARS: usize = 100;
 pub const TIME_COLUMN: &str = "Median ms";
 const SEEDS_PER_CASE: usize = 3;
+/// This many styles of log are about half of the work.
+const FIRST_STYLES: usize = 6;
 
 const METHOD: &str = "\
 Written by `cargo bench`, with the default settings. Sizes are in characters; \"after\" includes 100 for the notice. An
@@ -79,13 +82,14 @@ impl Tally {
 }
 
 pub fn report() -> Report {
-    // A test makes this report without optimisation, so the work is shared between two cores.
-    let (mut generated, as_captured, with_planted, tables) = std::thread::scope(|scope| {
-        let tables = scope.spawn(generated_tables);
-        let (logs, as_captured, with_planted) = (generated_logs(), captured_results(), captured_logs_with_failures());
-        (logs, as_captured, with_planted, tables.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    // A test makes this report without optimisation, so two cores share the work about evenly.
+    let (mut generated, rest_of_generated, as_captured, with_planted) = std::thread::scope(|scope| {
+        let rest = scope.spawn(|| generated_logs(FIRST_STYLES..STYLES.len()).into_iter().chain(generated_tables()));
+        let first = generated_logs(0..FIRST_STYLES);
+        let (as_captured, with_planted) = (captured_results(), captured_logs_with_failures());
+        (first, rest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), as_captured, with_planted)
     });
-    generated.extend(tables);
+    generated.extend(rest_of_generated);
 
     let mut report = Report::new("ladder", "Shortened results", METHOD);
     let columns = ["Result", "Median before", "Median after", "Largest after", "Answers", "Visible", TIME_COLUMN];
@@ -106,9 +110,10 @@ pub fn report() -> Report {
     report
 }
 
-fn generated_logs() -> Vec<Tally> {
+fn generated_logs(styles: Range<usize>) -> Vec<Tally> {
     let mut tallies = Vec::new();
-    for (number, style) in STYLES.into_iter().enumerate() {
+    for number in styles {
+        let style = STYLES[number];
         let failures = FAILURES.map(Some).into_iter().chain([NEAR_TWIN]);
         let cases = seeded(failures, number).map(|(failure, seed)| logs::log(style, 3_000, failure, seed));
         tallies.push(Tally::of(&format!("{style:?} log, 3,000 lines"), cases));

@@ -52,6 +52,14 @@ pub(super) fn small_calls(contender: &Contender, config: Value) -> Result<[f64; 
     time_calls(&mut client, |client, number| echo(contender, client, number))
 }
 
+/// Returns the µs of CPU per call without the call log, and without every other step that can be switched off.
+pub(super) fn without_features(ours: &Contender) -> Result<[f64; 2]> {
+    let cpu_with = |settings: Value| small_calls(ours, json!({"toolGuardian": settings})).map(|[cpu, _]| cpu);
+    let all_off =
+        json!({"callLog": false, "validateArgs": false, "loopGuard": false, "hints": false, "emptyNudge": false});
+    Ok([cpu_with(json!({"callLog": false}))?, cpu_with(all_off)?])
+}
+
 fn time_calls(client: &mut Client, call: impl Fn(&mut Client, usize) -> Result<f64>) -> Result<[f64; 2]> {
     let pid = client.pid();
     let mut calls = |count: usize| (0..count).map(|number| call(client, number)).collect::<Result<Vec<_>>>();

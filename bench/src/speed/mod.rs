@@ -67,6 +67,10 @@ fn small_calls(sheet: &mut Sheet, all: &[Contender]) -> Result<()> {
     sheet.add_headline("CPU per small call, all on one core, µs", cpu, Target::None);
     sheet.add("The same, in times the bare relay's", to_relay, Target::AtMost(2.5));
     sheet.add("The same, in times mcp-compressor's", to_compressor, Target::AtMost(0.2));
+    let without_features = Rounds::take(&all[..1], |ours| on_one_core(|| measures::without_features(ours)))?;
+    sheet.add("CPU per small call with the call log off, µs", without_features.figure(0), Target::None);
+    let label = "The same with validation, the loop guard and hints off too, µs";
+    sheet.add(label, without_features.figure(1), Target::None);
     latency(sheet, &on_one, "all on one core");
 
     let on_any = Rounds::take(all, |contender| measures::small_calls(contender, json!({})))?;

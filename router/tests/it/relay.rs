@@ -75,11 +75,9 @@ fn a_call_that_times_out_is_cancelled_and_its_server_stays() {
 }
 
 #[test]
-fn one_missed_ping_is_forgiven_and_a_hung_server_is_restarted() {
+fn a_hung_process_is_replaced() {
     let mut router = Home::with_probe().env("TOOL_GUARDIAN_CALL_TIMEOUT", 0.5).serve();
     let pid = router.identity("p", "")["pid"].clone();
-    assert!(router.run("freeze", json!({"ms": 3300})).is_error());
-    assert_eq!(router.identity("p", "")["pid"], pid);
     assert!(router.run("freeze", json!({"ms": 600_000})).is_error());
     assert_ne!(router.identity("p", "")["pid"], pid);
 }

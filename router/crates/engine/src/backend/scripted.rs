@@ -26,7 +26,8 @@ pub(super) enum Behaviour {
     HangsOnProbe,
 }
 
-/// Its tools are `echo`, `exit`, `hang`, and `sleep`, which takes `seconds` and reports progress `every` so many.
+/// Its tools are `echo`, `exit`, `hang`, `sleep` and `freeze`. The last two take `seconds`, and report progress `every`
+/// so many. While it is frozen, it reads nothing.
 pub(super) struct ScriptedServer {
     /// A run that has no entry here works.
     runs: Mutex<VecDeque<Behaviour>>,
@@ -68,10 +69,11 @@ impl ScriptedServer {
             match (method, tool) {
                 ("initialize", _) => reply(connection, &request, json!({"capabilities": {"tools": {}}})),
                 ("tools/list", _) => {
-                    let tools = ["echo", "exit", "hang", "sleep"].map(|name| json!({"name": name}));
+                    let tools = ["echo", "exit", "hang", "sleep", "freeze"].map(|name| json!({"name": name}));
                     reply(connection, &request, json!({"tools": tools}));
                 }
                 ("tools/call", "exit") => return,
+                ("tools/call", "freeze") => sleep_then_reply(connection.clone(), request).await,
                 ("tools/call", "sleep") => {
                     sleeping_calls.spawn(sleep_then_reply(connection.clone(), request));
                 }

@@ -73,7 +73,7 @@ async fn a_result_of_any_size_comes_back_whole_and_is_counted() {
     let output = setup.call("echo", json!({"text": text})).await.unwrap();
     assert_eq!(output.result.as_json().to_tree().unwrap(), json!({"content": [{"type": "text", "text": text}]}));
     let status = setup.engine.status();
-    assert_eq!((setup.state(), status.servers[0].tool_count(), status.calls["s"].calls), ("OK", 4, 1));
+    assert_eq!((setup.state(), status.servers[0].tool_count(), status.calls["s"].calls), ("OK", 5, 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -157,6 +157,16 @@ async fn each_call_has_its_own_deadline() {
         setup.seconds()
     };
     assert_eq!(tokio::join!(failing_after(0), failing_after(30)), (CALL_TIMEOUT, CALL_TIMEOUT + 30));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_missed_ping_is_forgiven() {
+    let setup = Setup::new(&[]);
+    // The first ping is given up after 2.5 s.
+    let frozen = setup.failure("freeze", json!({"seconds": CALL_TIMEOUT + 3})).await;
+    assert_eq!(frozen, (ServerErrorKind::CallTimeout, true));
+    assert!(!setup.echo().await.follows_restart);
+    assert_eq!(setup.server.starts(), [0]);
 }
 
 #[tokio::test(start_paused = true)]
