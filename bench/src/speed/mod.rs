@@ -30,7 +30,16 @@ running router costs. RSS also counts the pages of the binary and the C library,
 
 A call wakes another process twice. Waking one on another core is charged to the router, and in a virtual machine it can
 cost more than all the router's own work. So small calls are also measured with the client, the router and the servers held
-to one core. Added latency is the median time of a call less that of the direct connection in the same round.";
+to one core. Added latency is the median time of a call less that of the direct connection in the same round.
+
+Where a target for a small call is missed, this is what is left. The counts are from `strace` and `callgrind`.
+
+- A call makes nine system calls, and the relay makes four. The other five are two waits for any pipe, two reads that find
+  a pipe empty, and the row in the call log. A relay in C that makes the same nine costs 1.5 times the bare one. The empty
+  reads stay because a short read does not prove that a pipe is empty.
+- A call runs about 58,000 instructions in about 310 functions. Most of those run once, just after another process has had
+  the core, so the time follows the amount of different code. In `perf`, no function of ours stands out, and switching off
+  every optional step saves only what the table shows.";
 
 pub fn report(ours: &Path, [python, compressor]: &[PathBuf; 2], relay: &Path) -> Result<Report> {
     let programs = [

@@ -240,8 +240,6 @@ impl Session {
     ) {
         let session = self.clone();
         let id = responder.id().clone();
-        // The work is boxed once here. Otherwise it would be copied several times on its way into the task.
-        let work = Box::pin(work);
         let mut in_flight = lock(&self.in_flight);
         let task = tokio::spawn(async move {
             let outcome = work.await;

@@ -1,5 +1,6 @@
 //! The router's tools under one config, and the way from a `tools/call` to the code that answers it.
 
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -68,7 +69,19 @@ impl Surface {
     }
 
     /// Answers one `tools/call`.
-    pub async fn call(
+    ///
+    /// The future is boxed so that the whole way of a call is compiled and optimised as one piece, in this crate.
+    pub fn call<'a>(
+        &'a self,
+        name: &'a str,
+        arguments: Json<'a>,
+        client: &'a ClientState,
+        requester: Arc<dyn Requester>,
+    ) -> Pin<Box<dyn Future<Output = Outcome> + Send + 'a>> {
+        Box::pin(self.answer_and_log(name, arguments, client, requester))
+    }
+
+    async fn answer_and_log(
         &self,
         name: &str,
         arguments: Json<'_>,

@@ -1,6 +1,6 @@
 //! Checks that a text is one JSON value, by RFC 8259.
 //!
-//! Every message passes through here, and serde_json takes about three times as long over a small one. The tests hold
+//! Every message passes through here, and serde_json runs three times the instructions over a small one. The tests hold
 //! this code to serde_json's verdicts. Each function takes a position, and returns the position after what it has read.
 
 use smallvec::SmallVec;
