@@ -35,8 +35,10 @@ enum Command {
     },
     /// Send many mixed calls while servers are killed at random
     Soak {
+        /// How many calls to send
         #[arg(long, default_value = "100000", value_parser = 100..=100_000_000)]
         calls: i64,
+        /// The same seed gives the same calls
         #[arg(long, default_value = "1")]
         seed: u64,
         #[command(flatten)]
@@ -44,8 +46,10 @@ enum Command {
     },
     /// Call one router over HTTP from many clients at once
     Load {
+        /// How many clients call at once
         #[arg(long, default_value = "200", value_parser = 1..=2_000)]
         clients: i64,
+        /// How long the clients keep calling
         #[arg(long, default_value = "60", value_parser = 1..=3_600)]
         seconds: i64,
         #[command(flatten)]

@@ -41,7 +41,8 @@ const CONFIG_TO_EDIT: (&str, &str) = (
      ~/.tool-guardian/mcp.json]",
 );
 
-/// A command that has no page uses no global flag. `plan` and its like have one page, with and without `setup`.
+/// A command that has no page uses no global flag. A command that also exists under `setup`, as `plan` does, has one
+/// page for both.
 const PAGES: &[Page] = &[
     Page {
         command: "start",

@@ -37,6 +37,8 @@ fn another_address_needs_a_token_and_a_token_is_then_required_and_kept_from_serv
     assert_has(&send("Bearer sesame").response().unwrap().text(), &[r#""value":null"#]);
     let get = |path: &str| served.http.get(format!("{}{path}", served.origin));
     assert_eq!(["/healthz", "/metrics"].map(|path| get(path).send().unwrap().status().as_u16()), [200, 401]);
+    let status_with_token = |path| get(path).bearer_auth("sesame").send().unwrap().status().as_u16();
+    assert_eq!(["/healthz/", "/metrics//?x=1", "/", "//"].map(status_with_token), [200, 200, 404, 404]);
     let metrics = get("/metrics").bearer_auth("sesame").send().unwrap().text().unwrap();
     assert_has(&metrics, &["tool_guardian_calls_total{server=\"p\"} 1\n", "tool_guardian_server_up{server=\"p\"} 1\n"]);
 }

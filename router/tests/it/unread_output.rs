@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -17,8 +17,8 @@ fn with_audit(audit: Value) -> Home {
     Home::with_config(json!({"mcpServers": {"p": stub(json!({"probes": true}))}, "audit": audit}))
 }
 
-/// Standard error is a pipe that stays open and is never read.
-fn assert_every_call_is_answered(home: &Home) {
+/// Makes the calls, and closes the router's input. Its standard error is a pipe that nothing has read yet.
+fn router_after_calls(home: &Home) -> Child {
     let mut command = home.command(&[]);
     let mut router = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut input = router.stdin.take().unwrap();
@@ -38,7 +38,11 @@ fn assert_every_call_is_answered(home: &Home) {
         };
         assert_lacks(&answer, &[r#""isError":true"#]);
     }
-    drop(input);
+    router
+}
+
+fn assert_every_call_is_answered(home: &Home) {
+    let mut router = router_after_calls(home);
     eventually("the router ends", || router.try_wait().unwrap().is_some());
     assert!(router.wait().unwrap().success());
 }
@@ -46,6 +50,16 @@ fn assert_every_call_is_answered(home: &Home) {
 #[test]
 fn an_audit_on_standard_error_does_not_stall_calls() {
     assert_every_call_is_answered(&with_audit(json!({"output": "stderr"})));
+}
+
+#[test]
+fn a_slow_reader_gets_every_audit_line_before_the_router_ends() {
+    let home = with_audit(json!({"output": "stderr"}));
+    let mut router = router_after_calls(&home);
+    let lines = BufReader::new(router.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let slowly = lines.inspect(|_| std::thread::sleep(Duration::from_millis(3)));
+    assert_eq!(slowly.filter(|line| line.starts_with('{')).count(), CALLS);
+    assert!(router.wait().unwrap().success());
 }
 
 #[test]

@@ -69,11 +69,19 @@ impl BackgroundWriter {
     }
 }
 
-/// Waits until every writer has written its lines, but no longer than `patience`.
+/// Waits until every writer has written its lines. It gives up once no line has been written for `patience`, so a slow
+/// reader gets them all, and an absent one does not keep the process alive.
 pub(crate) fn flush_all(patience: Duration) {
-    let deadline = Instant::now() + patience;
-    while UNWRITTEN_LINES.load(Ordering::Acquire) > 0 && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(1));
+    let mut fewest_unwritten = usize::MAX;
+    let mut last_progress = Instant::now();
+    while fewest_unwritten > 0 && last_progress.elapsed() < patience {
+        let unwritten = UNWRITTEN_LINES.load(Ordering::Acquire);
+        if unwritten < fewest_unwritten {
+            fewest_unwritten = unwritten;
+            last_progress = Instant::now();
+        } else {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 

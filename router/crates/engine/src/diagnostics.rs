@@ -11,8 +11,8 @@ use std::time::Duration;
 use crate::background_writer::{self, BackgroundWriter};
 use crate::store::line_file::LineFile;
 
-/// How long the end of the process waits for lines that nothing may ever read.
-const FLUSH_PATIENCE: Duration = Duration::from_millis(300);
+/// At the end of the process, a reader that takes no line for this long is taken to be absent.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 /// This is set while the router serves. A command writes directly, so that its two outputs stay in order.
 static BACKGROUND_STDERR: OnceLock<BackgroundWriter> = OnceLock::new();
@@ -39,7 +39,7 @@ pub fn never_block() {
     std::panic::set_hook(Box::new(|panic| error(panic)));
 }
 
-/// Gives the lines that are still waiting a moment to be written. Call it before the process ends.
+/// Writes the lines that are still waiting, if anything reads them. Call it before the process ends.
 pub fn flush() {
     background_writer::flush_all(FLUSH_PATIENCE);
 }

@@ -43,7 +43,7 @@ use rungs::Budget;
 const TRAILER_CHARS: usize = 300;
 
 pub struct Shortened {
-    /// The rung's name. It is shown to the model and stored in the call log, so it must not change.
+    /// The rung's name. It is stored in the call log, so it must not change.
     pub rule: &'static str,
     pub text: String,
 }
@@ -91,7 +91,8 @@ fn budget(chars: usize, reserved: usize, rules: &Rules) -> Option<Budget> {
 /// Finds the `[exit code: 1]` with which shells and sandboxes end their output. The model must never miss it.
 fn exit_code_line(text: &str) -> Option<&str> {
     const LONGEST: usize = 60;
-    let start = memchr::memmem::rfind(text.as_bytes(), b"[exit code:")?;
+    // Most texts have none, and a search from the start is many times faster than one from the end.
+    let start = memchr::memmem::find_iter(text.as_bytes(), b"[exit code:").last()?;
     let line = tool_guardian_core::text::prefix(&text[start..], LONGEST);
     let end = line.find(']')?;
     Some(&line[..=end])

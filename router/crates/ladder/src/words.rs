@@ -76,7 +76,7 @@ pub(crate) fn split_into<'a>(line: &'a str, words: &mut Vec<Word<'a>>) {
 }
 
 fn class_at(bytes: &[u8], at: usize) -> u8 {
-    bytes.get(at).map_or(SEPARATOR, |byte| CLASS_OF_BYTE[usize::from(*byte)])
+    if at < bytes.len() { CLASS_OF_BYTE[bytes[at] as usize] } else { SEPARATOR }
 }
 
 /// A colour code is skipped as a whole, up to the letter that ends it.
@@ -94,12 +94,15 @@ fn word_end_and_classes(bytes: &[u8], start: usize) -> (usize, u8) {
     let mut at = start;
     let mut classes = 0;
     loop {
+        let mut class = class_at(bytes, at);
         // Nearly all words are ASCII, and this tight loop reads them without the checks below.
-        while classes & NON_ASCII == 0 && class_at(bytes, at) & (LETTER | DIGIT | JOINER) != 0 {
-            classes |= class_at(bytes, at);
-            at += 1;
+        if classes & NON_ASCII == 0 {
+            while class & (LETTER | DIGIT | JOINER) != 0 {
+                classes |= class;
+                at += 1;
+                class = class_at(bytes, at);
+            }
         }
-        let class = class_at(bytes, at);
         if class != SEPARATOR {
             // Chinese and Japanese put no space around a number, so the word ends where the two meet.
             if (classes | class) & (DIGIT | NON_ASCII) == DIGIT | NON_ASCII {

@@ -42,7 +42,8 @@ impl RouterTool {
         })
     }
 
-    /// Returns the tools whose descriptions carry the overview of the servers. It begins in the first, and runs on.
+    /// Returns the tools whose descriptions carry the overview of the servers. The first gets as much of it as fits in
+    /// one description, and the next ones get the rest.
     pub(crate) fn with_overview(style: Style) -> &'static [Self] {
         match style {
             Style::Router => &[Call, List, Search, Describe],

@@ -9,26 +9,34 @@ use axum::http::header::{CONNECTION, HeaderValue};
 use axum::http::{Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, any};
+use axum::routing::any;
 
 use super::responses::{self, Refusal};
 use super::{HttpServer, access, endpoint, metrics};
 
 pub(super) fn all(server: Arc<HttpServer>) -> Router {
     let protected = Router::new()
-        .merge(with_optional_slash("/mcp", any(endpoint::answer)))
-        .merge(with_optional_slash("/metrics", any(metrics::answer)))
+        .route("/mcp", any(endpoint::answer))
+        .route("/metrics", any(metrics::answer))
         .fallback(async || Refusal(StatusCode::NOT_FOUND, "MCP is served at /mcp."))
         .layer(middleware::from_fn_with_state(server.clone(), check_access));
     // The health check says nothing private, and a load balancer's request names no host that we know.
-    protected
-        .merge(with_optional_slash("/healthz", any(health)))
+    let routes = protected
+        .route("/healthz", any(health))
         .layer(middleware::from_fn_with_state(server.clone(), finish_response))
-        .with_state(server)
+        .with_state(server);
+    // A layer runs after its own router has chosen a route, so the path is changed in an outer one.
+    Router::new().fallback_service(routes).layer(middleware::map_request(without_final_slashes))
 }
 
-fn with_optional_slash(path: &str, handler: MethodRouter<Arc<HttpServer>>) -> Router<Arc<HttpServer>> {
-    Router::new().route(path, handler.clone()).route(&format!("{path}/"), handler)
+/// Clients that join a base URL and a path may ask for `/mcp/`. The query goes too, since no route reads it.
+async fn without_final_slashes(mut request: Request) -> Request {
+    if let Some(path) = request.uri().path().strip_suffix('/')
+        && let Ok(uri) = path.trim_end_matches('/').parse()
+    {
+        *request.uri_mut() = uri;
+    }
+    request
 }
 
 async fn health(State(server): State<Arc<HttpServer>>) -> Response {

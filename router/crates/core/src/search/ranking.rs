@@ -139,7 +139,7 @@ impl<'a> Blend<'a> {
 
     /// Returns `None` for a tool that does not match.
     fn score(&self, number: usize) -> Option<f32> {
-        // Once one tool fits, those that fit half as well are worth showing too.
+        // If some tool reaches the least fit, the query is on topic, so half of that fit is enough for the others.
         let is_match = self.does_any_tool_fit && self.fit(number) >= self.meaning.least_fit / 2.0;
         let spread = (self.highest_similarity - self.lowest_similarity).max(f32::EPSILON);
         let by_meaning = (self.meaning.similarities[number] - self.lowest_similarity) / spread;

@@ -240,7 +240,8 @@ impl Connection {
         });
     }
 
-    /// Withdraws the questions that no call is left to wait for, so that they stop no later call's clock.
+    /// Withdraws the server's questions to the client whose calls have all ended. An open question pauses the timeout,
+    /// so one that stayed would keep later calls from timing out.
     fn withdraw_orphaned_questions(&self, activity: &mut Activity) {
         let oldest_call = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
         activity.questions.retain(|id, question| {

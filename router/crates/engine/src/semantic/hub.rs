@@ -105,7 +105,7 @@ async fn latest_commit(model: &HubModel, client: &Client) -> Result<String, Down
 async fn check_kind(model: &HubModel, folder: PathBuf) -> Result<(), DownloadError> {
     match tasks::blocking(move || Encoder::check_folder(&folder)).await {
         Ok(_) => Ok(()),
-        Err(cause) => Err(DownloadError::Unusable { name: model.name.clone(), cause: cause.into() }),
+        Err(cause) => Err(DownloadError::Unusable { name: model.name.clone(), cause }),
     }
 }
 
