@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::background_writer::{self, BackgroundWriter};
 use crate::store::line_file::LineFile;
 
-/// At the end of the process, a reader that takes no line for this long is taken to be absent.
+/// At the end of the process, the waiting lines are given up if none is read for this long.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 /// This is set while the router serves. A command writes directly, so that its two outputs stay in order.

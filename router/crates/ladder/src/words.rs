@@ -75,6 +75,7 @@ pub(crate) fn split_into<'a>(line: &'a str, words: &mut Vec<Word<'a>>) {
     }
 }
 
+/// This runs for every byte, so it avoids `get` and a closure, which are slow in the unoptimised build of the tests.
 fn class_at(bytes: &[u8], at: usize) -> u8 {
     if at < bytes.len() { CLASS_OF_BYTE[bytes[at] as usize] } else { SEPARATOR }
 }

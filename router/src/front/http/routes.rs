@@ -29,9 +29,10 @@ pub(super) fn all(server: Arc<HttpServer>) -> Router {
     Router::new().fallback_service(routes).layer(middleware::map_request(without_final_slashes))
 }
 
-/// Clients that join a base URL and a path may ask for `/mcp/`. The query goes too, since no route reads it.
+/// Clients that join a base URL and a path may ask for `/mcp/`. Such a request loses its query, which no route reads.
 async fn without_final_slashes(mut request: Request) -> Request {
-    if let Some(path) = request.uri().path().strip_suffix('/')
+    let path = request.uri().path();
+    if path.ends_with('/')
         && let Ok(uri) = path.trim_end_matches('/').parse()
     {
         *request.uri_mut() = uri;

@@ -240,8 +240,8 @@ impl Connection {
         });
     }
 
-    /// Withdraws the server's questions to the client whose calls have all ended. An open question pauses the timeout,
-    /// so one that stayed would keep later calls from timing out.
+    /// Withdraws a question that the server put to the client, once every call that could be waiting for it has ended.
+    /// An open question pauses the timeout, so it would otherwise keep later calls from timing out.
     fn withdraw_orphaned_questions(&self, activity: &mut Activity) {
         let oldest_call = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
         activity.questions.retain(|id, question| {
