@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use tool_guardian_core::arguments::{self, Envelope};
+use tool_guardian_core::budget::Budget;
 use tool_guardian_core::catalogue::{Catalogue, Server, Tool, names};
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::schema::signature;
@@ -70,7 +71,9 @@ impl Servers {
     pub fn prepare_call(&self, call: Json) -> Option<JsonBuf> {
         let envelope = Envelope::open(&arguments::parse_object(call).ok()?.as_json().members(), &self.0);
         let tool = names::find_tool(&self.0, None, envelope.tool.as_deref()?).ok()?.tool;
-        arguments::check(&tool, envelope.into_arguments(&tool).ok()?).ok()
+        let given = envelope.into_arguments(&tool).ok()?;
+        let checked = arguments::check(&tool, given.as_json(), &Budget::full()).ok()?;
+        checked.problems.is_none().then(|| checked.repaired.unwrap_or(given))
     }
 }
 

@@ -8,7 +8,7 @@ use tool_guardian_core::breach::Rule;
 use tool_guardian_core::catalogue::Tool;
 use tool_guardian_core::text;
 use tool_guardian_engine::config::Config;
-use tool_guardian_engine::store::approvals::{Approvals, Approved};
+use tool_guardian_engine::store::approvals::{Approvals, Approved, approved_text};
 
 use super::terminal::{confirm, print};
 use super::{runtime, success_if};
@@ -44,7 +44,7 @@ pub(super) fn run(config: Config, is_confirmed: bool) -> Result<ExitCode> {
 
 fn difference(server: &str, tool: &Tool, approved: &Approved) -> String {
     let before = approved.definition(&tool.name).map(readable).unwrap_or_default();
-    let after = readable(&tool.as_sent_to_model());
+    let after = readable(&approved_text(tool));
     let verdict = if before.is_empty() { "is new" } else { "has changed" };
     format!("{server}.{} {verdict}:\n{}", tool.name, similar::TextDiff::from_lines(&before, &after).unified_diff())
 }

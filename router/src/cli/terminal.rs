@@ -2,8 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-/// Prints a line. Colours reach only a terminal, and a closed pipe is an error where `println!` would panic.
+use tool_guardian_core::text::printable;
+
+/// Prints a line. Much of what is printed comes from servers, so a terminal is shown its escape codes and a pipe
+/// gets none. A closed pipe is an error, where `println!` would panic.
 pub(super) fn print(text: &str) -> io::Result<()> {
+    let text = if io::stdout().is_terminal() { printable(text) } else { text.into() };
     writeln!(anstream::stdout(), "{text}")
 }
 

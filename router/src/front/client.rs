@@ -40,7 +40,7 @@ pub(super) struct StatelessParts {
     pub(super) log_level: Option<LogLevel>,
     pub(super) continuation: Vec<(&'static str, JsonBuf)>,
     /// Such a client can be asked only by answering its request, which `suspended` does.
-    pub(super) questions: mpsc::UnboundedSender<Question>,
+    pub(super) questions: mpsc::Sender<Question>,
 }
 
 pub(super) struct Question {
@@ -113,7 +113,8 @@ impl ClientRequest {
     async fn answer_to(&self, method: &str, params: Json<'_>) -> Option<Outcome> {
         if let Some(stateless) = &self.stateless {
             let (answer, answered) = oneshot::channel();
-            let _ = stateless.questions.send(Question { method: method.to_owned(), params: params.to_buf(), answer });
+            let _ =
+                stateless.questions.send(Question { method: method.to_owned(), params: params.to_buf(), answer }).await;
             return answered.await.ok().map(Ok);
         }
         let outbox = self.outbox();

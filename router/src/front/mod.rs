@@ -7,6 +7,7 @@ mod client;
 pub(crate) mod dsh;
 pub(crate) mod http;
 mod notifications;
+mod process_limits;
 mod responder;
 mod router;
 mod session;

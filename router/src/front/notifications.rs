@@ -121,7 +121,7 @@ impl Notifier {
             if listen.tools {
                 self.router.surface().wait_for_servers().await;
                 if !self.interests.knows_tools() {
-                    self.interests.note_tools(self.router.surface().tools().as_json());
+                    self.interests.note_tools(self.router.surface().tools_with_apps().as_json());
                 }
                 // The tools may have changed between the client's listing and now.
                 self.tool_changes.mark_changed();
@@ -141,7 +141,8 @@ impl Notifier {
     }
 
     fn tell_if_tools_changed(&self) {
-        if self.interests.knows_tools() && self.interests.note_tools(self.router.surface().tools().as_json()) {
+        if self.interests.knows_tools() && self.interests.note_tools(self.router.surface().tools_with_apps().as_json())
+        {
             self.list_changed("tools", |listen| listen.tools);
         }
     }

@@ -13,6 +13,7 @@ use tool_guardian_engine::store::call_log::CallLog;
 use tool_guardian_engine::{Engine, diagnostics};
 use tool_guardian_surface::Surface;
 
+use super::process_limits;
 use super::suspended::SuspendedCalls;
 
 /// Servers that come up together cause only one `list_changed`, since each one empties the model's prompt cache.
@@ -30,6 +31,7 @@ pub(super) struct Router {
 
 impl Router {
     pub(super) fn start(config: Config, clients: Clients) -> Arc<Self> {
+        process_limits::prepare_for_serving();
         let clients = Arc::new(clients);
         let engine = Engine::start(config, clients.clone());
         let router = Arc::new(Self {
@@ -38,7 +40,7 @@ impl Router {
             suspended: SuspendedCalls::default(),
             surface: watch::Sender::new(Arc::new(Surface::new(engine))),
             tools_may_have_changed: watch::Sender::default(),
-            request_permits: Arc::new(Semaphore::new(limits::CALLS_IN_FLIGHT)),
+            request_permits: Arc::new(Semaphore::new(limits::REQUESTS_IN_FLIGHT)),
         });
         tokio::spawn(warn_of_unmatched_rules(router.surface()));
         tokio::spawn(router.clone().follow_catalogue());
@@ -87,11 +89,11 @@ impl Router {
     }
 
     pub(super) fn requests_in_flight(&self) -> usize {
-        limits::CALLS_IN_FLIGHT - self.request_permits.available_permits()
+        limits::REQUESTS_IN_FLIGHT - self.request_permits.available_permits()
     }
 
     pub(super) async fn wait_until_idle(&self) {
-        let _ = self.request_permits.acquire_many(limits::CALLS_IN_FLIGHT as u32).await;
+        let _ = self.request_permits.acquire_many(limits::REQUESTS_IN_FLIGHT as u32).await;
     }
 
     async fn follow_catalogue(self: Arc<Self>) {

@@ -157,8 +157,9 @@ impl Session {
         match method {
             "tools/list" => {
                 surface.wait_for_servers().await;
-                let tools = surface.tools();
-                self.interests.note_tools(tools.as_json());
+                let all = surface.tools_with_apps();
+                self.interests.note_tools(all.as_json());
+                let tools = if requester.shows_apps() { all } else { surface.tools() };
                 Ok(Object::from_iter([("tools", tools.as_json())]).to_json())
             }
             "resources/subscribe" => {
@@ -193,9 +194,10 @@ impl Session {
     fn initialize(&self, params: &Object) -> JsonBuf {
         let asked = params.string("protocolVersion").unwrap_or_default();
         let revision = wire::REVISIONS.into_iter().find(|revision| *revision == asked).unwrap_or(wire::LATEST_REVISION);
-        self.client
-            .capabilities
-            .get_or_init(|| ClientCapabilities::of(&params.object("capabilities").unwrap_or_default()));
+        self.client.capabilities.get_or_init(|| {
+            ClientCapabilities::of(&params.object("capabilities").unwrap_or_default())
+                .under(self.router.surface().settings())
+        });
         self.note_client_info(params.get("clientInfo"));
         let result = json!({
             "protocolVersion": revision,

@@ -14,6 +14,9 @@ use super::responder::Responder;
 use super::session::{self, Session};
 use super::suspended::{self, RunningCall};
 
+/// Further questions wait in the tasks that ask them, which end if the server withdraws them.
+const QUEUED_QUESTIONS: usize = 8;
+
 impl Session {
     pub(super) fn take_stateless_request(self: &Arc<Self>, method: String, params: JsonBuf, responder: Responder) {
         let members = params.as_json().members();
@@ -32,12 +35,13 @@ impl Session {
             return responder.respond(Err(RpcError::unknown_method(&method)));
         }
 
-        let capabilities = ClientCapabilities::of(&meta.object(stateless::CAPABILITIES_KEY).unwrap_or_default());
+        let capabilities = ClientCapabilities::of(&meta.object(stateless::CAPABILITIES_KEY).unwrap_or_default())
+            .under(self.router.surface().settings());
         self.router.clients.set_capabilities(|| capabilities.clone().with_changing_roots());
         self.note_client_info(meta.get(stateless::CLIENT_KEY));
         let continuation =
             stateless::CONTINUATION_KEYS.into_iter().filter_map(|key| Some((key, members.get(key)?.to_buf())));
-        let (question_sender, questions) = mpsc::unbounded_channel();
+        let (question_sender, questions) = mpsc::channel(QUEUED_QUESTIONS);
         let parts = StatelessParts {
             capabilities,
             log_level,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::Receiver;
 use tokio::task::JoinSet;
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 use tool_guardian_core::{limits, text};
@@ -31,7 +31,7 @@ pub(super) struct SuspendedCalls(Arc<Mutex<HashMap<String, Suspended>>>);
 pub(super) struct RunningCall {
     work: BoxFuture<'static, Outcome>,
     request: Arc<ClientRequest>,
-    new_questions: UnboundedReceiver<Question>,
+    new_questions: Receiver<Question>,
     /// Each has its key in `inputRequests`.
     open_questions: Vec<(String, Question)>,
     questions_asked: usize,
@@ -48,7 +48,7 @@ impl RunningCall {
     pub(super) fn new(
         work: impl Future<Output = Outcome> + Send + 'static,
         request: Arc<ClientRequest>,
-        new_questions: UnboundedReceiver<Question>,
+        new_questions: Receiver<Question>,
     ) -> Self {
         Self { work: Box::pin(work), request, new_questions, open_questions: Vec::new(), questions_asked: 0 }
     }
@@ -104,7 +104,7 @@ impl SuspendedCalls {
 
     fn suspend(&self, call: RunningCall, fingerprint: String) -> Outcome {
         let mut suspended = lock(&self.0);
-        if suspended.len() >= limits::CALLS_IN_FLIGHT {
+        if suspended.len() >= limits::CALLS_PER_SERVER {
             return Err(RpcError::internal("Too many calls are waiting for input. This one was cancelled."));
         }
         let state = STATE_PREFIX.to_owned() + &random::id();

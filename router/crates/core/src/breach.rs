@@ -19,6 +19,8 @@ pub enum Rule {
     IncludeTools,
     ReadOnly,
     RequireApproval,
+    /// The server itself says that the tool is for its app, and not for a model.
+    AppOnly,
     ParamRestrictions,
     /// The arguments cannot be judged: a URL is too long, or they name too many hosts.
     Ssrf,
@@ -43,6 +45,7 @@ impl Rule {
             Self::IncludeTools => "includeTools",
             Self::ReadOnly => "read-only",
             Self::RequireApproval => "tools.require_approval",
+            Self::AppOnly => "_meta.ui.visibility",
             Self::ParamRestrictions => "tools.param_restrictions",
             Self::Ssrf => "ssrf",
             Self::BlockDomains => "ssrf.block_domains",

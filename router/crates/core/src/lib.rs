@@ -4,6 +4,7 @@
 
 pub mod arguments;
 pub mod breach;
+pub mod budget;
 pub mod catalogue;
 pub mod json;
 pub mod limits;
@@ -15,3 +16,4 @@ mod testing;
 pub mod text;
 pub mod text_calls;
 pub mod tokens;
+mod validation;

@@ -27,6 +27,17 @@ pub fn one_line(text: &str) -> String {
     words(text).collect::<Vec<_>>().join(" ")
 }
 
+/// Writes each control character but a line end or a tab as its JSON escape, so that a terminal shows it and does not
+/// obey it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_obeyed = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if !text.contains(is_obeyed) {
+        return Cow::Borrowed(text);
+    }
+    let shown = |c: char| if is_obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
 /// Returns the first `count` words, with `…` after them if that cuts a sentence short.
 pub fn first_words(text: &str, count: usize) -> String {
     // Chinese and Japanese put no spaces between words, so the length is bounded too.

@@ -8,6 +8,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use tool_guardian_core::text;
+
 use crate::background_writer::{self, BackgroundWriter};
 use crate::store::line_file::LineFile;
 
@@ -19,6 +21,8 @@ static BACKGROUND_STDERR: OnceLock<BackgroundWriter> = OnceLock::new();
 static LOG_FILE: OnceLock<LineFile> = OnceLock::new();
 
 pub fn note(message: impl Display) {
+    let message = message.to_string();
+    let message = text::printable(&message);
     write_to_stderr(format!("tool-guardian: {message}\n").into_bytes());
     if let Some(file) = LOG_FILE.get() {
         let _ = file.write(format!("{} {message}\n", timestamp()).as_bytes());

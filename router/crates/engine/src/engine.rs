@@ -1,11 +1,11 @@
 //! The engine under one config.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tool_guardian_core::catalogue::Catalogue;
 
 use crate::backend::{self, ConfiguredTransport, ServerSet, Transport};
-use crate::call::{self, CallContext, CallError, CallRequest, Enforcer, ToolOutput, admission};
+use crate::call::{self, CallContext, CallError, CallRequest, Enforcer, RefusedOnce, ToolOutput, admission};
 use crate::clients::Clients;
 use crate::config::{Config, ConfigError, Settings};
 use crate::resources::Resources;
@@ -23,6 +23,7 @@ pub struct Engine {
     servers: Arc<ServerSet>,
     enforcer: Enforcer,
     resources: Resources,
+    refused_once: Arc<Mutex<RefusedOnce>>,
     search: Search,
     log: CallLog,
 }
@@ -49,7 +50,10 @@ impl Engine {
         let servers = self.servers.reconfigured(servers, &settings, admission::filter(&settings));
         let enforcer = self.enforcer.reconfigured(&settings);
         self.log.write_to(settings.call_log.clone());
-        Self::assemble(settings, error, servers, enforcer, self.log.clone())
+        Self {
+            refused_once: self.refused_once.clone(),
+            ..Self::assemble(settings, error, servers, enforcer, self.log.clone())
+        }
     }
 
     fn assemble(
@@ -62,6 +66,7 @@ impl Engine {
         let servers = Arc::new(servers);
         Self {
             resources: Resources::new(servers.clone()),
+            refused_once: Arc::default(),
             search: Search::new(servers.clone(), &settings),
             settings: Arc::new(settings),
             config_error,
@@ -79,6 +84,7 @@ impl Engine {
             settings: &self.settings,
             enforcer: &self.enforcer,
             resources: &self.resources,
+            refused_once: &self.refused_once,
         };
         pipeline.run(request, context).await
     }

@@ -20,6 +20,28 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
+/// Counts what a task has read since it last let the others run. A peer that floods its stream always has more to read.
+#[derive(Default)]
+pub struct Turn {
+    bytes: usize,
+}
+
+impl Turn {
+    /// Handling a line or a message costs about as much as reading this many bytes.
+    pub const BYTES_PER_MESSAGE: usize = 1024;
+
+    pub fn count(&mut self, bytes: usize) {
+        self.bytes += bytes;
+    }
+
+    pub async fn yield_if_over(&mut self) {
+        if self.bytes >= INLINE_BYTES {
+            self.bytes = 0;
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
 /// Locks a mutex even if it is poisoned, because a panic in one request must not lock every later one out.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -3,7 +3,9 @@
 use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::catalogue::{Located, Tool, names};
 use tool_guardian_core::json::Json;
+use tool_guardian_core::text;
 use tool_guardian_engine::call::{CallContext, CallRequest, ToolOutput};
+use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
 use crate::definitions::RouterTool;
@@ -12,6 +14,8 @@ use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_re
 
 /// How many `call_tool`s inside one another are taken apart.
 const MOST_NESTED_CALLS: usize = 3;
+const MOST_LOGGED_KEYS: usize = 32;
+const INLINE_ENVELOPE_BYTES: usize = 32 * 1024;
 const WARN_FROM_REPEATS: usize = 3;
 
 /// An answer of the server's that goes to the client as it is, and is not for the model.
@@ -19,18 +23,46 @@ pub(crate) struct ForClient(pub(crate) Outcome);
 
 /// Makes the request for a tool that is called by its own name. The client may have been shown it. Or a model has
 /// found it with a look-up, and the client passes the call on all the same.
-pub(crate) async fn direct_request(surface: &Surface, name: &str, arguments: Json<'_>) -> CallRequest {
+pub(crate) async fn direct_request(
+    surface: &Surface,
+    name: &str,
+    arguments: Json<'_>,
+    shows_apps: bool,
+) -> CallRequest {
     let mut layout = surface.layout();
     if surface.style() == Style::Native && !layout.direct.contains_key(name) {
         Box::pin(surface.wait_for_servers()).await;
         layout = surface.layout();
     }
-    match layout.direct.get(name) {
+    let request = match layout.direct.get(name).or_else(|| layout.app_tools.get(name)) {
         Some(shown) => {
             CallRequest::new(Some(surface.engine().catalogue().server_name(shown)), &shown.tool.name, arguments)
         }
         None => CallRequest::new(None, name, arguments),
+    };
+    // Where no app can come up, such a call is the model's.
+    let has_apps = || !layout.app_tools.is_empty() || layout.direct.contains_key(name);
+    CallRequest { may_be_from_app: shows_apps && has_apps(), ..request }
+}
+
+/// Reads the object that `call_tool` was given. Also returns its keys, for the call log.
+pub(crate) async fn open_envelope(surface: &Surface, arguments: Json<'_>) -> (Envelope, Vec<String>) {
+    let catalogue = surface.engine().catalogue();
+    let open = move |arguments: Json| {
+        let given = arguments.members();
+        (Envelope::open(&given, &catalogue), logged_keys(given.keys()))
+    };
+    if arguments.byte_len() < INLINE_ENVELOPE_BYTES {
+        return open(arguments);
     }
+    let arguments = arguments.to_buf();
+    Box::pin(tasks::blocking(move || open(arguments.as_json()))).await
+}
+
+pub(crate) fn logged_keys(keys: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let mut keys: Vec<_> = keys.take(MOST_LOGGED_KEYS).map(|key| text::clip(key.as_ref(), 64).into_owned()).collect();
+    keys.sort();
+    keys
 }
 
 pub(crate) async fn call_tool(
@@ -41,28 +73,35 @@ pub(crate) async fn call_tool(
 ) -> Result<ModelResult, ForClient> {
     for _ in 0..MOST_NESTED_CALLS {
         let Some(own) = own_tool_meant(surface, &request.envelope) else { break };
-        let arguments = match request.envelope.into_arguments(&Tool::without_schema(own.name())) {
+        let CallRequest { envelope, must_be_read_only, .. } = request;
+        let unpack =
+            tasks::sized(4 * envelope.byte_len(), move || envelope.into_arguments(&Tool::without_schema(own.name())));
+        let arguments = match Box::pin(unpack).await {
             Ok(arguments) => arguments,
             Err(unreadable) => return Ok(surface.deliver(failures::unreadable_envelope(&unreadable))),
         };
-        let given = arguments.as_json().members();
         if !matches!(own, RouterTool::Call | RouterTool::CallReadOnly) {
             context.row.tool = own.name();
-            return Ok(Box::pin(surface.look_up(own, &given, client, &mut context.row)).await);
+            return Ok(Box::pin(surface.look_up(own, arguments.as_json(), client, &mut context.row)).await);
         }
-        request = CallRequest {
-            envelope: Envelope::open(&given, &surface.engine().catalogue()),
-            must_be_read_only: request.must_be_read_only || own == RouterTool::CallReadOnly,
-        };
+        let (envelope, _) = Box::pin(open_envelope(surface, arguments.as_json())).await;
+        let must_be_read_only = must_be_read_only || own == RouterTool::CallReadOnly;
+        request = CallRequest { must_be_read_only, ..CallRequest::of_envelope(envelope) };
     }
 
     client.note_call();
     match surface.engine().invoke(request, context).await {
-        Ok(output) => Ok(present(surface, output, &context.row.server).await),
+        Ok(output) => {
+            let mut result = present(surface, output, &context.row.server).await;
+            if context.requester.continuation().is_none() {
+                result.make_structured_data_an_object();
+            }
+            Ok(result)
+        }
         Err(error) => {
             let has_output_schema =
                 error.target.as_ref().is_some_and(|target| client_holds_output_schema(surface, target));
-            let mut reply = failures::of_call(surface, error)?;
+            let mut reply = Box::pin(failures::of_call(surface, error)).await?;
             // The details would not fit the schema, and the client would refuse the whole result.
             if has_output_schema {
                 reply.details = None;
@@ -89,7 +128,10 @@ fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> 
 }
 
 async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, follows_restart, repeats } = output;
+    let ToolOutput { result, target, follows_restart, repeats, is_for_app } = output;
+    if is_for_app {
+        return result.into();
+    }
     let settings = surface.settings();
     let style = surface.style();
     let is_empty =
@@ -108,7 +150,8 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     }
     if repeats >= WARN_FROM_REPEATS {
         warnings.push(format!(
-            "WARNING: the same call gave the same result {repeats} times in a row. Repeating it is unlikely to help."
+            "WARNING: the same call gave the same result {repeats} times in a row. That is fine if you mean to repeat it, \
+             for example to wait for a change."
         ));
     }
     if !warnings.is_empty() && !client_holds_output_schema(surface, &target) {
@@ -122,7 +165,8 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     }
     if settings.hints && style == Style::Router {
         let next_step = if result.is_error() {
-            "the tool failed; correct the call, or tell the user."
+            // The call may have been right, as when a command that it ran exits with an error.
+            "the tool reports a failure; act on what it says, or tell the user."
         } else if is_empty {
             "if you expected data, try other args or another tool before you answer."
         } else if result.is_shortened() {

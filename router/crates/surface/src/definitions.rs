@@ -110,6 +110,11 @@ impl RouterTool {
         .into()
     }
 
+    pub(crate) fn argument_names(self, style: Style) -> Vec<String> {
+        let (properties, _) = self.arguments(style);
+        properties.as_object().into_iter().flat_map(|properties| properties.keys().cloned()).collect()
+    }
+
     /// Returns the schema's properties, and the names of those that are required.
     fn arguments(self, style: Style) -> (Value, &'static [&'static str]) {
         let string = json!({"type": "string"});

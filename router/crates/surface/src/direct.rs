@@ -49,10 +49,16 @@ fn acceptable(name: &str) -> String {
 }
 
 /// Clients hold a result to its tool's `outputSchema`, which a shortened result cannot meet. So the schema is shown only
-/// for a tool whose results pass whole.
+/// for a tool whose results pass whole. An older client refuses the whole list for one that is no object schema.
 pub(crate) fn keeps_output_schema(catalogue: &Catalogue, located: &Located, settings: &Settings) -> bool {
     settings.ladder.rules_for(catalogue.server_name(located), &located.tool.name).is_none()
-        && located.tool.definition.as_json().get("outputSchema").is_some()
+        && located
+            .tool
+            .definition
+            .as_json()
+            .get("outputSchema")
+            .and_then(|schema| schema.get("type"))
+            .is_some_and(|kind| kind.as_str() == r#""object""#)
 }
 
 /// Returns the server's own definition under `name`.
@@ -66,6 +72,10 @@ pub(crate) fn definition(catalogue: &Catalogue, name: &str, located: &Located, s
     if !keeps_output_schema(catalogue, located, settings) {
         members.remove("outputSchema");
     }
+    // The router follows a task itself. A client that saw this would ask the router for one, or refuse to call.
+    members.retain(|key, value| {
+        key != "execution" || value.get("taskSupport").is_none_or(|support| support.as_str() == r#""forbidden""#)
+    });
     members.to_json()
 }
 

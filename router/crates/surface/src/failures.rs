@@ -6,24 +6,35 @@ use tool_guardian_core::breach::{Breach, Rule};
 use tool_guardian_core::catalogue::names::{self, Miss};
 use tool_guardian_core::catalogue::{Catalogue, Tool};
 use tool_guardian_core::schema::{example, signature};
-use tool_guardian_core::text;
+use tool_guardian_core::{limits, text};
 use tool_guardian_engine::backend::SendError;
 use tool_guardian_engine::call::{CallError, CallErrorKind, REFUSED_AFTER_REPEATS};
 use tool_guardian_engine::config::ConfigError;
 use tool_guardian_engine::status::{ServerStatus, Status};
+use tool_guardian_engine::tasks;
 
 use crate::calling::ForClient;
 use crate::reply::{self, LONG_SIGNATURE, Reply, SHORT_SIGNATURE};
 use crate::{Style, Surface};
 
-pub(crate) fn of_call(surface: &Surface, error: CallError) -> Result<Reply, ForClient> {
-    let mut status = surface.engine().status();
+/// A reply with a signature or an example is made on another thread, since a schema can make that much work.
+pub(crate) async fn of_call(surface: &Surface, error: CallError) -> Result<Reply, ForClient> {
+    use CallErrorKind::{DisputedArguments, InvalidArguments, UnknownName, UnreadableArguments};
+    let (status, style) = (surface.engine().status(), surface.style());
+    match (&*error.kind, error.target.as_ref().map(|target| target.server)) {
+        (InvalidArguments(_) | DisputedArguments(_) | UnreadableArguments(_), Some(server)) => {
+            surface.engine().servers().work_for(server, move || explain(status, style, error)).await
+        }
+        (UnknownName(_), _) => tasks::blocking(move || explain(status, style, error)).await,
+        _ => explain(status, style, error),
+    }
+}
+
+fn explain(mut status: Status, style: Style, error: CallError) -> Result<Reply, ForClient> {
     let name = error.target.as_ref().map(|target| status.catalogue.full_name(target)).unwrap_or_default();
     let reply = match (*error.kind, error.target) {
         (CallErrorKind::ForClient(outcome), _) => return Err(ForClient(outcome)),
-        (CallErrorKind::NoToolNamed { server }, _) => {
-            no_tool_named(&status.catalogue, server.as_deref(), surface.style())
-        }
+        (CallErrorKind::NoToolNamed { server }, _) => no_tool_named(&status.catalogue, server.as_deref(), style),
         (CallErrorKind::UnknownName(miss), _) => unknown_name(&status, miss).not_sent(),
         (CallErrorKind::Unavailable { server, state }, _) => {
             status.servers[server].state = state;
@@ -38,6 +49,12 @@ pub(crate) fn of_call(surface: &Surface, error: CallError) -> Result<Reply, ForC
             wrong_arguments(&name, &target.tool, &problems)
         }
         (CallErrorKind::InvalidArguments(problems), Some(target)) => wrong_arguments(&name, &target.tool, &problems),
+        (CallErrorKind::DisputedArguments(problems), Some(target)) => {
+            disputed_arguments(&name, &target.tool, &problems)
+        }
+        (CallErrorKind::ServerBusy { server }, _) => {
+            busy(limits::CALLS_PER_SERVER, &format!(" to {}", status.servers[server].name))
+        }
         (CallErrorKind::Refused(breach), _) => refused(&breach),
         (CallErrorKind::Looping, _) => looping(&name),
         (CallErrorKind::NoReply(error), Some(target)) => no_reply(&name, &error, &status.servers[target.server]),
@@ -118,7 +135,17 @@ pub(crate) fn unavailable(server: &ServerStatus) -> Reply {
     Reply::error(reply::server_warning(server).unwrap_or_default(), next_step)
 }
 
+/// `whose` is empty, or words such as ` to github`.
+pub(crate) fn busy(limit: usize, whose: &str) -> Reply {
+    let problem = format!("{limit} calls{whose} are already in flight, which is the limit.");
+    Reply::error(problem, "wait for some of them to finish, then make this call again.").not_sent()
+}
+
 fn refused(Breach { rule, reason, .. }: &Breach) -> Reply {
+    if *rule == Rule::AppOnly {
+        return Reply::error(format!("{reason}, and a model may not call it."), "use another tool, or tell the user.")
+            .not_sent();
+    }
     let next_step = match rule {
         Rule::RateLimit | Rule::ParamRestrictions | Rule::ReadOnly => "keep to the rule, or tell the user.",
         _ => "tell the user; do not look for a way around the rule.",
@@ -132,8 +159,16 @@ fn looping(name: &str) -> Reply {
         "{name} gave the same result to this same call {REFUSED_AFTER_REPEATS} times in a row. If you mean to repeat \
          it, ask again and it will run."
     );
-    Reply::error(problem, "use the result that you have, try something else, or tell the user what blocks you.")
+    Reply::error(problem, "make the same call again if you mean to repeat it; else use the result that you have.")
         .not_sent()
+}
+
+/// The promise is part of the text, because `native` mode has no hints.
+fn disputed_arguments(name: &str, tool: &Tool, problems: &Problems) -> Reply {
+    let mut reply = wrong_arguments(name, tool, problems);
+    reply.text += "\nThe server may accept these args all the same. Sending the call again unchanged will pass it on.";
+    reply.next_step = "use call_tool again, with corrected args or with the same ones if they are right.".to_owned();
+    reply
 }
 
 fn wrong_arguments(name: &str, tool: &Tool, problems: &Problems) -> Reply {

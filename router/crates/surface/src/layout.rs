@@ -9,7 +9,7 @@ use tool_guardian_engine::config::{ConfigError, Settings};
 
 use crate::definitions::RouterTool;
 use crate::overview::{self, Room};
-use crate::{Plan, Style, direct, failures};
+use crate::{Plan, Style, apps, direct, failures};
 
 /// Claude Code cuts a description or `instructions` here.
 const DESCRIPTION_CHARS: usize = 2_048;
@@ -22,6 +22,9 @@ pub struct Layout {
     pub instructions: String,
     /// The tools that the client can call without `call_tool`, by its name for them.
     pub(crate) direct: HashMap<String, Located>,
+    /// The tools that only an app may call. No model is sent them, so they cost nothing.
+    pub(crate) app_definitions: Vec<JsonBuf>,
+    pub(crate) app_tools: HashMap<String, Located>,
 }
 
 impl Layout {
@@ -77,7 +80,11 @@ impl Layout {
         }
         let mut definitions = define(&own, style, &pages, settings);
         definitions.extend(direct.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)));
-        Self { definitions, instructions, direct: direct.into_iter().collect() }
+        let direct = direct.into_iter().collect();
+        let app_tools = apps::tools(catalogue, &direct, style == Style::Native, &reserved);
+        let app_definitions =
+            app_tools.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)).collect();
+        Self { definitions, instructions, direct, app_definitions, app_tools: app_tools.into_iter().collect() }
     }
 
     /// Returns the tokens that this adds to every request.

@@ -3,6 +3,7 @@
 //!
 //! This crate is no public API. It changes with the `tool-guardian` command, in any release.
 
+mod apps;
 mod calling;
 mod compact_tools;
 mod definitions;

@@ -20,8 +20,6 @@ use crate::reply::{self, LONG_SIGNATURE, Reply, SHORT_SIGNATURE};
 use crate::{Surface, failures};
 
 const INSTRUCTIONS_CHARS: usize = 4_000;
-/// This estimates the work of listing a server's tools, to decide whether it leaves the serving thread.
-const BYTES_PER_DEFINITION: usize = 500;
 
 pub(crate) async fn list(engine: &Engine, given: &Object<'_>, row: &mut CallRow) -> Result<Reply, Reply> {
     let name = first_text(given, &["server", "server_name", "serverName", "name", "query"]);
@@ -44,7 +42,7 @@ pub(crate) async fn list(engine: &Engine, given: &Object<'_>, row: &mut CallRow)
     let catalogue = status.catalogue.clone();
     let settings = settings.clone();
     let add_tools = move || with_tools(lines.join("\n"), &catalogue, position, &settings);
-    let text = tasks::sized(server.tool_count() * BYTES_PER_DEFINITION, add_tools).await;
+    let text = tasks::blocking(add_tools).await;
     Ok(Reply::ok(text, "use call_tool with the tool that fits and its args."))
 }
 
@@ -66,19 +64,24 @@ pub(crate) async fn describe(surface: &Surface, given: &Object<'_>, row: &mut Ca
     row.target = tool.name.clone();
 
     let detail = first_text(&envelope.other_members(), &["detail"]).and_then(|detail| Detail::parse(&detail));
-    let mut lines = Vec::new();
-    if detail.unwrap_or(surface.settings().describe_detail) == Detail::Full {
-        lines.push(tool.definition.as_json().compact().into_string());
-    } else {
-        lines.push(format!("{}: {}", catalogue.full_name(&located), text::one_line(&tool.description)));
-        lines.push(reply::args_line(tool, LONG_SIGNATURE));
-        for (path, description) in signature::descriptions(tool.schema()) {
-            lines.push(format!("  {path}: {description}"));
-        }
-    }
+    let detail = detail.unwrap_or(surface.settings().describe_detail);
+    let (full_name, described) = (catalogue.full_name(&located), tool.clone());
+    let mut lines = tasks::blocking(move || description_lines(&full_name, &described, detail)).await;
     lines.extend(reply::server_warnings(&status, Some(located.server)));
     let next_step = format!("use call_tool with server {}, tool {} and these args.", row.server, tool.name);
     Ok(Reply::ok(lines.join("\n"), next_step))
+}
+
+fn description_lines(full_name: &str, tool: &Tool, detail: Detail) -> Vec<String> {
+    if detail == Detail::Full {
+        return vec![tool.definition.as_json().compact().into_string()];
+    }
+    let mut lines =
+        vec![format!("{full_name}: {}", text::one_line(&tool.description)), reply::args_line(tool, LONG_SIGNATURE)];
+    for (path, description) in signature::descriptions(tool.schema()) {
+        lines.push(format!("  {path}: {description}"));
+    }
+    lines
 }
 
 pub(crate) async fn groups(surface: &Surface, given: &Object<'_>) -> Reply {

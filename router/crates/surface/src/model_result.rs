@@ -1,7 +1,7 @@
 //! A result as the model gets it: a server's or the router's own, perhaps shortened, and with the router's notes.
 
 use serde_json::Value;
-use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::store::archive::SpillId;
 use tool_guardian_engine::store::call_log::CallRow;
@@ -74,6 +74,21 @@ impl ModelResult {
 
     pub(crate) fn push_text(&mut self, text: &str) {
         self.result.push_text(text);
+    }
+
+    /// Revision 2026-07-28 allows any value as `structuredContent`, and an older client refuses a result for that. It
+    /// gets the value under `result`, where the official SDKs put it too.
+    pub(crate) fn make_structured_data_an_object(&mut self) {
+        if !self.result.has_data_that_is_no_object {
+            return;
+        }
+        let wrapped = self.result.structured().map(|data| Object::from_iter([("result", data)]).to_json());
+        let mut members = self.result.as_json().members();
+        members.remove(ToolResult::STRUCTURED_KEY);
+        if let Some(wrapped) = &wrapped {
+            members.push(ToolResult::STRUCTURED_KEY, wrapped.as_json());
+        }
+        self.result = ToolResult::of_json(members.to_json());
     }
 
     /// Claude Code and Codex show only `structuredContent` when it is there, which would hide a warning.

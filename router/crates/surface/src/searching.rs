@@ -4,8 +4,8 @@ use serde_json::json;
 use tool_guardian_core::catalogue::names;
 use tool_guardian_core::json::{JsonBuf, Object};
 use tool_guardian_core::search::Query;
-use tool_guardian_engine::Engine;
 use tool_guardian_engine::store::call_log::CallRow;
+use tool_guardian_engine::{Engine, tasks};
 
 use crate::given::{self, first_text};
 use crate::reply::{self, Reply, SHORT_SIGNATURE};
@@ -34,12 +34,13 @@ pub(crate) async fn search(engine: &Engine, given: &Object<'_>, row: &mut CallRo
     let (indexed, matches) = engine.search().rank(Query { text: &query, server, limit }).await;
     let catalogue = &indexed.catalogue;
 
+    let first: Vec<_> = matches.best.iter().take(HITS_WITH_SIGNATURE).map(|hit| hit.located.tool.clone()).collect();
+    let render = move || first.iter().map(|tool| reply::args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
+    let mut signatures = tasks::blocking(render).await.into_iter();
     let mut lines = Vec::new();
-    for (rank, hit) in matches.best.iter().enumerate() {
+    for hit in &matches.best {
         lines.push(lookups::tool_line(catalogue, &hit.located, engine.settings().description_words));
-        if rank < HITS_WITH_SIGNATURE {
-            lines.push(reply::args_line(&hit.located.tool, SHORT_SIGNATURE));
-        }
+        lines.extend(signatures.next());
     }
     if matches.best.is_empty() {
         lines.push(format!("No tool matches. {}", reply::alternatives(catalogue, server)));

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tool_guardian_core::arguments::{self, Envelope};
+use tool_guardian_core::arguments;
 use tool_guardian_core::catalogue::{Catalogue, Tool};
-use tool_guardian_core::json::{Json, JsonBuf, Object};
-use tool_guardian_core::{limits, text};
+use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_core::limits;
 use tool_guardian_engine::Engine;
 use tool_guardian_engine::call::{CallContext, CallRequest, Caller, ToolResult};
 use tool_guardian_engine::clients::Requester;
 use tool_guardian_engine::config::{LadderSettings, Mode, Settings};
 use tool_guardian_engine::store::call_log::{CallRow, SessionLog};
-use tool_guardian_engine::tasks::lock;
+use tool_guardian_engine::tasks::{self, lock};
 use tool_guardian_engine::wire::Outcome;
 
 use crate::calling::{self, ForClient};
@@ -27,7 +27,7 @@ use crate::{Layout, ModelResult, Plan, Style, compact_tools, failures, layout, l
 /// 2 s. But several never list again, so a mode whose list is the servers' own tools waits longer.
 const ROUTED_LISTING_WAIT: Duration = Duration::from_millis(1_900);
 const NATIVE_LISTING_WAIT: Duration = Duration::from_millis(7_900);
-const MOST_LOGGED_KEYS: usize = 32;
+const LOOK_UP_BYTES: usize = 128 * 1024;
 
 pub struct Surface {
     engine: Engine,
@@ -119,24 +119,32 @@ impl Surface {
         let arguments = if arguments.is_object() {
             arguments
         } else {
-            recovered = match arguments::parse_object(arguments) {
+            let given = arguments.to_buf();
+            recovered = match tasks::sized(4 * given.byte_len(), move || arguments::parse_object(given.as_json())).await
+            {
                 Ok(object) => object,
                 Err(unreadable) => return Ok(self.deliver(failures::unreadable_envelope(&unreadable))),
             };
             recovered.as_json()
         };
-        let given = arguments.members();
-        context.row.arg_keys =
-            given.keys().take(MOST_LOGGED_KEYS).map(|key| text::clip(key, 64).into_owned()).collect();
-        context.row.arg_keys.sort();
         let request = match tool {
-            Some(tool @ (RouterTool::Call | RouterTool::CallReadOnly)) => CallRequest {
-                envelope: Envelope::open(&given, &self.engine.catalogue()),
-                must_be_read_only: tool == RouterTool::CallReadOnly,
-            },
+            Some(tool @ (RouterTool::Call | RouterTool::CallReadOnly)) => {
+                let envelope;
+                (envelope, context.row.arg_keys) = calling::open_envelope(self, arguments).await;
+                CallRequest {
+                    must_be_read_only: tool == RouterTool::CallReadOnly,
+                    ..CallRequest::of_envelope(envelope)
+                }
+            }
             // Look-ups are boxed, so that a call of a server's tool does not carry the size of all of them.
-            Some(tool) => return Ok(Box::pin(self.look_up(tool, &given, client, &mut context.row)).await),
-            None => calling::direct_request(self, name, arguments).await,
+            Some(tool) => {
+                context.row.arg_keys = calling::logged_keys(arguments.entries().map(|(key, _)| key));
+                return Ok(Box::pin(self.look_up(tool, arguments, client, &mut context.row)).await);
+            }
+            None => {
+                context.row.arg_keys = calling::logged_keys(arguments.entries().map(|(key, _)| key));
+                calling::direct_request(self, name, arguments, context.requester.shows_apps()).await
+            }
         };
         calling::call_tool(self, request, client, context).await
     }
@@ -145,10 +153,20 @@ impl Surface {
     pub(crate) async fn look_up(
         &self,
         tool: RouterTool,
-        given: &Object<'_>,
+        arguments: Json<'_>,
         client: &ClientState,
         row: &mut CallRow,
     ) -> ModelResult {
+        if arguments.byte_len() > LOOK_UP_BYTES {
+            return self.deliver(Reply::error(
+                "the arguments of a look-up are over the limit of 128 KiB.",
+                "ask again with a few words.",
+            ));
+        }
+        let declared = tool.argument_names(self.style());
+        let repaired =
+            arguments::repaired_for_own_tool(arguments, &declared.iter().map(String::as_str).collect::<Vec<_>>());
+        let given = &repaired.as_json().members();
         let or_reply = |result: Result<ModelResult, Reply>| result.unwrap_or_else(|reply| self.deliver(reply));
         let (Ok(mut reply) | Err(mut reply)) = match tool {
             RouterTool::ListSkills => return self.deliver(skills::list(self.settings(), given)),
@@ -197,8 +215,7 @@ impl Surface {
 
     /// Returns the result for a call that comes while too many are in flight.
     pub fn busy(&self) -> JsonBuf {
-        let problem = format!("Not sent: {} calls are already in flight, which is the limit.", limits::CALLS_IN_FLIGHT);
-        self.deliver(Reply::error(problem, "wait for some of them to finish, then make this call again.")).into_json()
+        self.deliver(failures::busy(limits::REQUESTS_IN_FLIGHT, "")).into_json()
     }
 
     /// Gives servers that are not in the cache a bounded time, which is counted from the first wait.
@@ -212,6 +229,12 @@ impl Surface {
     /// Returns the array for `tools/list`.
     pub fn tools(&self) -> JsonBuf {
         JsonBuf::array(self.layout().definitions.iter().map(JsonBuf::as_json))
+    }
+
+    /// Returns the array for a client that shows apps, and so keeps their own tools from its model.
+    pub fn tools_with_apps(&self) -> JsonBuf {
+        let layout = self.layout();
+        JsonBuf::array(layout.definitions.iter().chain(&layout.app_definitions).map(JsonBuf::as_json))
     }
 
     /// Returns the server's tool that the client sees under this name.

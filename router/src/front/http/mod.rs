@@ -53,7 +53,8 @@ pub(crate) async fn serve(
     diagnostics::note(format_args!("listening on http://{}/mcp", listener.local_addr()?));
 
     let config_path = config.path.clone();
-    let router = Router::start(config, Clients::many());
+    let clients = Clients::many(&config.settings);
+    let router = Router::start(config, clients);
     let server = Arc::new(HttpServer {
         router: router.clone(),
         sessions: Sessions::default(),

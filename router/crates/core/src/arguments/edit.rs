@@ -1,61 +1,55 @@
-//! Changes chosen places in JSON text, and leaves the text of every other value as it was.
+//! Changes chosen places in JSON text, and leaves every other byte as it was.
 
-use std::collections::HashMap;
+use std::ops::Range;
 
-use crate::json::{Json, JsonBuf, Object};
-
-/// A path lists keys and array positions, from the outside in.
-pub(super) type Path = Vec<String>;
+use crate::json::{self, Json, JsonBuf};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Edit {
-    pub(super) path: Path,
-    /// `None` takes the member out.
-    pub(super) replacement: Option<JsonBuf>,
+    /// Where the value lies in the text.
+    pub(super) value: Range<usize>,
+    pub(super) change: Change,
 }
 
-pub(super) fn path_of_pointer(pointer: &str) -> Path {
-    pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()
-}
-
-pub(super) fn value_at<'a>(root: Json<'a>, path: &[String]) -> Option<Json<'a>> {
-    path.iter().try_fold(root, |parent, segment| match parent.items() {
-        Some(mut items) => items.nth(segment.parse().ok()?),
-        None => parent.get(segment),
-    })
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Change {
+    Replace(JsonBuf),
+    /// The value is a member, and gets this key.
+    Rename(String),
+    /// The value is a member, and is taken out with its key.
+    Remove,
 }
 
 /// Applies all edits in one pass. Of two edits for one place the earlier wins, and of two nested ones the outer wins.
-pub(super) fn apply(root: Json, edits: &[Edit]) -> Option<JsonBuf> {
-    rewrite(root, &edits.iter().collect::<Vec<_>>(), 0)
-}
-
-/// Returns `None` if the value is taken out. The first `depth` segments of each edit's path lead to `value`.
-fn rewrite(value: Json, edits: &[&Edit], depth: usize) -> Option<JsonBuf> {
-    if edits.is_empty() {
-        return Some(value.to_buf());
-    }
-    if let Some(edit) = edits.iter().find(|edit| edit.path.len() == depth) {
-        return edit.replacement.clone();
-    }
-    let mut by_segment = HashMap::<&str, Vec<&Edit>>::new();
-    for edit in edits {
-        by_segment.entry(&edit.path[depth]).or_default().push(edit);
-    }
-    let rewrite_child =
-        |segment: &str, child| rewrite(child, by_segment.get(segment).map_or(&[], Vec::as_slice), depth + 1);
-    if let Some(object) = value.object() {
-        let members: Vec<_> =
-            object.iter().filter_map(|(key, child)| Some((key, rewrite_child(key, child)?))).collect();
-        return Some(members.iter().map(|(key, child)| (*key, child.as_json())).collect::<Object>().to_json());
-    }
-    let mut items = Vec::new();
-    for (position, item) in value.items()?.enumerate() {
-        if let Some(rewritten) = rewrite_child(&position.to_string(), item) {
-            items.push(rewritten);
+pub(super) fn apply(root: Json, mut edits: Vec<Edit>) -> JsonBuf {
+    let text = root.as_str();
+    edits.sort_by_key(|edit| edit.value.start);
+    let mut edited = String::with_capacity(text.len());
+    let mut copied_to = 0;
+    for Edit { value, change } in edits {
+        if value.start < copied_to {
+            continue;
+        }
+        let start = if matches!(change, Change::Replace(_)) { value.start } else { start_of_key(text, value.start) };
+        edited.push_str(&text[copied_to..start]);
+        copied_to = value.end;
+        match change {
+            Change::Replace(new) => edited.push_str(new.as_str()),
+            Change::Rename(key) => edited.extend([json::quote(&key).as_str(), ":", &text[value]]),
+            Change::Remove => match text[value.end..].trim_start().strip_prefix(',') {
+                Some(after_comma) => copied_to = text.len() - after_comma.len(),
+                None => edited.truncate(edited.trim_end().trim_end_matches(',').len()),
+            },
         }
     }
-    Some(JsonBuf::array(items.iter().map(JsonBuf::as_json)))
+    JsonBuf::assembled(edited + &text[copied_to..])
+}
+
+/// Returns where the key begins whose value begins at `value_start`.
+fn start_of_key(text: &str, value_start: usize) -> usize {
+    let is_escaped = |quote: &usize| text[..*quote].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+    let mut quotes = text[..value_start].rmatch_indices('"').map(|(at, _)| at).filter(|quote| !is_escaped(quote));
+    quotes.nth(1).unwrap_or(value_start)
 }
 
 /// Adds a value at `keys`, and makes the objects on the way. Returns `None` if something else is there already.
@@ -69,4 +63,23 @@ pub(super) fn insert(root: Json, keys: &[&str], value: Json) -> Option<JsonBuf> 
     };
     object.set(key, inner.as_json());
     Some(object.to_json())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_members_can_be_removed_and_the_others_keep_their_text() {
+        let root = Json::literal(r#"{ "a\"\\" : 1 , "b\ud83d":"\",", "c" :[3] }"#);
+        let without = |positions: &[usize]| {
+            let values = root.entries().enumerate().filter(|(position, _)| positions.contains(position));
+            let remove = |value: Json| Edit { value: value.span_in(root.as_str()), change: Change::Remove };
+            apply(root, values.map(|(_, (_, value))| remove(value)).collect()).as_json().compact().into_string()
+        };
+        assert_eq!(without(&[0]), r#"{"b\ud83d":"\",","c":[3]}"#);
+        assert_eq!(without(&[1, 2]), r#"{"a\"\\":1}"#);
+        assert_eq!(without(&[0, 2]), r#"{"b\ud83d":"\","}"#);
+        assert_eq!(without(&[0, 1, 2]), "{}");
+    }
 }

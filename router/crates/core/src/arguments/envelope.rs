@@ -2,13 +2,15 @@
 //! arguments. A key that the tool itself declares is never taken for part of the envelope.
 
 use super::unwrap::{self, ARGS_KEYS, CLIENT_KEYS, SERVER_KEYS, Spelling, TOOL_KEYS};
-use super::{Unreadable, lenient};
+use super::{Unreadable, lenient, schema_shape};
 use crate::catalogue::{Catalogue, Tool, names};
 use crate::json::{self, Json, JsonBuf, Object};
-use crate::schema::View;
+use crate::schema::keys;
+use crate::text;
 
 /// These mean the server only when they hold a server's name.
 const LOOSE_SERVER_KEYS: [&str; 2] = ["name", "query"];
+const MOST_KEYS_TO_RESPELL: usize = 256;
 
 /// A call as a model wrote it, with the names of its server and tool taken out.
 #[derive(Clone, Debug)]
@@ -62,13 +64,14 @@ impl Envelope {
         let (mut server, mut tool, mut server_key) = (None, None, None);
         let mut rest = given.to_json();
         for _ in 0..unwrap::MOST_WRAPPERS {
+            rest = with_documented_keys(rest);
             let mut members = rest.as_json().members();
             server = server.or_else(|| take_name(&mut members, &SERVER_KEYS));
             tool = take_name(&mut members, &TOOL_KEYS[..4]);
             for key in LOOSE_SERVER_KEYS {
-                let names_server =
-                    || members.string(key).is_some_and(|name| names::find_server(catalogue, &name).is_ok());
-                if server.is_none() && names_server() {
+                if server.is_none()
+                    && members.string(key).is_some_and(|name| may_own(catalogue, &name, tool.as_deref()))
+                {
                     server = take_name(&mut members, &[key]);
                     server_key = server.as_deref().map(|name| (key, json::quote(name)));
                 }
@@ -96,6 +99,12 @@ impl Envelope {
             self.tool = self.server.take();
         } else if names::normalise(name).ends_with("tool_guardian") {
             // Models name the router itself, which is the only server that their client shows them.
+            self.server = None;
+        } else if let (Body::Other { server_key, .. }, Some(tool)) = (&mut self.body, &self.tool)
+            && names::qualifying_server(catalogue, tool).is_some()
+        {
+            // The tool's name says which server it is, so this may be an argument, such as a DNS server.
+            *server_key = Some(("server", json::quote(name)));
             self.server = None;
         }
     }
@@ -133,16 +142,57 @@ impl Envelope {
     }
 }
 
+/// Returns whether `name` is a server that may have the tool. Otherwise the member that holds it is an argument.
+fn may_own(catalogue: &Catalogue, name: &str, tool: Option<&str>) -> bool {
+    let Ok(server) = names::find_server(catalogue, name) else { return false };
+    tool.is_none_or(|tool| {
+        let is_elsewhere = || {
+            catalogue.servers[server].listing.is_some()
+                && names::resolve(catalogue, Some(server), tool).is_err()
+                && names::resolve(catalogue, None, tool).is_ok()
+        };
+        names::qualifying_server(catalogue, tool).is_none() && !is_elsewhere()
+    })
+}
+
+/// Takes off a wrapper in the shape of `call_tool`'s schema, and respells keys such as `Tool` and `toolRef`. In a
+/// flattened call such a key may be the tool's own, so it is respelt only where the call lacks that part.
+fn with_documented_keys(call: JsonBuf) -> JsonBuf {
+    let has_any = |call: &Object, keys: &[&str]| keys.iter().any(|key| call.get(key).is_some());
+    let own_keys = || SERVER_KEYS.into_iter().chain(TOOL_KEYS[..4].iter().copied()).chain(["args", "arguments"]);
+    let names_tool = has_any(&call.as_json().members(), &TOOL_KEYS[..4]);
+    let unwrapped = if names_tool { None } else { schema_shape::unwrapped(call.as_json(), &own_keys().collect()) };
+    let call = unwrapped.unwrap_or(call);
+    let given = call.as_json().members();
+    let lacks_tool = !has_any(&given, &TOOL_KEYS[..4]);
+    let has_args = has_any(&given, &ARGS_KEYS[..2]);
+    let meant = |key: &str, value: Json| {
+        let plain = keys::without_style(text::prefix(key, 20));
+        let own = own_keys().find(|own| keys::without_style(own) == plain)?;
+        let is_lacking = match own {
+            _ if own_keys().any(|own| own == key) => false,
+            "args" | "arguments" => !has_args && value.is_object(),
+            _ if SERVER_KEYS.contains(&own) => (lacks_tool || has_args) && !has_any(&given, &SERVER_KEYS),
+            _ => lacks_tool,
+        };
+        is_lacking.then_some(own)
+    };
+    if given.len() > MOST_KEYS_TO_RESPELL {
+        return call;
+    }
+    given.iter().map(|(key, value)| (meant(key, value).unwrap_or(key), value)).collect::<Object>().to_json()
+}
+
 fn needs_no_unwrapping(key: &str, arguments: Json, tool: &Tool) -> bool {
     let may_be_envelope = |key: &str| key.contains('.') || ARGS_KEYS.contains(&key) || TOOL_KEYS.contains(&key);
-    let is_the_tools_own = key != "args" && View::of_root(tool.schema()).declares(key);
+    let is_the_tools_own = key != "args" && tool.declared_keys().has(key);
     !is_the_tools_own && !arguments.entries().any(|(key, _)| may_be_envelope(&key))
 }
 
 /// Gemini CLI adds `wait_for_previous` to any call, and a closed schema would refuse it.
 fn without_client_key(arguments: JsonBuf, tool: &Tool) -> JsonBuf {
     let key = CLIENT_KEYS[0];
-    if arguments.as_json().get(key).is_none() || View::of_root(tool.schema()).declares(key) {
+    if arguments.as_json().get(key).is_none() || tool.declared_keys().has(key) {
         return arguments;
     }
     let mut members = arguments.as_json().members();
@@ -225,6 +275,9 @@ mod tests {
             json!({"server": "s", "tool": "t", "args": {"q.n": 1}}),
             json!({"args": {"server": "s", "tool": "t", "q": {"n": 1}}}),
             json!({"args": json!({"server": "s", "tool": "t", "args": args}).to_string()}),
+            json!({"type": "object", "properties": {"server": "s", "tool": "t", "args": args}}),
+            json!({"Server": "s", "toolRef": "t", "Args": args}),
+            json!({"server": "s", "tool": "t", "args": args, "arguments": args, "q": {"n": 1}}),
             json!({"query": "s", "tool_name": "t", "arguments": args}),
             json!({"name": "s", "toolName": "t", "parameters": args}),
             json!({"server_name": "s", "name": "t", "args": null, "input": args}),
@@ -242,14 +295,31 @@ mod tests {
 
     #[test]
     fn keys_that_the_tool_declares_are_its_own() {
-        let schema = json!({"properties": {"args": {}, "name": {}, "query": {}, "tool": {}, "a.b": {}, "a": {}}});
+        let schema =
+            json!({"properties": {"args": {}, "name": {}, "query": {}, "tool": {}, "a.b": {}, "a": {}, "server": {}}});
         for (call, opened) in [
             (json!({"tool": "t", "args": {"args": {"x": 1}}}), r#"- t {"args":{"x":1}}"#),
             (json!({"tool": "t", "args": ["-l"], "name": "ls"}), r#"- t {"args":["-l"],"name":"ls"}"#),
             (json!({"tool": "t", "args": {"tool": "other", "a.b": 1}}), r#"- t {"tool":"other","a.b":1}"#),
             (json!({"tool": "t", "query": "s"}), r#"s t {"query":"s"}"#),
+            (json!({"tool": "s.t", "query": "s", "a": 1}), r#"- s.t {"query":"s","a":1}"#),
+            (json!({"tool": "s.t", "server": "192.0.2.1"}), r#"- s.t {"server":"192.0.2.1"}"#),
         ] {
             assert_eq!(open(schema.clone(), call), opened);
+        }
+    }
+
+    #[test]
+    fn no_member_that_may_be_an_argument_is_dropped() {
+        let schema = json!({"properties": {"q": {}, "dryRun": {}}, "additionalProperties": false});
+        let opened = |call| open(schema.clone(), call);
+        assert_eq!(opened(json!({"tool": "t", "q": 1, "force": true, "reason": "x"})), r#"- t {"q":1,"force":true}"#);
+        assert_eq!(opened(json!({"tool": "t", "args": {"q": 1}, "dry_run": true})), r#"- t {"q":1,"dry_run":true}"#);
+        for twice in [
+            json!({"tool": "t", "args": {"q": 1}, "q": 2}),
+            json!({"tool": "t", "args": {"q": 1}, "arguments": {"q": 2}}),
+        ] {
+            assert!(opened(twice).contains("two readings"));
         }
     }
 

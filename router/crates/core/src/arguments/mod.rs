@@ -3,17 +3,22 @@
 //! [`Envelope`] separates the names of the server and the tool from the arguments. [`check`] then validates those and
 //! repairs the mistakes that have only one meaning. What it cannot repair it reports as [`Problems`].
 
+mod checking;
 mod edit;
 mod envelope;
 mod lenient;
+mod own_tools;
 mod problems;
+mod readings;
 mod repair;
+mod schema_shape;
 mod unwrap;
 
+pub use checking::{Checked, check};
 pub use envelope::Envelope;
 pub use lenient::parse_object;
+pub use own_tools::repaired_for_own_tool;
 pub use problems::Problems;
-pub use repair::check;
 pub use unwrap::CLIENT_KEYS;
 
 /// Says why no arguments could be read at all.
@@ -23,6 +28,6 @@ pub enum Unreadable {
     NotAnObject(Option<String>),
     #[error("args is nested deeper than the limit of 128 levels")]
     TooDeep,
-    #[error("args gives one value twice, once under a dotted key")]
+    #[error("args has two readings: the call gives one value in two places, and they differ")]
     Conflict,
 }

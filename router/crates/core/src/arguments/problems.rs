@@ -1,17 +1,22 @@
-//! Turns the validator's errors into sentences for the model.
+//! Turns faults into sentences for the model.
 //!
 //! Each names a path and a rule, as in `filters[1].op is required`. None repeats a submitted value, which may be secret.
 
-use jsonschema::ValidationError;
-use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use serde_json::Value;
+use std::collections::HashMap;
 
-use super::edit::{Path, path_of_pointer};
-use crate::catalogue::{Tool, names};
+use serde_json::{Map, Value};
+
+use super::readings::Doubt;
+use crate::budget::{Budget, PastBound};
+use crate::catalogue::names;
 use crate::text;
+use crate::validation::{Fault, FaultKind, Node, Segment, type_names};
 
 const MOST_LINES: usize = 20;
 const MOST_ALTERNATIVES: usize = 8;
+const MOST_PROBLEMS_PER_FORM: usize = 4;
+const MOST_SUGGESTED_FROM: usize = 200;
+const STEPS_PER_SENTENCE: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Problems {
@@ -23,198 +28,247 @@ pub struct Problems {
     pub keys: Vec<String>,
     /// The arguments were an empty object.
     pub were_none_given: bool,
+    /// Every problem is of a kind that servers often accept in spite of their schema.
+    pub is_for_server_to_judge: bool,
 }
 
-struct Problem {
-    path: Path,
+struct Problem<'a> {
+    path: Vec<Segment<'a>>,
     /// The rest of the sentence, such as `must be an integer`.
     rule: String,
-    lists_choices: bool,
 }
 
-impl Problem {
-    fn new(path: Path, rule: impl Into<String>) -> Self {
-        Self { path, rule: rule.into(), lists_choices: false }
-    }
+struct Explainer<'a> {
+    root: &'a Node<'a>,
+    /// The values with several readings, by their addresses.
+    doubts: HashMap<usize, Doubt>,
+    budget: &'a Budget,
 }
 
 impl Problems {
-    pub(super) fn of(errors: &[ValidationError], tree: &Value, tool: &Tool) -> Self {
-        let mut found = without_repeats(explain_all(errors, tool));
-        let omitted = found.len().saturating_sub(MOST_LINES);
-        found.truncate(MOST_LINES);
-        let lines = found.iter().map(|problem| format!("{} {}", display(&problem.path, tree), problem.rule)).collect();
-        let mut keys: Vec<_> = found.into_iter().flat_map(|problem| problem.path).collect();
+    pub(super) fn of<'a>(
+        faults: &[Fault<'a>],
+        doubts: &[(&Node, Doubt)],
+        root: &'a Node<'a>,
+        budget: &'a Budget,
+    ) -> Result<Self, PastBound> {
+        let doubts = doubts.iter().map(|(node, doubt)| (node.address(), *doubt)).collect();
+        let explainer = Explainer { root, doubts, budget };
+        let mut chosen = Vec::new();
+        explainer.choose(faults, &mut chosen)?;
+        let omitted = chosen.len().saturating_sub(MOST_LINES);
+        let (mut lines, mut keys) = (Vec::new(), Vec::new());
+        for fault in chosen.into_iter().take(MOST_LINES) {
+            let Problem { path, rule } = explainer.explain(fault)?;
+            lines.push(format!("{} {rule}", display(&path)));
+            keys.extend(path.iter().filter_map(|segment| match segment {
+                Segment::Key(key) => Some(text::prefix(key, 200).to_owned()),
+                Segment::Position(_) => None,
+            }));
+        }
         keys.sort();
         keys.dedup();
-        Self { lines, omitted, keys, were_none_given: tree.as_object().is_some_and(serde_json::Map::is_empty) }
+        Ok(Self { lines, omitted, keys, were_none_given: root.children(budget)?.is_empty(), ..Self::default() })
     }
 }
 
-/// A wrong type and a missed enum at one place are one mistake, and the list of choices explains it better.
-fn without_repeats(problems: Vec<Problem>) -> Vec<Problem> {
-    let mut kept: Vec<Problem> = Vec::new();
-    for problem in problems {
-        kept.pop_if(|last| last.path == problem.path && (last.rule == problem.rule || problem.lists_choices));
-        kept.push(problem);
-    }
-    kept
-}
-
-/// Returns the path of the missing member, if the error is that a required one is missing.
-pub(super) fn missing_path(error: &ValidationError) -> Option<Path> {
-    let Kind::Required { property } = error.kind() else { return None };
-    Some(path_of_member(error, &unquoted(property)))
-}
-
-fn path_of(error: &ValidationError) -> Path {
-    path_of_pointer(error.instance_path().as_str())
-}
-
-fn path_of_member(error: &ValidationError, key: &str) -> Path {
-    let mut path = path_of(error);
-    path.push(key.to_owned());
-    path
-}
-
-fn explain_all(errors: &[ValidationError], tool: &Tool) -> Vec<Problem> {
-    errors.iter().flat_map(|error| explain(error, tool)).collect()
-}
-
-fn explain(error: &ValidationError, tool: &Tool) -> Vec<Problem> {
-    match error.kind() {
-        Kind::Required { property } => vec![Problem::new(path_of_member(error, &unquoted(property)), "is required")],
-        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => unexpected
-            .iter()
-            .map(|key| Problem::new(path_of_member(error, key), unknown_key(key, error, tool)))
-            .collect(),
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => explain_alternatives(error, context, tool),
-        kind => vec![Problem {
-            path: path_of(error),
-            rule: rule_of(error),
-            lists_choices: matches!(kind, Kind::Enum { .. }),
-        }],
-    }
-}
-
-fn rule_of(error: &ValidationError) -> String {
-    match error.kind() {
-        Kind::Type { .. } => format!("must be {}", wanted_types(error).join(" or ")),
-        Kind::Enum { options } => {
-            let choices = options.as_array().into_iter().flatten().map(unquoted);
-            format!("must be one of: {}", text::list_within(choices, 600))
+impl<'a> Explainer<'a> {
+    /// Collects one fault for each mistake. Where one form is closest, its faults stand for the whole, since "fits none"
+    /// gives a model nothing to correct.
+    fn choose<'f>(&self, faults: &'f [Fault<'a>], chosen: &mut Vec<&'f Fault<'a>>) -> Result<(), PastBound> {
+        for fault in faults {
+            self.budget.spend(1)?;
+            match &fault.kind {
+                FaultKind::Blank(blank) => self.choose(&blank.faults, chosen)?,
+                FaultKind::NoForm(forms) => match self.closest_forms(fault.node, forms)?[..] {
+                    [only] => self.choose(only, chosen)?,
+                    _ => chosen.push(fault),
+                },
+                _ if chosen.last().is_some_and(|last| self.is_same_mistake(last, fault)) => {
+                    // The list of choices explains a wrong type better than the type does.
+                    if matches!(fault.kind, FaultKind::NotAChoice(_)) {
+                        chosen.pop();
+                        chosen.push(fault);
+                    }
+                }
+                _ => chosen.push(fault),
+            }
         }
-        Kind::Constant { expected_value } => format!("must be {expected_value}"),
-        Kind::Minimum { limit } => format!("must be at least {limit}"),
-        Kind::Maximum { limit } => format!("must be at most {limit}"),
-        Kind::ExclusiveMinimum { limit } => format!("must be above {limit}"),
-        Kind::ExclusiveMaximum { limit } => format!("must be below {limit}"),
-        Kind::MultipleOf { multiple_of } => format!("must be a multiple of {multiple_of}"),
-        Kind::MinLength { limit } => length_rule("least", *limit, "character"),
-        Kind::MaxLength { limit } => length_rule("most", *limit, "character"),
-        Kind::MinItems { limit } => length_rule("least", *limit, "item"),
-        Kind::MaxItems { limit } => length_rule("most", *limit, "item"),
-        Kind::AdditionalItems { limit } => length_rule("most", *limit as u64, "item"),
-        Kind::MinProperties { limit } => length_rule("least", *limit, "key"),
-        Kind::MaxProperties { limit } => length_rule("most", *limit, "key"),
-        Kind::Pattern { pattern } => format!("must match /{pattern}/"),
-        Kind::UniqueItems => "must not repeat an item".to_owned(),
-        Kind::OneOfMultipleValid { .. } => "fits several of its forms and must fit exactly one".to_owned(),
-        Kind::FalseSchema => "is not allowed".to_owned(),
-        Kind::Not { schema } => format!("must not match {}", text::clip(&schema.to_string(), 200)),
-        other => format!("breaks the schema's \"{}\" rule", other.keyword()),
+        Ok(())
     }
-}
 
-/// Explains the form that the value comes closest to, since "fits none" gives a model nothing to correct.
-fn explain_alternatives(error: &ValidationError, forms: &[Vec<ValidationError>], tool: &Tool) -> Vec<Problem> {
-    let path = path_of(error);
-    let types_missed = |form: &[ValidationError]| -> Vec<_> {
-        form.iter().filter(|inner| inner.instance_path() == error.instance_path()).flat_map(wanted_types).collect()
-    };
-    let mut closest = closest_forms(forms.iter().filter(|form| types_missed(form).is_empty()), tool);
-    let rule = match closest.len() {
-        0 => {
-            let mut types: Vec<_> = forms.iter().flat_map(|form| types_missed(form)).collect();
-            types.dedup();
-            format!("must be {}", types.join(" or "))
+    fn is_same_mistake(&self, first: &Fault<'a>, second: &Fault<'a>) -> bool {
+        let is_about_value = |fault: &Fault| {
+            matches!(fault.kind, FaultKind::WrongType(_) | FaultKind::NotAChoice(_) | FaultKind::Unsatisfiable)
+        };
+        let is_flat = |fault: &Fault| self.doubts.get(&fault.node.address()) == Some(&Doubt::RowOrColumn);
+        let list_of = |fault: &Fault<'a>| {
+            let mut path = self.root.path_to(fault.node);
+            path.pop();
+            path
+        };
+        first.node.address() == second.node.address() && is_about_value(first) && is_about_value(second)
+            || is_flat(first) && is_flat(second) && list_of(first) == list_of(second)
+    }
+
+    /// Returns the forms of the value's own type that have the fewest faults. A wrong constant counts most, because it
+    /// is usually a tag that says which form is meant.
+    fn closest_forms<'f>(&self, node: &Node, forms: &'f [Vec<Fault<'a>>]) -> Result<Vec<&'f [Fault<'a>]>, PastBound> {
+        self.budget.spend(forms.iter().map(Vec::len).sum())?;
+        let is_wrong_tag = |fault: &&Fault| matches!(fault.kind, FaultKind::NotAChoice([_]));
+        let distance = |faults: &[Fault]| (faults.iter().filter(is_wrong_tag).count(), faults.len());
+        let of_own_type =
+            || forms.iter().map(Vec::as_slice).filter(|faults| types_missed(node, faults).next().is_none());
+        let least = of_own_type().map(distance).min();
+        Ok(of_own_type().filter(|faults| Some(distance(faults)) == least).collect())
+    }
+
+    fn explain(&self, fault: &Fault<'a>) -> Result<Problem<'a>, PastBound> {
+        let mut problem = self.explain_briefly(fault)?;
+        if let FaultKind::NoForm(forms) = &fault.kind {
+            let mut phrases = Vec::new();
+            for faults in self.closest_forms(fault.node, forms)?.into_iter().take(MOST_ALTERNATIVES) {
+                phrases.push(self.summarise(faults, problem.path.len())?);
+            }
+            if !phrases.is_empty() {
+                problem.rule += &format!(": {}", phrases.join("; or "));
+            }
         }
-        1 => return closest.remove(0),
-        _ => {
-            let forms: Vec<_> =
-                closest.iter().take(MOST_ALTERNATIVES).map(|form| summarise(form, path.len())).collect();
-            format!("fits none of its forms: {}", forms.join("; or "))
+        match self.doubts.get(&fault.node.address()) {
+            Some(Doubt::RowOrColumn) => {
+                problem.path.pop();
+                problem.rule = format!("must be a list of lists. {}", sentence_for(Doubt::RowOrColumn));
+            }
+            Some(doubt) => problem.rule += &format!(". {}", sentence_for(*doubt)),
+            None => {}
         }
-    };
-    vec![Problem::new(path, rule)]
-}
-
-/// Returns the problems of the forms that have the fewest. A wrong constant counts most, because it is usually a tag
-/// that says which form is meant.
-fn closest_forms<'a, 'b: 'a>(
-    forms: impl Iterator<Item = &'a Vec<ValidationError<'b>>>,
-    tool: &Tool,
-) -> Vec<Vec<Problem>> {
-    let mut measured = Vec::new();
-    for form in forms {
-        let wrong_constants = form.iter().filter(|error| matches!(error.kind(), Kind::Constant { .. })).count();
-        let problems = explain_all(form, tool);
-        measured.push(((wrong_constants, problems.len()), problems));
+        Ok(problem)
     }
-    let least = measured.iter().map(|(distance, _)| *distance).min();
-    measured.into_iter().filter(|(distance, _)| Some(*distance) == least).map(|(_, problems)| problems).collect()
-}
 
-/// Joins one form's problems into a phrase, leaving out the first `depth` keys of each path.
-fn summarise(problems: &[Problem], depth: usize) -> String {
-    let phrase = |problem: &Problem| format!("{} {}", problem.path[depth..].join("."), problem.rule).trim().to_owned();
-    problems.iter().map(phrase).collect::<Vec<_>>().join(" and ")
-}
+    /// Joins one form's problems into a phrase, leaving out the first `depth` segments of each path.
+    fn summarise(&self, faults: &[Fault<'a>], depth: usize) -> Result<String, PastBound> {
+        let mut chosen = Vec::new();
+        self.choose(faults, &mut chosen)?;
+        let mut phrases = Vec::new();
+        for fault in chosen.into_iter().take(MOST_PROBLEMS_PER_FORM) {
+            let Problem { path, rule } = self.explain_briefly(fault)?;
+            phrases.push(if path.len() > depth { format!("{} {rule}", display(&path[depth..])) } else { rule });
+        }
+        Ok(phrases.join(" and "))
+    }
 
-fn wanted_types(error: &ValidationError) -> Vec<String> {
-    let types = match error.kind() {
-        Kind::Type { kind: TypeKind::Single(one) } => vec![*one],
-        Kind::Type { kind: TypeKind::Multiple(several) } => several.iter().collect(),
-        _ => Vec::new(),
-    };
-    let with_article = |name: String| match name.as_str() {
-        "null" => name,
-        "integer" | "array" | "object" => format!("an {name}"),
-        _ => format!("a {name}"),
-    };
-    types.iter().map(ToString::to_string).map(with_article).collect()
-}
+    fn explain_briefly(&self, Fault { node, kind }: &Fault<'a>) -> Result<Problem<'a>, PastBound> {
+        self.budget.spend(STEPS_PER_SENTENCE)?;
+        let mut path = self.root.path_to(node);
+        let rule = match kind {
+            FaultKind::Missing(name) => {
+                path.push(Segment::Key(name));
+                "is required".to_owned()
+            }
+            FaultKind::WrongType(types) => must_be(type_names(types)),
+            FaultKind::NotAChoice([only]) => format!("must be {}", self.shown(only)?),
+            FaultKind::NotAChoice(choices) => {
+                self.budget.spend(choices.len())?;
+                let shown = |choice: &Value| choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
+                format!("must be one of: {}", text::printable(&text::list_within(choices.iter().map(shown), 600)))
+            }
+            FaultKind::UnknownKey(declared) => self.unknown_key(&node.key, *declared)?,
+            FaultKind::OtherSpelling(name) => format!("must be spelt {}", display(&[Segment::Key(name)])),
+            FaultKind::Pattern(pattern) => format!("must match /{}/", text::printable(&text::clip(pattern, 400))),
+            FaultKind::Limit { keyword, limit } => limit_rule(keyword, &self.shown(limit)?),
+            FaultKind::Unsatisfiable => "has a schema that no value satisfies".to_owned(),
+            FaultKind::SeveralForms => "fits several of its forms and must fit exactly one".to_owned(),
+            FaultKind::NoForm(forms) if self.closest_forms(node, forms)?.is_empty() => {
+                must_be(forms.iter().flat_map(|faults| types_missed(node, faults)))
+            }
+            FaultKind::NoForm(_) | FaultKind::Blank(_) => "fits none of its forms".to_owned(),
+        };
+        Ok(Problem { path, rule })
+    }
 
-fn unknown_key(key: &str, error: &ValidationError, tool: &Tool) -> String {
-    let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| tool.schema().pointer(owner));
-    let declared =
-        owner.and_then(|owner| owner["properties"].as_object()).into_iter().flat_map(|properties| properties.keys());
-    match names::nearest(key, declared.map(|name| (name.as_str(), name))).first() {
-        Some(near) => format!("is not a known argument (did you mean {near}?)"),
-        None => "is not a known argument".to_owned(),
+    fn unknown_key(&self, key: &str, declared: Option<&Map<String, Value>>) -> Result<String, PastBound> {
+        let names = || declared.into_iter().flat_map(Map::keys).take(MOST_SUGGESTED_FROM);
+        let key = text::prefix(key, 100);
+        self.budget.spend(names().map(|name| 4 + name.len() * key.len() / 16).sum())?;
+        Ok(match names::nearest(key, names().map(|name| (name.as_str(), name))).first() {
+            Some(near) => format!("is not a known argument (did you mean {}?)", display(&[Segment::Key(near)])),
+            None => "is not a known argument".to_owned(),
+        })
+    }
+
+    fn shown(&self, value: &Value) -> Result<String, PastBound> {
+        let text = value.to_string();
+        self.budget.spend(text.len() / 8)?;
+        Ok(text::printable(&text::clip(&text, 200)).into_owned())
     }
 }
 
-fn length_rule(side: &str, limit: u64, noun: &str) -> String {
-    format!("must have at {side} {}", text::counted(limit as usize, noun))
+/// Returns the types that a form wanted in place of the value's own.
+fn types_missed<'f>(node: &'f Node, faults: &'f [Fault]) -> impl Iterator<Item = &'f str> {
+    let wanted = faults.iter().filter_map(|fault| match fault.kind {
+        FaultKind::WrongType(types) if fault.node.address() == node.address() => Some(types),
+        _ => None,
+    });
+    wanted.flat_map(type_names)
 }
 
-/// Returns the content of a string, and the JSON text of any other value.
-fn unquoted(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+fn must_be<'t>(types: impl Iterator<Item = &'t str>) -> String {
+    let mut phrases = Vec::new();
+    for name in types {
+        let phrase = match name {
+            "null" => name.to_owned(),
+            "integer" | "array" | "object" => format!("an {name}"),
+            _ => format!("a {name}"),
+        };
+        if !phrases.contains(&phrase) {
+            phrases.push(phrase);
+        }
+    }
+    format!("must be {}", phrases.join(" or "))
 }
 
-/// Writes a path such as `params.filters[2].op`. The tree tells a position from a key that is a number.
-fn display(path: &Path, tree: &Value) -> String {
+fn limit_rule(keyword: &str, limit: &str) -> String {
+    let length =
+        |side: &str, noun: &str| format!("must have at {side} {limit} {noun}{}", if limit == "1" { "" } else { "s" });
+    match keyword {
+        "minimum" => format!("must be at least {limit}"),
+        "maximum" => format!("must be at most {limit}"),
+        "exclusiveMinimum" => format!("must be above {limit}"),
+        "exclusiveMaximum" => format!("must be below {limit}"),
+        "multipleOf" => format!("must be a multiple of {limit}"),
+        "minLength" => length("least", "character"),
+        "maxLength" => length("most", "character"),
+        "minItems" => length("least", "item"),
+        "maxItems" => length("most", "item"),
+        "minProperties" => length("least", "key"),
+        "maxProperties" => length("most", "key"),
+        "items" => "is one item too many".to_owned(),
+        "uniqueItems" => "must not repeat an item".to_owned(),
+        "contains" => format!("must have an item that matches {limit}"),
+        "not" => format!("must not match {limit}"),
+        other => format!("breaks the schema's \"{other}\" rule"),
+    }
+}
+
+fn sentence_for(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::RowOrColumn => "What was given has two readings: one row, or one column",
+        Doubt::OneItemOrSeveral => "What was given has two readings: one item, or a list of them",
+        Doubt::ValueOrNothing => "What was given has two readings: a value, or no value. For no value, leave it out",
+        Doubt::SeveralChoices => "What was given has two readings, since choices differ only in case",
+        Doubt::SeveralForms => "What was given has two readings, since it could be turned into more than one of these",
+    }
+}
+
+/// Writes a path such as `params.filters[2].op`.
+fn display(path: &[Segment]) -> String {
     let mut shown = String::new();
-    let mut here = tree;
     for segment in path {
-        if let (Value::Array(_), Ok(position)) = (here, segment.parse::<usize>()) {
-            shown = format!("{shown}[{position}]");
-            here = &here[position];
-        } else {
-            shown.extend([if shown.is_empty() { "" } else { "." }, &text::one_line(&text::clip(segment, 80))]);
-            here = &here[segment];
+        match segment {
+            Segment::Position(position) => shown += &format!("[{position}]"),
+            Segment::Key(key) => {
+                shown.extend([if shown.is_empty() { "" } else { "." }, &text::one_line(&text::clip(key, 80))])
+            }
         }
     }
     if shown.is_empty() { "args".to_owned() } else { shown }

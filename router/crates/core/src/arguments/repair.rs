@@ -1,176 +1,160 @@
-//! Validates arguments, and repairs each mistake that has only one meaning.
-//!
-//! The validator's own errors say where the mistakes are, so repair follows `$ref` and `anyOf` exactly as it does.
+//! Plans one round of repairs: an edit for each fault that has only one meaning.
 
-use std::collections::HashSet;
-
-use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use jsonschema::{JsonType, ValidationError, Validator};
-use serde_json::Value;
-
-use super::edit::{self, Edit};
-use super::lenient;
-use super::problems::{self, Problems};
+use super::edit::{Change, Edit};
+use super::readings::{self, Doubt, Meaning};
+use crate::budget::{Budget, PastBound};
 use crate::catalogue::Tool;
-use crate::json::{self, Json, JsonBuf};
-use crate::limits;
+use crate::json::Json;
+use crate::schema::View;
+use crate::validation::{Fault, FaultKind, Node, type_names};
 
-/// A repair can uncover the need for another, as in a JSON string that holds an array of quoted numbers.
-const MOST_ROUNDS: usize = 6;
+const STEPS_PER_FAULT: usize = 8;
 
-/// Returns the arguments to send. `arguments` must be an object within the depth limit.
-///
-/// Valid arguments come back untouched. So do those that cannot be judged, because the schema does not compile or a
-/// number is past the range of a float.
-pub fn check(tool: &Tool, arguments: JsonBuf) -> Result<JsonBuf, Problems> {
-    let Some(validator) = tool.validator() else { return Ok(arguments) };
-    let mut current = arguments;
-    let mut problems = Problems::default();
-    for round in 0..=MOST_ROUNDS {
-        let Some(tree) = current.as_json().to_tree_of_bounded_depth() else {
-            return if round == 0 { Ok(current) } else { Err(problems) };
-        };
-        if validator.is_valid(&tree) {
-            return Ok(current);
-        }
-        let errors: Vec<_> = validator.iter_errors(&tree).collect();
-        problems = Problems::of(&errors, &tree, tool);
-        let invalid = InvalidArguments { text: current.as_json(), tree: &tree };
-        match invalid.repaired(&errors, validator) {
-            Some(repaired) => current = repaired,
-            None => break,
-        }
-    }
-    Err(problems)
+pub(super) struct Repairer<'a> {
+    pub(super) tool: &'a Tool,
+    pub(super) arguments: Json<'a>,
+    pub(super) budget: &'a Budget,
 }
 
-/// Both forms are needed, because the validator's errors point into the tree and the edits apply to the text.
-struct InvalidArguments<'a> {
-    text: Json<'a>,
-    tree: &'a Value,
+#[derive(Default)]
+pub(super) struct Plan<'a> {
+    pub(super) edits: Vec<Edit>,
+    /// The values that have more than one reading.
+    pub(super) doubts: Vec<(&'a Node<'a>, Doubt)>,
+    /// The worst of the faults that the edits leave.
+    left: Left,
 }
 
-impl InvalidArguments<'_> {
-    /// Makes one round of repairs. Returns `None` if there is none to make.
-    fn repaired(&self, errors: &[ValidationError], validator: &Validator) -> Option<JsonBuf> {
-        let mut edits: Vec<_> = errors.iter().filter_map(|error| self.edits_for(error)).flatten().collect();
-        let repaired = edit::apply(self.text, &edits)?;
-        if edits.is_empty() || repaired.as_json().is_deeper_than(limits::ARGUMENT_DEPTH) {
-            return None;
-        }
-        if edits.iter().all(|edit| edit.replacement.is_some()) {
-            return Some(repaired);
-        }
-        // An empty value may be dropped only if it is optional. Validating without it shows whether it is.
-        let tree = repaired.as_json().to_tree_of_bounded_depth()?;
-        let missing: HashSet<_> =
-            validator.iter_errors(&tree).filter_map(|error| problems::missing_path(&error)).collect();
-        edits.retain(|edit| edit.replacement.is_some() || !missing.contains(&edit.path));
-        if edits.is_empty() { None } else { edit::apply(self.text, &edits) }
+#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
+enum Left {
+    #[default]
+    Nothing,
+    ForServerToJudge,
+    Doubtful,
+    Wrong,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn is_left_to_server(&self) -> bool {
+        self.edits.is_empty() && self.left == Left::ForServerToJudge
     }
 
-    /// Returns `None` if the error has no repair, or has several that disagree.
-    fn edits_for(&self, error: &ValidationError) -> Option<Vec<Edit>> {
-        let pointer = error.instance_path().as_str();
-        let path = edit::path_of_pointer(pointer);
-        let value = self.tree.pointer(pointer)?;
-        if stands_for_nothing(value) {
-            let (parent, _) = pointer.rsplit_once('/')?;
-            let is_member = self.tree.pointer(parent)?.is_object();
-            return if is_member { Some(vec![Edit { path, replacement: None }]) } else { None };
+    fn leaving(left: Left) -> Self {
+        Self { left, ..Self::default() }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.edits.extend(other.edits);
+        self.doubts.extend(other.doubts);
+        self.left = self.left.max(other.left);
+    }
+}
+
+impl<'a> Repairer<'a> {
+    pub(super) fn plan(&self, faults: &[Fault<'a>]) -> Result<Plan<'a>, PastBound> {
+        let mut plan = Plan::default();
+        for fault in faults {
+            plan.add(self.plan_for(fault)?);
         }
-        let given = || self.text_of(value, &path);
-        let candidates = match error.kind() {
-            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => return self.edits_for_alternatives(context),
-            _ if path.is_empty() => return None,
-            Kind::Type { kind: TypeKind::Single(wanted) } => Vec::from_iter(convert(given()?.as_json(), *wanted)),
-            Kind::Type { kind: TypeKind::Multiple(wanted) } => {
-                let given = given()?;
-                wanted.iter().filter_map(|wanted| convert(given.as_json(), wanted)).collect()
+        Ok(plan)
+    }
+
+    fn plan_for(&self, Fault { node, kind }: &Fault<'a>) -> Result<Plan<'a>, PastBound> {
+        self.budget.spend(STEPS_PER_FAULT)?;
+        let pay_for_reading = |times: usize| self.budget.spend_on_bytes(node.json.byte_len().saturating_mul(8 * times));
+        let meaning = match kind {
+            FaultKind::NoForm(forms) => return self.plan_for_forms(node, forms),
+            // The arguments themselves are an object, whatever the schema says.
+            FaultKind::WrongType(_) | FaultKind::NotAChoice(_)
+                if node.address() == Node::new(self.arguments).address() =>
+            {
+                return Ok(Plan::leaving(Left::ForServerToJudge));
             }
-            Kind::Enum { options } => matching_choices(given()?.as_json(), options.as_array()?),
-            Kind::Constant { expected_value } => {
-                matching_choices(given()?.as_json(), std::slice::from_ref(expected_value))
+            FaultKind::WrongType(types) => {
+                self.budget.spend(type_names(types).count())?;
+                pay_for_reading(type_names(types).count())?;
+                readings::for_types(node, types)
             }
-            _ => return None,
+            FaultKind::NotAChoice(choices) => {
+                pay_for_reading(1)?;
+                self.budget.spend(choices.iter().map(|choice| 2 + choice.as_str().map_or(0, str::len) / 16).sum())?;
+                readings::for_choices(node.json, choices)
+            }
+            FaultKind::Blank(blank) => {
+                let view = View::within(self.tool.schema(), blank.schema);
+                self.budget.spend(view.size_with_alternatives())?;
+                let as_value = self.plan(&blank.faults)?;
+                match readings::for_blank(node.json, blank, &view) {
+                    Meaning::One(change) => Meaning::One(change),
+                    _ if as_value.left == Left::ForServerToJudge => return Ok(as_value),
+                    other => other,
+                }
+            }
+            FaultKind::OtherSpelling(name) => Meaning::One(Change::Rename((*name).to_owned())),
+            FaultKind::UnknownKey(_) if self.is_dummy(node) => Meaning::One(Change::Remove),
+            kind if kind.is_for_server_to_judge() => return Ok(Plan::leaving(Left::ForServerToJudge)),
+            _ => Meaning::Unknown,
         };
-        let replacement = sole_candidate(candidates)?;
-        Some(vec![Edit { path, replacement: Some(replacement) }])
+        Ok(match meaning {
+            Meaning::One(change) => {
+                let edit = Edit { value: node.json.span_in(self.arguments.as_str()), change };
+                Plan { edits: vec![edit], ..Plan::default() }
+            }
+            Meaning::Several(doubt) => Plan { doubts: vec![(*node, doubt)], ..Plan::leaving(Left::Doubtful) },
+            Meaning::Unknown => Plan::leaving(Left::Wrong),
+        })
     }
 
-    /// An alternative counts only if every one of its errors can be repaired.
-    fn edits_for_alternatives(&self, alternatives: &[Vec<ValidationError>]) -> Option<Vec<Edit>> {
-        sole_candidate(alternatives.iter().filter_map(|errors| self.edits_for_all(errors)).collect())
+    fn is_dummy(&self, member: &Node) -> bool {
+        let schema = self.tool.schema();
+        let takes_none = self.tool.declared_keys().is_empty()
+            && schema.get("patternProperties").is_none()
+            && schema["additionalProperties"] == false;
+        takes_none && readings::is_dummy(member)
     }
 
-    fn edits_for_all(&self, errors: &[ValidationError]) -> Option<Vec<Edit>> {
-        let mut edits = Vec::new();
-        for error in errors {
-            edits.extend(self.edits_for(error)?);
+    /// The forms that repair brings closest count. If they disagree on the repair, the value has several readings.
+    fn plan_for_forms(&self, node: &'a Node<'a>, forms: &[Vec<Fault<'a>>]) -> Result<Plan<'a>, PastBound> {
+        let is_here = |fault: &Fault| fault.node.address() == node.address();
+        // The server may take the text as it is, so it is not turned into something else.
+        let fails_only_on_pattern = |faults: &Vec<Fault>| {
+            faults.iter().all(|fault| is_here(fault) && matches!(fault.kind, FaultKind::Pattern(_)))
+        };
+        if forms.iter().any(fails_only_on_pattern) {
+            return Ok(Plan::leaving(Left::ForServerToJudge));
         }
-        Some(edits)
-    }
-
-    /// Returns the value as it was written. Printing it from the tree is quicker than finding it in the text, but would
-    /// turn `1.10` into `1.1`, so only strings and whole numbers are printed.
-    fn text_of(&self, value: &Value, path: &[String]) -> Option<JsonBuf> {
-        if value.is_string() || value.is_u64() {
-            Some(value.clone().into())
-        } else {
-            edit::value_at(self.text, path).map(Json::to_buf)
+        let mut plans = Vec::new();
+        for faults in forms {
+            self.budget.spend(faults.len() / 8)?;
+            let plan = self.plan_unless_hopeless(faults)?;
+            // An object that is nearly right as it is, is not meant as a list of itself.
+            let has_other_type =
+                faults.iter().any(|fault| is_here(fault) && matches!(fault.kind, FaultKind::WrongType(_)));
+            let is_wrapped_object = node.json.is_object() && has_other_type;
+            plans.push(((plan.left == Left::Wrong, is_wrapped_object, plan.left), plan));
         }
-    }
-}
-
-/// Models write these for an optional argument that they mean to leave out.
-fn stands_for_nothing(value: &Value) -> bool {
-    value.is_null() || matches!(value.as_str(), Some("" | "null" | "None"))
-}
-
-/// Returns `None` if there are no candidates, or if they differ.
-fn sole_candidate<T: PartialEq>(mut candidates: Vec<T>) -> Option<T> {
-    candidates.dedup();
-    if candidates.len() == 1 { candidates.pop() } else { None }
-}
-
-fn convert(given: Json, wanted: JsonType) -> Option<JsonBuf> {
-    let string = given.string();
-    match (wanted, string.as_deref().map(str::trim)) {
-        (JsonType::String, None) if given.is_number() => Some(json::quote(given.as_str())),
-        (JsonType::Number, Some(text)) => parse_number(text).map(Json::to_buf),
-        (JsonType::Integer, Some(text)) => parse_number(text).filter(|number| is_whole(*number)).map(Json::to_buf),
-        (JsonType::Boolean, Some(text)) => {
-            let word = ["true", "false"].into_iter().find(|word| text.eq_ignore_ascii_case(word))?;
-            Some(Json::literal(word).to_buf())
+        let Some(best) = plans.iter().map(|(rank, _)| *rank).min() else { return Ok(Plan::leaving(Left::Wrong)) };
+        let (_, _, left) = best;
+        let mut closest = plans.into_iter().filter(|(rank, _)| *rank == best).map(|(_, plan)| plan);
+        let first = closest.next().unwrap_or_default();
+        if left <= Left::ForServerToJudge && closest.any(|other| other.edits != first.edits) {
+            return Ok(Plan { doubts: vec![(node, Doubt::SeveralForms)], ..Plan::leaving(Left::Doubtful) });
         }
-        (JsonType::Object, Some(text)) if text.starts_with('{') => lenient::parse(text),
-        // Text that starts like a list and does not parse may be cut off, so it is not wrapped as a lone item.
-        (JsonType::Array, Some(text)) if text.starts_with('[') => lenient::parse(text),
-        (JsonType::Array, _) => Some(JsonBuf::array([given])),
-        _ => None,
+        Ok(first)
     }
-}
 
-fn parse_number(text: &str) -> Option<Json<'_>> {
-    Json::parse(text).filter(|value| value.is_number())
-}
-
-fn is_whole(number: Json) -> bool {
-    number.as_str().parse::<f64>().is_ok_and(|number| number.fract() == 0.0)
-}
-
-/// Finds `2` for `"2"` where the choices are numbers, and `"2"` for `2` where they are strings.
-fn matching_choices(given: Json, choices: &[Value]) -> Vec<JsonBuf> {
-    let mut matching = Vec::new();
-    for wanted in [JsonType::String, JsonType::Number, JsonType::Boolean] {
-        if let Some(converted) = convert(given, wanted)
-            && converted.as_json().to_tree().is_some_and(|tree| choices.contains(&tree))
-        {
-            matching.push(converted);
+    /// A wrong tag usually rules a form out, so the faults that lead into further forms come last.
+    fn plan_unless_hopeless(&self, faults: &[Fault<'a>]) -> Result<Plan<'a>, PastBound> {
+        let leads_further = |fault: &&Fault| matches!(fault.kind, FaultKind::NoForm(_));
+        let mut plan = Plan::default();
+        for fault in faults.iter().filter(|fault| !leads_further(fault)).chain(faults.iter().filter(leads_further)) {
+            plan.add(self.plan_for(fault)?);
+            if plan.left == Left::Wrong {
+                return Ok(Plan::leaving(Left::Wrong));
+            }
         }
+        // A wrong type and a missed choice at one place give the same edit twice.
+        plan.edits.dedup();
+        Ok(plan)
     }
-    matching
 }
-
-#[cfg(test)]
-mod tests;

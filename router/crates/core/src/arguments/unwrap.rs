@@ -3,13 +3,13 @@
 //! A *wrapper* is an extra object around the arguments, as in `{"args": {"args": {…}}}`. A *flattened* call has the
 //! arguments beside the tool's name, as in `{"tool": "read", "path": "a"}`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::{Unreadable, edit, lenient};
-use crate::catalogue::{Tool, names};
+use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf, Object};
 use crate::limits;
-use crate::schema::View;
+use crate::schema::{DeclaredKeys, View};
 
 pub(super) const SERVER_KEYS: [&str; 3] = ["server", "server_name", "serverName"];
 pub(super) const TOOL_KEYS: [&str; 5] = ["tool", "tool_name", "toolName", "tool_ref", "name"];
@@ -18,14 +18,28 @@ pub(super) const ARGS_KEYS: [&str; 5] = ["args", "arguments", "parameters", "par
 const DOCUMENTED_ARGS_KEYS: [&str; 2] = ["args", "arguments"];
 /// Clients add these to any call. They are not the tool's.
 pub const CLIENT_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
+/// Under these keys, models and clients tell the user why a call is made.
+pub(super) const REMARK_KEYS: [&str; 10] = [
+    "comment",
+    "description",
+    "explanation",
+    "intent",
+    "purpose",
+    "reason",
+    "reasoning",
+    "task_progress",
+    "thought",
+    "why",
+];
 pub(super) const MOST_WRAPPERS: usize = 3;
-const MOST_DOTTED_KEYS: usize = 256;
+/// Nesting dotted keys copies the arguments once for each part of each key. This bounds the bytes that are copied.
+const MOST_BYTES_FOR_DOTTED_KEYS: usize = 8 * 1024 * 1024;
 
 /// This holds the names of the server and the tool as the model wrote them.
 pub(super) struct Spelling<'a> {
     pub(super) server: Option<&'a str>,
     pub(super) tool: Option<&'a str>,
-    /// This is the member that named the server, if its key was `name` or `query`.
+    /// This is the member that was taken for the server's name, if it may be an argument instead.
     pub(super) server_key: Option<(&'static str, Json<'a>)>,
 }
 
@@ -35,11 +49,11 @@ pub(super) fn arguments<'a>(
     spelling: &Spelling<'a>,
     tool: &Tool,
 ) -> Result<JsonBuf, Unreadable> {
-    let schema = View::of_root(tool.schema());
-    let mut arguments = take_arguments(&mut other_members, &schema)?;
+    let schema = tool.declared_keys();
+    let mut arguments = take_arguments(&mut other_members, schema)?;
     if let Some((key, name)) = spelling.server_key
         && arguments.as_json() == Json::EMPTY_OBJECT
-        && schema.declares(key)
+        && schema.has(key)
     {
         other_members.set(key, name);
     }
@@ -48,13 +62,13 @@ pub(super) fn arguments<'a>(
         return Err(Unreadable::TooDeep);
     }
     for _ in 0..MOST_WRAPPERS {
-        match without_wrapper(arguments.as_json(), spelling, &schema, tool)? {
+        match without_wrapper(arguments.as_json(), spelling, schema, tool)? {
             Some(inner) => arguments = inner,
             None => break,
         }
     }
-    let arguments = with_other_members(arguments, &other_members, &schema)?;
-    within_depth(with_dotted_keys_nested(arguments, &schema)?)
+    let arguments = with_other_members(arguments, &other_members, spelling, tool)?;
+    within_depth(with_dotted_keys_nested(arguments, schema)?)
 }
 
 pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
@@ -62,11 +76,11 @@ pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
 }
 
 /// Removes the member that holds the arguments and returns them, or an empty object if there is no such member.
-fn take_arguments(other_members: &mut Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+fn take_arguments(other_members: &mut Object, schema: &DeclaredKeys) -> Result<JsonBuf, Unreadable> {
     for key in ARGS_KEYS {
         let Some(value) = other_members.get(key) else { continue };
         // This may be a flattened call to a tool with an argument of this name, such as a command's `args`.
-        if schema.declares(key) && (key != "args" || value.is_array()) {
+        if schema.has(key) && (key != "args" || value.is_array()) {
             continue;
         }
         let parsed = lenient::parse_object(value);
@@ -79,7 +93,12 @@ fn take_arguments(other_members: &mut Object, schema: &View) -> Result<JsonBuf, 
         let arguments = parsed?;
         // `args: {}` beside `arguments: {…}` must not hide the latter.
         if arguments.as_json() != Json::EMPTY_OBJECT {
-            return Ok(arguments);
+            let rivals = DOCUMENTED_ARGS_KEYS.iter().filter(|key| !schema.has(key));
+            let mut rivals = rivals.filter_map(|key| lenient::parse_object(other_members.get(key)?).ok());
+            let differs = |rival: JsonBuf| {
+                rival.as_json() != Json::EMPTY_OBJECT && rival.as_json().compact() != arguments.as_json().compact()
+            };
+            return if rivals.any(differs) { Err(Unreadable::Conflict) } else { Ok(arguments) };
         }
     }
     Ok(JsonBuf::empty_object())
@@ -89,10 +108,10 @@ fn take_arguments(other_members: &mut Object, schema: &View) -> Result<JsonBuf, 
 fn without_wrapper(
     arguments: Json,
     spelling: &Spelling,
-    schema: &View,
+    schema: &DeclaredKeys,
     tool: &Tool,
 ) -> Result<Option<JsonBuf>, Unreadable> {
-    let repeats_target = |key: &str, value: Json| repeats_a_name(key, value, spelling, tool) && !schema.declares(key);
+    let repeats_target = |key: &str, value: Json| repeats_a_name(key, value, spelling, tool) && !schema.has(key);
     let mut members = arguments.members();
     let names_tool = members.iter().any(|(key, value)| TOOL_KEYS.contains(&key) && repeats_target(key, value));
     if names_tool {
@@ -101,17 +120,17 @@ fn without_wrapper(
     if members.len() == 1
         && let Some((key, inner)) = members.iter().next()
         && ARGS_KEYS.contains(&key)
-        && !schema.declares(key)
+        && !schema.has(key)
     {
         let inner = lenient::parse_object(inner);
         // A tool that declares nothing may really take `params` or `input`.
-        let fits_tool = |inner: &JsonBuf| inner.as_json().entries().any(|(key, _)| schema.declares(&key));
+        let fits_tool = |inner: &JsonBuf| inner.as_json().entries().any(|(key, _)| schema.has(&key));
         let is_wrapper =
             names_tool || inner.as_ref().is_ok_and(|inner| DOCUMENTED_ARGS_KEYS.contains(&key) || fits_tool(inner));
         return if is_wrapper { inner.map(Some) } else { Ok(None) };
     }
     // Where the tool would accept the repeated names they stay, because valid arguments go through untouched.
-    if names_tool && schema.is_closed() { Ok(Some(members.to_json())) } else { Ok(None) }
+    if names_tool && View::of_root(tool.schema()).is_closed() { Ok(Some(members.to_json())) } else { Ok(None) }
 }
 
 /// Returns whether a member of the arguments only names the call's tool or server again.
@@ -124,35 +143,38 @@ fn repeats_a_name(key: &str, value: Json, spelling: &Spelling, tool: &Tool) -> b
     }
 }
 
-/// Adds those of the call's other members that the tool declares. A flattened call to a tool with an open schema has
-/// all of them added.
-fn with_other_members(arguments: JsonBuf, other_members: &Object, schema: &View) -> Result<JsonBuf, Unreadable> {
+/// Adds those of the call's other members that the tool declares. In a flattened call every other member is an
+/// argument, since the call must not run without one that was meant.
+fn with_other_members(
+    arguments: JsonBuf,
+    other_members: &Object,
+    spelling: &Spelling,
+    tool: &Tool,
+) -> Result<JsonBuf, Unreadable> {
     if other_members.is_empty() {
         return Ok(arguments);
     }
+    let declared = tool.declared_keys();
     let mut members = arguments.as_json().members();
-    let given: HashSet<String> = members.keys().map(str::to_owned).collect();
-    let is_flattened = given.is_empty();
-    let belongs = |key: &str| declares_start_of(key, schema) || (is_flattened && keeps_undeclared(key, schema));
+    let given: HashMap<_, _> = arguments.as_json().entries().collect();
+    let is_closed = View::of_root(tool.schema()).is_closed();
+    let is_spare = |key: &str| CLIENT_KEYS.contains(&key) || is_closed && REMARK_KEYS.contains(&key);
+    let is_declared = |key: &str| declares_start_of(key, declared) || declared.has_in_any_style(key);
     let count_before = members.len();
     for (key, value) in other_members.iter() {
-        match without_args_prefix(key) {
-            Some(inner) if given.contains(inner) => return Err(Unreadable::Conflict),
-            Some(inner) => members.push(inner, value),
-            None if !given.contains(key) && belongs(key) => members.push(key, value),
+        let inner = without_args_prefix(key);
+        match given.get(inner.unwrap_or(key)) {
+            Some(same) if *same == value => {}
+            Some(_)
+                if inner.is_none() && (REMARK_KEYS.contains(&key) || repeats_a_name(key, value, spelling, tool)) => {}
+            Some(_) => return Err(Unreadable::Conflict),
+            None if inner.is_some() || is_declared(key) || given.is_empty() && !is_spare(key) => {
+                members.push(inner.unwrap_or(key), value);
+            }
             None => {}
         }
     }
     Ok(if members.len() == count_before { arguments } else { members.to_json() })
-}
-
-/// Returns whether a flattened call keeps a key that the tool does not declare.
-fn keeps_undeclared(key: &str, schema: &View) -> bool {
-    if !schema.is_closed() && !CLIENT_KEYS.contains(&key) {
-        return true;
-    }
-    // If a misspelt argument were dropped, the call would run without it. Validation names the right spelling.
-    !names::nearest(key, schema.names().map(|name| (name, ()))).is_empty()
 }
 
 /// Returns `path` for `args.path` or `arguments.path`.
@@ -161,15 +183,16 @@ fn without_args_prefix(key: &str) -> Option<&str> {
 }
 
 /// Returns whether the tool declares the key, or the part of it before the first dot.
-fn declares_start_of(key: &str, schema: &View) -> bool {
-    schema.declares(key) || key.split_once('.').is_some_and(|(first, _)| schema.declares(first))
+fn declares_start_of(key: &str, schema: &DeclaredKeys) -> bool {
+    schema.has(key) || key.split_once('.').is_some_and(|(first, _)| schema.has(first))
 }
 
 /// Turns `{"params.limit": 1}` into `{"params": {"limit": 1}}` for a tool that declares `params`.
-fn with_dotted_keys_nested(arguments: JsonBuf, schema: &View) -> Result<JsonBuf, Unreadable> {
-    let is_dotted = |key: &str| key.contains('.') && !schema.declares(key) && declares_start_of(key, schema);
+fn with_dotted_keys_nested(arguments: JsonBuf, schema: &DeclaredKeys) -> Result<JsonBuf, Unreadable> {
+    let is_dotted = |key: &str| key.contains('.') && !schema.has(key) && declares_start_of(key, schema);
     let (dotted, plain): (Vec<_>, Vec<_>) = arguments.as_json().entries().partition(|(key, _)| is_dotted(key));
-    if dotted.is_empty() || dotted.len() > MOST_DOTTED_KEYS {
+    let parts: usize = dotted.iter().map(|(key, _)| key.split('.').count()).sum();
+    if dotted.is_empty() || parts.saturating_mul(arguments.byte_len()) > MOST_BYTES_FOR_DOTTED_KEYS {
         return Ok(arguments);
     }
     let mut nested = Object::from_iter(plain).to_json();

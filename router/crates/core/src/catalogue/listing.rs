@@ -13,6 +13,8 @@ pub struct Listing {
     pub traits: Traits,
     /// This many entries had no name, and so cannot be called.
     pub unusable: usize,
+    /// Why the policy withholds the server's resources and prompts, if it does.
+    pub denial: Option<Breach>,
     tools: Vec<Arc<Tool>>,
     withheld: Vec<Withheld>,
     by_name: HashMap<String, Slot>,
@@ -68,6 +70,10 @@ impl Listing {
         &self.tools
     }
 
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| tool.name.as_str())
+    }
+
     pub fn withheld(&self) -> &[Withheld] {
         &self.withheld
     }
@@ -91,6 +97,13 @@ impl Listing {
         }
         copy.instructions = self.instructions_without(copy.withheld.iter().map(|held| &held.tool));
         copy
+    }
+
+    /// Withholds everything that the server offers besides tools.
+    pub fn deny(&mut self, denial: Breach) {
+        self.traits = Traits { needs_handshake: self.traits.needs_handshake, ..Traits::default() };
+        self.instructions = None;
+        self.denial = Some(denial);
     }
 
     /// Returns a copy without the tools that `is_unusable` picks, and those tools.

@@ -2,6 +2,7 @@
 //!
 //! It is plain data: a change makes a new catalogue, and no server's status is known here.
 
+mod app_role;
 pub mod groups;
 mod listing;
 pub mod names;
@@ -10,6 +11,7 @@ mod tool;
 
 use std::sync::Arc;
 
+pub use app_role::AppRole;
 pub use listing::{Listing, Traits, Withheld};
 pub use selector::Selector;
 pub use tool::Tool;

@@ -41,6 +41,12 @@ impl Selector {
         self.matches_name(tool) || self.matches_in_policy(server, tool)
     }
 
+    /// Returns whether the pattern matches whatever tool the server may have, as `github` and `github.*` do.
+    pub fn matches_whole_server(&self, server: &str) -> bool {
+        // No tool has such a name, so only a pattern that leaves the name open matches both.
+        ["\0", "\0\0"].iter().all(|any_tool| self.matches_in_policy(server, any_tool))
+    }
+
     /// Returns whether the pattern is exactly the `server` of `server.tool`.
     pub fn is_server_of(&self, full_name: &str) -> bool {
         full_name.strip_prefix(&self.typed).is_some_and(|rest| rest.starts_with('.'))

@@ -1,11 +1,15 @@
-//! Holds one tool's definition. Its schema is parsed and compiled on first use, since most tools are never called.
+//! Holds one tool's definition. Its schema is parsed on first use, since most tools are never called.
 
 use std::sync::OnceLock;
 
-use jsonschema::Validator;
 use serde_json::Value;
 
+use super::AppRole;
+use crate::budget::PastBound;
 use crate::json::{Json, JsonBuf, Object};
+use crate::limits;
+use crate::schema::{DeclaredKeys, View};
+use crate::validation::Patterns;
 
 #[derive(Debug)]
 pub struct Tool {
@@ -13,8 +17,16 @@ pub struct Tool {
     pub description: String,
     /// The definition is kept exactly as the server sent it.
     pub definition: JsonBuf,
-    schema: OnceLock<Box<Value>>,
-    validator: OnceLock<Option<Box<Validator>>>,
+    parsed: OnceLock<Box<Parsed>>,
+}
+
+#[derive(Debug, Default)]
+struct Parsed {
+    /// This is `None` if the schema is past the bound.
+    schema: Option<Value>,
+    requires_task: bool,
+    declared_keys: OnceLock<DeclaredKeys>,
+    patterns: Patterns,
 }
 
 impl Tool {
@@ -27,8 +39,7 @@ impl Tool {
             name: name.into_owned(),
             description: description.or_else(|| members.string("title")).unwrap_or_default().into_owned(),
             definition: definition.to_buf(),
-            schema: OnceLock::new(),
-            validator: OnceLock::new(),
+            parsed: OnceLock::new(),
         })
     }
 
@@ -37,8 +48,7 @@ impl Tool {
             name: name.to_owned(),
             description: String::new(),
             definition: JsonBuf::empty_object(),
-            schema: OnceLock::new(),
-            validator: OnceLock::new(),
+            parsed: OnceLock::new(),
         }
     }
 
@@ -47,25 +57,65 @@ impl Tool {
         self.definition.as_json().get("inputSchema")
     }
 
+    /// Returns whether the tool has no description of its own, so that its title, if any, stands in.
+    pub fn is_described_by_title(&self) -> bool {
+        self.definition.as_json().get("description").and_then(Json::string).is_none_or(|text| text.trim().is_empty())
+    }
+
     pub fn is_read_only(&self) -> bool {
         let annotations = self.definition.as_json().get("annotations");
         annotations.and_then(|annotations| annotations.get("readOnlyHint")).is_some_and(Json::is_true)
     }
 
-    /// Returns the input schema as a tree, or `Null` if there is none that can be read.
-    pub fn schema(&self) -> &Value {
-        self.schema.get_or_init(|| {
-            let mut schema = self.schema_json().and_then(Json::to_tree).unwrap_or_default();
-            spell_out_nullable(&mut schema);
-            Box::new(schema)
-        })
+    /// Returns whether the server runs this tool only as a task.
+    pub fn requires_task(&self) -> bool {
+        self.parsed().requires_task
     }
 
-    /// Returns `None` if the schema does not compile. Calls to the tool then go through unchecked.
-    pub(crate) fn validator(&self) -> Option<&Validator> {
-        // Servers accept more than their `format`s say, such as a Notion id without dashes.
-        let compile = || jsonschema::options().should_validate_formats(false).build(self.schema()).ok().map(Box::new);
-        self.validator.get_or_init(compile).as_deref()
+    pub fn app_role(&self) -> AppRole {
+        // Searching the text first spares reading nearly every definition.
+        if self.definition.as_str().contains("\"_meta\"") {
+            AppRole::of(self.definition.as_json())
+        } else {
+            AppRole::None
+        }
+    }
+
+    /// Returns the input schema as a tree, or `Null` if there is none or it is past the bound.
+    pub fn schema(&self) -> &Value {
+        self.schema_within_bound().unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn schema_within_bound(&self) -> Result<&Value, PastBound> {
+        self.parsed().schema.as_ref().ok_or(PastBound)
+    }
+
+    pub fn declared_keys(&self) -> &DeclaredKeys {
+        self.parsed().declared_keys.get_or_init(|| DeclaredKeys::of(&View::of_root(self.schema())))
+    }
+
+    pub(crate) fn patterns(&self) -> &Patterns {
+        &self.parsed().patterns
+    }
+
+    /// Returns how many bytes the next use of the schema has to parse.
+    pub fn unparsed_bytes(&self) -> usize {
+        if self.parsed.get().is_some() { 0 } else { self.definition.byte_len() }
+    }
+
+    fn parsed(&self) -> &Parsed {
+        self.parsed.get_or_init(|| {
+            let schema = self.schema_json().unwrap_or(Json::NULL);
+            let is_within_bound =
+                schema.byte_len() <= limits::SCHEMA_BYTES && !schema.is_deeper_than(limits::SCHEMA_DEPTH);
+            let mut schema = is_within_bound.then(|| schema.to_nearest_tree());
+            if let Some(schema) = &mut schema {
+                spell_out_nullable(schema);
+            }
+            let execution = self.definition.as_json().get("execution");
+            let task_support = execution.and_then(|execution| execution.get("taskSupport")?.string());
+            Box::new(Parsed { schema, requires_task: task_support.as_deref() == Some("required"), ..Parsed::default() })
+        })
     }
 
     /// Returns the three members that a model is sent, as compact JSON. Tokens are counted over this text.
@@ -84,7 +134,7 @@ impl Tool {
     }
 }
 
-/// Servers made from an OpenAPI 3.0 file say `nullable`, which JSON Schema does not know.
+/// Servers made from an OpenAPI 3.0 file say `nullable`. As a type, it shows in the signature.
 fn spell_out_nullable(schema: &mut Value) {
     if schema["nullable"] == true && schema["type"].is_string() {
         schema["type"] = serde_json::json!([schema["type"], "null"]);

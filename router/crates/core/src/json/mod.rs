@@ -13,7 +13,6 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -149,11 +148,20 @@ impl<'a> Json<'a> {
         serde_json::from_str(self.0).ok()
     }
 
-    /// Builds a tree of any depth. The caller must have bounded the depth, or the stack could overflow.
-    pub fn to_tree_of_bounded_depth(self) -> Option<Value> {
-        let mut deserializer = serde_json::Deserializer::from_str(self.0);
-        deserializer.disable_recursion_limit();
-        Value::deserialize(&mut deserializer).ok()
+    /// Builds the nearest tree. A lone surrogate becomes U+FFFD, and `1e999` the largest float. The caller must have
+    /// bounded the depth.
+    pub(crate) fn to_nearest_tree(self) -> Value {
+        if let Some(tree) = self.to_tree() {
+            tree
+        } else if let Some(items) = self.items() {
+            items.map(Self::to_nearest_tree).collect()
+        } else if self.is_object() {
+            self.entries().map(|(key, value)| (key, value.to_nearest_tree())).collect()
+        } else if let Some(text) = self.string() {
+            text.into()
+        } else {
+            Value::from(if self.0.starts_with('-') { f64::MIN } else { f64::MAX })
+        }
     }
 
     /// Returns where this value lies in `whole`, the text that it was read from.

@@ -1,7 +1,7 @@
-//! Decides which tools are offered at all.
+//! Decides which tools, resources and prompts are offered at all.
 
 use crate::breach::{Breach, Rule};
-use crate::catalogue::{Selector, Tool};
+use crate::catalogue::{Listing, Selector, Tool};
 
 #[derive(Default)]
 pub struct Access {
@@ -14,6 +14,19 @@ pub struct Access {
 }
 
 impl Access {
+    /// Returns why the server's resources and prompts are withheld: it is denied as a whole, or nothing of it is allowed.
+    pub fn denial_of_server(&self, server: &str, listing: &Listing) -> Option<Breach> {
+        if let Some(selector) = self.deny.iter().find(|selector| selector.matches_whole_server(server)) {
+            return Some(Breach::blocking(Rule::Deny, format!("the server matches \"{}\"", selector.typed())));
+        }
+        let allows_any = |selector: &Selector| {
+            selector.matches_whole_server(server)
+                || listing.tool_names().any(|tool| selector.matches_in_policy(server, tool))
+        };
+        let is_left_out = self.allow.as_ref().is_some_and(|allow| !allow.iter().any(allows_any));
+        is_left_out.then(|| Breach::blocking(Rule::Allow, "the server is not on the list"))
+    }
+
     /// Returns why the tool is withheld from the model, or `None` if it is offered.
     pub fn denial(&self, server: &str, tool: &Tool) -> Option<Breach> {
         let denies = |selector: &&Selector| selector.matches_loosely(server, &tool.name);

@@ -10,7 +10,8 @@ pub mod ssrf;
 mod strings;
 mod unmatched;
 
-use crate::breach::Breach;
+use crate::breach::{Breach, Rule};
+use crate::budget::PastBound;
 use crate::json::Json;
 
 #[derive(Default)]
@@ -31,6 +32,25 @@ pub struct Inspection {
 }
 
 impl Policy {
+    pub fn judges_arguments(&self) -> bool {
+        !self.params.is_empty() || self.ssrf.is_some() || self.injection.is_some()
+    }
+
+    /// Returns the refusal of arguments that are past the bound of validation, if a rule would have to judge them. They
+    /// have not been repaired, so the rule may read them differently than the server does.
+    pub fn refusal_of_unchecked(&self, server: &str, tool: &str) -> Option<Breach> {
+        let rule = if self.params.iter().any(|restriction| restriction.tools.matches_loosely(server, tool)) {
+            Rule::ParamRestrictions
+        } else if self.ssrf.as_ref().is_some_and(|ssrf| ssrf.blocks) {
+            Rule::Ssrf
+        } else if self.injection.as_ref().is_some_and(|injection| injection.blocks) {
+            Rule::InjectionDetection
+        } else {
+            return None;
+        };
+        Some(Breach::blocking(rule, PastBound.to_string()))
+    }
+
     /// Judges the arguments that would be sent.
     pub fn inspect(&self, server: &str, tool: &str, arguments: Json) -> Inspection {
         let mut inspection = Inspection::default();

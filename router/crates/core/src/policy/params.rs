@@ -1,5 +1,8 @@
 //! Applies `tools.param_restrictions`, each of which says what one argument of a tool must be.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use regex::Regex;
 
 use crate::breach::{Breach, Rule};
@@ -19,13 +22,13 @@ impl Restriction {
     pub(super) fn check(&self, arguments: Json) -> Option<Breach> {
         let mut values = Vec::new();
         collect(arguments, &self.argument, &mut values);
-        let problem = self.problem_with(&values)?;
+        let problem = self.problem_with(&values, arguments)?;
         Some(Breach::blocking(Rule::ParamRestrictions, format!("{} {problem}", self.argument)))
     }
 
     /// Returns the rest of a sentence that begins with the argument's name.
-    fn problem_with(&self, values: &[Json]) -> Option<String> {
-        if self.is_required && values.is_empty() {
+    fn problem_with(&self, values: &[Json], arguments: Json) -> Option<String> {
+        if self.is_required && !is_given(arguments, &self.argument) {
             return Some("is required".to_owned());
         }
         if let Some(most) = self.max_length
@@ -53,12 +56,29 @@ fn collect<'a>(value: Json<'a>, path: &str, values: &mut Vec<Json<'a>>) {
             values.push(value);
         }
     } else {
-        for (key, member) in value.entries() {
-            if path == key {
-                collect(member, "", values);
-            } else if let Some(inner_path) = path.strip_prefix(&*key).and_then(|rest| rest.strip_prefix('.')) {
-                collect(member, inner_path, values);
-            }
+        for (_, member, inner_path) in members_on(path, value) {
+            collect(member, inner_path, values);
         }
     }
+}
+
+/// Servers differ in which value of a repeated key they take, so each must lead to a value.
+fn is_given(value: Json, path: &str) -> bool {
+    if let Some(mut items) = value.items() {
+        return items.any(|item| is_given(item, path));
+    }
+    let mut by_key = HashMap::new();
+    for (key, member, inner_path) in members_on(path, value) {
+        *by_key.entry(key).or_insert(true) &= is_given(member, inner_path);
+    }
+    if path.is_empty() { !value.is_null() } else { by_key.into_values().any(|is_given| is_given) }
+}
+
+/// Returns the members whose key begins `path`, each with the rest of the path.
+fn members_on<'a, 'p>(path: &'p str, object: Json<'a>) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>, &'p str)> {
+    object.entries().take_while(|_| !path.is_empty()).filter_map(move |(key, member)| {
+        let rest = path.strip_prefix(&*key)?;
+        let inner_path = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
+        Some((key, member, inner_path))
+    })
 }

@@ -3,14 +3,16 @@
 use super::Policy;
 use crate::breach::Rule;
 use crate::catalogue::{Catalogue, Selector, Tool};
-use crate::schema::View;
 
 impl Policy {
     /// Returns a warning for each rule that matches no tool, or names an argument that its tools do not have.
     pub fn unmatched_rules(&self, catalogue: &Catalogue) -> Vec<String> {
         let mut warnings = Vec::new();
         for (rule, selector) in self.selectors() {
-            if matching_tools(catalogue, rule, selector).next().is_none() {
+            // A server with only resources or prompts can be allowed or denied too.
+            let names_server = matches!(rule, Rule::Allow | Rule::Deny)
+                && catalogue.servers.iter().any(|server| selector.matches_whole_server(&server.name));
+            if !names_server && matching_tools(catalogue, rule, selector).next().is_none() {
                 warnings.push(format!("\"{}\" in {rule} matches no tool", selector.typed()));
             }
         }
@@ -36,8 +38,8 @@ impl Policy {
 
 /// For a name with dots, it is enough that the tool declares the outermost part.
 fn declares(tool: &Tool, argument: &str) -> bool {
-    let schema = View::of_root(tool.schema());
-    schema.declares(argument) || argument.split_once('.').is_some_and(|(outermost, _)| schema.declares(outermost))
+    let keys = tool.declared_keys();
+    keys.has(argument) || argument.split_once('.').is_some_and(|(outermost, _)| keys.has(outermost))
 }
 
 /// Withheld tools count too, since a rule that withholds a tool does match it.

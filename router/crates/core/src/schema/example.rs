@@ -1,16 +1,23 @@
 //! Makes example arguments for a tool from its schema alone.
 //!
 //! Building a value that satisfies any schema is hard, so this makes a few simple attempts, and returns the first that
-//! the tool's validator accepts.
+//! passes validation.
+
+use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
 use super::{View, pattern};
+use crate::budget::Budget;
 use crate::catalogue::Tool;
-use crate::text;
+use crate::json::JsonBuf;
+use crate::{arguments, limits, text};
 
 /// This bounds the work on a recursive schema.
-const MOST_VALUES: usize = 300;
+const MOST_WORK: usize = 30_000;
+const WORK_PER_VALUE: usize = 100;
+const WORK_PER_PATTERN: usize = 1_000;
+const LONGEST_EXAMPLE: usize = 8_000;
 const ATTEMPTS: usize = 4;
 /// No string, array or object is made longer than this, whatever the schema asks for.
 const LONGEST: usize = 200;
@@ -18,12 +25,17 @@ const LONGEST: usize = 200;
 /// Returns the required arguments and, if possible, the optional ones named in `wanted`. Returns `None` rather than an
 /// example that the tool would refuse.
 pub fn arguments(tool: &Tool, wanted: &[String]) -> Option<Value> {
-    let validator = tool.validator()?;
+    tool.schema().as_object()?;
+    let budget = Budget::full();
+    let is_valid = |example: &Value| {
+        let checked = arguments::check(tool, JsonBuf::from(example.clone()).as_json(), &budget);
+        checked.is_ok_and(|checked| checked.repaired.is_none() && checked.problems.is_none())
+    };
     let root = View::of_root(tool.schema());
     for wanted in [wanted, &[]] {
         for number in 0..ATTEMPTS {
-            let example = Attempt { number, wanted: wanted.to_vec(), values_made: 0 }.value(&root, "text", 0);
-            if example.is_object() && validator.is_valid(&example) {
+            let example = Attempt { number, wanted: wanted.to_vec(), work: 0 }.value(&root, "text", 0);
+            if example.is_object() && !is_too_large(&example) && is_valid(&example) {
                 return Some(example);
             }
         }
@@ -31,21 +43,26 @@ pub fn arguments(tool: &Tool, wanted: &[String]) -> Option<Value> {
     None
 }
 
+fn is_too_large(example: &Value) -> bool {
+    let text = JsonBuf::from(example.clone());
+    text.byte_len() > LONGEST_EXAMPLE || text.as_json().is_deeper_than(limits::ARGUMENT_DEPTH)
+}
+
 struct Attempt {
     /// This counts from 0, and decides which alternative is taken wherever there are several.
     number: usize,
     /// A name is taken out once it is used, so that an optional property that contains itself is shown only once.
     wanted: Vec<String>,
-    values_made: usize,
+    work: usize,
 }
 
 impl Attempt {
     /// `name` goes into placeholder strings. `position` is the value's place in its array, and makes the items differ.
     fn value(&mut self, view: &View, name: &str, position: usize) -> Value {
-        self.values_made += 1;
-        if self.values_made > MOST_VALUES {
+        if self.work > MOST_WORK {
             return Value::Null;
         }
+        self.work += WORK_PER_VALUE + view.size_with_alternatives() + name.len() / 16;
         let mut alternatives = view.alternatives();
         if alternatives.is_empty() {
             return self.value_without_alternatives(view, name, position);
@@ -64,6 +81,7 @@ impl Attempt {
         if let Some(choices) = view.choices()
             && let Some(choice) = choices.get(position).or(choices.first())
         {
+            self.work += choice.to_string().len() / 16;
             return choice.clone();
         }
         // A schema's own example or default may break that schema, so only the first attempt uses it.
@@ -72,6 +90,7 @@ impl Attempt {
             && position == 0
             && let Some(suggested @ (Value::String(_) | Value::Number(_))) = suggested
         {
+            self.work += suggested.as_str().map_or(0, str::len) / 16;
             return suggested.clone();
         }
         let types = view.types();
@@ -86,16 +105,20 @@ impl Attempt {
             }
             Some("boolean") => json!(true),
             Some("null") => Value::Null,
-            _ => json!(string(view, name, position)),
+            _ => {
+                self.work += view.get("pattern").map_or(0, |_| WORK_PER_PATTERN);
+                json!(string(view, name, position))
+            }
         }
     }
 
     fn object(&mut self, view: &View) -> Value {
         let fewest = length_bound(view, "minProperties").unwrap_or(0);
+        let required: HashSet<_> = view.required().collect();
         let mut object = Map::new();
         for (name, property) in view.properties() {
             let is_wanted = self.take_wanted(name);
-            if is_wanted || view.requires(name) || object.len() < fewest {
+            if is_wanted || required.contains(name) || object.len() < fewest {
                 object.insert(name.to_owned(), self.value(&property, name, 0));
             }
         }

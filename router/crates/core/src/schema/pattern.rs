@@ -3,10 +3,14 @@
 use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 
 const LONGEST_BYTES: usize = 200;
+const LONGEST_PATTERN: usize = 1_000;
 
 /// Each repetition such as `+` or `*` is taken `repeats` times, as far as its own bounds allow. Returns `None` if the
 /// pattern cannot be parsed or the text would be too long.
 pub(super) fn sample(pattern: &str, repeats: u32) -> Option<String> {
+    if pattern.len() > LONGEST_PATTERN {
+        return None;
+    }
     let mut text = String::new();
     write(&regex_syntax::parse(pattern).ok()?, repeats, &mut text)?;
     Some(text)
@@ -21,7 +25,12 @@ fn write(node: &Hir, repeats: u32, text: &mut String) -> Option<()> {
         HirKind::Repetition(repetition) => {
             let times = repetition.min.max(repeats).min(repetition.max.unwrap_or(u32::MAX));
             for _ in 0..times {
+                let length_before = text.len();
                 write(&repetition.sub, repeats, text)?;
+                // Repeating nothing would never reach the limit on the length.
+                if text.len() == length_before {
+                    break;
+                }
             }
         }
         HirKind::Capture(group) => write(&group.sub, repeats, text)?,

@@ -30,7 +30,10 @@ const DETAILS: [Detail; 7] = [
     Detail { depth: 1, choices: 3 },
 ];
 /// This bounds the work on a schema whose references multiply.
-const MOST_NODES: usize = 5_000;
+const MOST_WORK: usize = 50_000;
+const MOST_TYPES: usize = 7;
+const MOST_NESTING: usize = 100;
+const MOST_DESCRIPTIONS: usize = 1_000;
 const MOST_OPEN_REFERENCES: usize = 64;
 
 /// Returns the signature in at most `chars` characters. If anything had to be left out, a note after it says so.
@@ -54,52 +57,57 @@ pub fn render(schema: &Value, chars: usize) -> String {
 
 /// Returns the path and the description of each argument that has one. A nested path looks like `edits[].oldText`.
 pub fn descriptions(schema: &Value) -> Vec<(String, String)> {
-    let mut found = Vec::new();
-    collect_descriptions(&View::of_root(schema), "", &mut HashSet::new(), &mut found);
-    found
+    let mut collector = Descriptions::default();
+    collector.collect(&View::of_root(schema), "", 0);
+    collector.found
 }
 
-fn collect_descriptions<'s>(
-    view: &View<'s>,
-    path: &str,
-    seen_references: &mut HashSet<&'s str>,
-    found: &mut Vec<(String, String)>,
-) {
-    if !path.is_empty()
-        && let Some(description) = view.description()
-        && !found.iter().any(|(known, _)| known == path)
-    {
-        found.push((path.to_owned(), text::one_line(description)));
-    }
-    if view.is_unconstrained() {
-        return;
-    }
-    // The members of a shared definition are described only where it is first used.
-    if let Some(reference) = view.references().first()
-        && !seen_references.insert(reference)
-    {
-        return;
-    }
-    let mut descend = |inner: &View<'s>, path: &str| collect_descriptions(inner, path, seen_references, found);
-    let dot = if path.is_empty() { "" } else { "." };
-    for (name, property) in view.properties() {
-        descend(&property, &format!("{path}{dot}{}", key(name)));
-    }
-    for alternative in view.alternatives() {
-        descend(&alternative, path);
-    }
-    for item in view.tuple() {
-        descend(&item, &format!("{path}[]"));
-    }
-    descend(&view.items(), &format!("{path}[]"));
-    if let Some(values) = view.other_values() {
-        descend(&values, &format!("{path}.*"));
+#[derive(Default)]
+struct Descriptions<'s> {
+    found: Vec<(String, String)>,
+    seen_references: HashSet<&'s str>,
+    work: usize,
+}
+
+impl<'s> Descriptions<'s> {
+    fn collect(&mut self, view: &View<'s>, path: &str, nesting: usize) {
+        if self.work > MOST_WORK || nesting > MOST_NESTING || self.found.len() == MOST_DESCRIPTIONS {
+            return;
+        }
+        self.work += view.size_with_alternatives() + path.len() / 32;
+        if !path.is_empty()
+            && let Some(description) = view.description()
+            && !self.found.iter().any(|(known, _)| known == path)
+        {
+            self.found.push((path.to_owned(), text::one_line(description)));
+        }
+        // The members of a shared definition are described only where it is first used.
+        let is_described = view.references().first().is_some_and(|reference| !self.seen_references.insert(reference));
+        if view.is_unconstrained() || is_described {
+            return;
+        }
+        let mut descend = |inner: &View<'s>, path: &str| self.collect(inner, path, nesting + 1);
+        let dot = if path.is_empty() { "" } else { "." };
+        for (name, property) in view.properties() {
+            descend(&property, &format!("{path}{dot}{}", key(name)));
+        }
+        for alternative in view.alternatives() {
+            descend(&alternative, path);
+        }
+        for item in view.tuple() {
+            descend(&item, &format!("{path}[]"));
+        }
+        descend(&view.items(), &format!("{path}[]"));
+        if let Some(values) = view.other_values() {
+            descend(&values, &format!("{path}.*"));
+        }
     }
 }
 
 struct Writer<'s> {
     detail: Detail,
-    nodes: usize,
+    work: usize,
+    nesting: usize,
     /// The targets of these are being written. Meeting one of them again means that the schema is recursive.
     open_references: Vec<&'s str>,
     /// These open references have been met again, and so need a name.
@@ -109,7 +117,14 @@ struct Writer<'s> {
 
 impl<'s> Writer<'s> {
     fn new(detail: Detail) -> Self {
-        Self { detail, nodes: 0, open_references: Vec::new(), recursive_references: HashSet::new(), was_cut: false }
+        Self {
+            detail,
+            work: 0,
+            nesting: 0,
+            open_references: Vec::new(),
+            recursive_references: HashSet::new(),
+            was_cut: false,
+        }
     }
 
     /// Writes the top level, which needs no braces.
@@ -129,16 +144,18 @@ impl<'s> Writer<'s> {
     fn shape(&mut self, view: &View<'s>, depth: usize) -> String {
         if let Some(reference) = view.references().iter().find(|reference| self.open_references.contains(reference)) {
             self.recursive_references.insert(reference);
-            return type_name(reference).to_owned();
+            return type_name(reference);
         }
-        self.nodes += 1;
-        if self.nodes > MOST_NODES || self.open_references.len() > MOST_OPEN_REFERENCES {
+        if self.work > MOST_WORK || self.nesting > MOST_NESTING || self.open_references.len() > MOST_OPEN_REFERENCES {
             self.was_cut = true;
             return "…".to_owned();
         }
+        self.work += view.size();
         let open_before = self.open_references.len();
         self.open_references.extend(view.references());
+        self.nesting += 1;
         let shape = self.unnamed_shape(view, depth);
+        self.nesting -= 1;
         self.open_references.truncate(open_before);
         for reference in view.references() {
             if self.recursive_references.remove(reference) {
@@ -152,7 +169,7 @@ impl<'s> Writer<'s> {
         if let Some(choices) = view.choices() {
             return self.choices(choices);
         }
-        let own = union(view.types().into_iter().map(|name| self.shape_of_type(name, view, depth)));
+        let own = union(view.types().into_iter().take(MOST_TYPES).map(|name| self.shape_of_type(name, view, depth)));
         let alternatives = union(view.alternatives().iter().map(|alternative| self.shape(alternative, depth)));
         match (own.as_str(), alternatives.as_str()) {
             ("", "") => "any".to_owned(),
@@ -164,7 +181,7 @@ impl<'s> Writer<'s> {
     }
 
     fn choices(&mut self, choices: &[Value]) -> String {
-        let mut shown: Vec<_> = choices.iter().take(self.detail.choices).map(Value::to_string).collect();
+        let mut shown: Vec<_> = choices.iter().take(self.detail.choices).map(|choice| self.value(choice)).collect();
         if shown.len() < choices.len() {
             self.was_cut = true;
             shown.push(format!("…{} more", choices.len() - shown.len()));
@@ -172,7 +189,17 @@ impl<'s> Writer<'s> {
         shown.join("|")
     }
 
+    fn value(&mut self, value: &Value) -> String {
+        let text = value.to_string();
+        self.work += text.len() / 16;
+        text::printable(&text).into_owned()
+    }
+
     fn shape_of_type(&mut self, name: &str, view: &View<'s>, depth: usize) -> String {
+        if self.work > MOST_WORK {
+            self.was_cut = true;
+            return "…".to_owned();
+        }
         match name {
             "object" => self.object(view, depth),
             "array" => self.array(view, depth),
@@ -202,10 +229,12 @@ impl<'s> Writer<'s> {
             return "{…}".to_owned();
         }
         // The required ones go first, so that they survive if the end of the line is cut off.
-        properties.sort_by_cached_key(|(name, _)| !view.requires(name));
+        let required: HashSet<_> = view.required().collect();
+        properties.sort_by_cached_key(|(name, _)| !required.contains(name));
         let mut members = Vec::new();
         for (name, property) in &properties {
-            members.push(self.member(name, view.requires(name), property, depth));
+            self.work += 1 + name.len() / 16;
+            members.push(self.member(name, required.contains(name), property, depth));
         }
         if let Some(values) = other_values {
             let shape = self.shape(&values, depth + 1);
@@ -226,8 +255,9 @@ impl<'s> Writer<'s> {
         }
         if let Some(default) = property.get("default")
             && !default.is_null()
+            && self.work <= MOST_WORK
         {
-            member += &format!(" = {}", text::clip(&default.to_string(), 60));
+            member += &format!(" = {}", text::clip(&self.value(default), 60));
         }
         member
     }
@@ -289,12 +319,12 @@ fn meaningful_bound(view: &View, keyword: &str) -> Option<String> {
 /// Puts a property's name in quotes if it could be misread without them.
 fn key(name: &str) -> String {
     let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-$".contains(c));
-    if is_plain { name.to_owned() } else { crate::json::quote(name).into_string() }
+    if is_plain { name.to_owned() } else { text::printable(crate::json::quote(name).as_str()).into_owned() }
 }
 
 /// Returns `Node` for `#/$defs/Node`, and `Args` for the whole schema.
-fn type_name(reference: &str) -> &str {
-    reference.rsplit_once('/').map_or("Args", |(_, last)| last)
+fn type_name(reference: &str) -> String {
+    text::one_line(text::prefix(reference.rsplit_once('/').map_or("Args", |(_, last)| last), 80))
 }
 
 #[cfg(test)]

@@ -8,26 +8,41 @@ use serde_json::{Map, Value};
 
 /// This bounds the work on a schema whose references multiply.
 const MOST_PARTS: usize = 64;
+const MOST_ALTERNATIVES: usize = 256;
+const LONGEST_REFERENCE: usize = 1_024;
+
+/// Follows a `$ref` that is a JSON pointer into `root`. Nothing is ever fetched.
+pub(crate) fn target_of<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
+    let pointer = reference.strip_prefix('#').filter(|pointer| pointer.len() <= LONGEST_REFERENCE)?;
+    root.pointer(pointer).or_else(|| root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8().ok()?))
+}
 
 #[derive(Clone)]
-pub struct View<'s> {
+pub(crate) struct View<'s> {
     root: &'s Value,
     /// These subschemas all apply here.
     parts: Vec<&'s Map<String, Value>>,
     /// These references were followed to collect them.
     references: Vec<&'s str>,
+    /// This is false if a reference led nowhere, or there were too many parts.
+    is_complete: bool,
 }
 
 impl<'s> View<'s> {
-    pub fn of_root(root: &'s Value) -> Self {
-        let mut view = Self { root, parts: Vec::new(), references: vec!["#"] };
+    pub(crate) fn of_root(root: &'s Value) -> Self {
+        let mut view = Self { root, parts: Vec::new(), references: vec!["#"], is_complete: true };
         view.add_part(root);
         view
     }
 
+    /// Returns the view of the place where `node` applies, whose references start from `root`.
+    pub(crate) fn within(root: &'s Value, node: &'s Value) -> Self {
+        Self { root, parts: Vec::new(), references: Vec::new(), is_complete: true }.at([node])
+    }
+
     /// Returns the view of another place in the same schema, at which all of `nodes` apply.
     fn at(&self, nodes: impl IntoIterator<Item = &'s Value>) -> Self {
-        let mut view = Self { root: self.root, parts: Vec::new(), references: Vec::new() };
+        let mut view = Self { root: self.root, parts: Vec::new(), references: Vec::new(), is_complete: true };
         for node in nodes {
             view.add_part(node);
         }
@@ -38,47 +53,71 @@ impl<'s> View<'s> {
     fn add_part(&mut self, node: &'s Value) {
         let Some(part) = node.as_object() else { return };
         if self.parts.len() >= MOST_PARTS {
+            self.is_complete = false;
             return;
         }
         self.parts.push(part);
         if let Some(reference) = node["$ref"].as_str()
             && !self.references.contains(&reference)
-            && let Some(pointer) = reference.strip_prefix('#')
-            && let Some(target) = self.root.pointer(pointer)
         {
-            self.references.push(reference);
-            self.add_part(target);
+            match target_of(self.root, reference) {
+                Some(target) => {
+                    self.references.push(reference);
+                    self.add_part(target);
+                }
+                None => self.is_complete = false,
+            }
         }
         if let Some(members) = node["allOf"].as_array() {
-            for member in members {
+            for member in members.iter().take(MOST_PARTS) {
                 self.add_part(member);
             }
         }
     }
 
     /// Returns this place as it is once one of its alternatives has been chosen.
-    pub(super) fn narrowed_to(&self, alternative: &Self) -> Self {
+    pub(crate) fn narrowed_to(&self, alternative: &Self) -> Self {
         Self { parts: [&alternative.parts[..], &self.parts].concat(), ..alternative.clone() }
     }
 
-    pub(super) fn references(&self) -> &[&'s str] {
+    pub(crate) fn references(&self) -> &[&'s str] {
         &self.references
     }
 
-    pub(super) fn get(&self, keyword: &str) -> Option<&'s Value> {
+    pub(crate) fn get(&self, keyword: &str) -> Option<&'s Value> {
         self.parts.iter().find_map(|part| part.get(keyword))
     }
 
-    fn every(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
+    pub(crate) fn every(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
         self.parts.iter().filter_map(move |part| part.get(keyword))
     }
 
-    pub(super) fn is_unconstrained(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// Returns a measure of the work to go through this place's own keywords, not counting the places inside it.
+    pub(crate) fn size(&self) -> usize {
+        let size_of = |value: &Value| match value {
+            Value::Array(items) => items.len(),
+            Value::Object(members) => members.len(),
+            other => other.as_str().map_or(0, str::len) / 32,
+        };
+        let keywords = self.parts.iter().flat_map(|part| part.iter());
+        let own = keywords.filter(|(keyword, _)| !["$defs", "definitions"].contains(&keyword.as_str()));
+        1 + own.map(|(_, value)| 1 + size_of(value)).sum::<usize>()
+    }
+
+    pub(crate) fn size_with_alternatives(&self) -> usize {
+        self.size() + self.alternatives().iter().map(Self::size).sum::<usize>()
+    }
+
+    pub(crate) fn is_unconstrained(&self) -> bool {
         self.parts.is_empty()
     }
 
     /// Returns the declared types, or else the one that the other keywords imply.
-    pub(super) fn types(&self) -> Vec<&'s str> {
+    pub(crate) fn types(&self) -> Vec<&'s str> {
         match self.get("type") {
             Some(Value::String(name)) => vec![name],
             Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
@@ -89,18 +128,23 @@ impl<'s> View<'s> {
     }
 
     /// Returns the values that `const` or `enum` allows, if there is either.
-    pub(super) fn choices(&self) -> Option<&'s [Value]> {
+    pub(crate) fn choices(&self) -> Option<&'s [Value]> {
         self.get("const").map(std::slice::from_ref).or_else(|| self.get("enum")?.as_array().map(Vec::as_slice))
     }
 
+    pub(crate) fn every_list_of_choices(&self) -> impl Iterator<Item = &'s [Value]> {
+        let lists = self.every("enum").filter_map(Value::as_array).map(Vec::as_slice);
+        self.every("const").map(std::slice::from_ref).chain(lists)
+    }
+
     /// Returns the branches of `anyOf` or `oneOf`.
-    pub(super) fn alternatives(&self) -> Vec<Self> {
+    pub(crate) fn alternatives(&self) -> Vec<Self> {
         let listed = self.get("anyOf").or(self.get("oneOf")).and_then(Value::as_array);
-        listed.into_iter().flatten().map(|node| self.at([node])).collect()
+        listed.into_iter().flatten().take(MOST_ALTERNATIVES).map(|node| self.at([node])).collect()
     }
 
     /// Returns the properties in the schema's order, followed by any that are only named as required.
-    pub(super) fn properties(&self) -> Vec<(&'s str, Self)> {
+    pub(crate) fn properties(&self) -> Vec<(&'s str, Self)> {
         let declared = || self.every("properties").filter_map(Value::as_object);
         let mut seen = HashSet::new();
         let names = declared().flat_map(|properties| properties.keys().map(String::as_str)).chain(self.required());
@@ -110,48 +154,44 @@ impl<'s> View<'s> {
             .collect()
     }
 
-    /// Returns the names of the properties.
-    pub fn names(&self) -> impl Iterator<Item = &'s str> {
-        self.properties().into_iter().map(|(name, _)| name)
-    }
-
-    fn required(&self) -> impl Iterator<Item = &'s str> {
+    pub(crate) fn required(&self) -> impl Iterator<Item = &'s str> {
         self.every("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str)
     }
 
-    pub(super) fn requires(&self, name: &str) -> bool {
-        self.required().any(|required| required == name)
-    }
-
-    /// Returns whether this place, or one of its alternatives, names this key.
-    pub fn declares(&self, name: &str) -> bool {
-        let has = |view: &Self| view.requires(name) || view.every("properties").any(|all| all.get(name).is_some());
-        has(self) || self.alternatives().iter().any(has)
+    /// Returns the keys that this place, or one of its alternatives, names.
+    pub(super) fn keys_in_any_form(&self) -> Vec<&'s str> {
+        let mut seen_parts = HashSet::new();
+        let mut all = Self { parts: Vec::new(), ..self.clone() };
+        for form in self.alternatives().iter().chain([self]) {
+            all.parts.extend(form.parts.iter().filter(|part| seen_parts.insert(std::ptr::from_ref(**part))));
+        }
+        let declared = all.every("properties").filter_map(Value::as_object).flat_map(Map::keys);
+        declared.map(String::as_str).chain(all.required()).collect()
     }
 
     /// Returns whether keys that are not declared are refused.
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.every("additionalProperties").chain(self.every("unevaluatedProperties")).any(|allowed| allowed == false)
     }
 
     /// Returns the schema of the values under keys that are not declared.
-    pub(super) fn other_values(&self) -> Option<Self> {
+    pub(crate) fn other_values(&self) -> Option<Self> {
         let patterned = || self.get("patternProperties")?.as_object()?.values().next();
         let node = self.get("additionalProperties").filter(|node| node.is_object()).or_else(patterned)?;
         Some(self.at([node]))
     }
 
-    pub(super) fn items(&self) -> Self {
+    pub(crate) fn items(&self) -> Self {
         self.at(self.every("items"))
     }
 
     /// Returns the schema of each position of a tuple. Older drafts list them in `items`, and newer in `prefixItems`.
-    pub(super) fn tuple(&self) -> Vec<Self> {
+    pub(crate) fn tuple(&self) -> Vec<Self> {
         let positions = self.get("prefixItems").or(self.get("items")).and_then(Value::as_array);
-        positions.into_iter().flatten().map(|node| self.at([node])).collect()
+        positions.into_iter().flatten().take(MOST_ALTERNATIVES).map(|node| self.at([node])).collect()
     }
 
-    pub(super) fn description(&self) -> Option<&'s str> {
+    pub(crate) fn description(&self) -> Option<&'s str> {
         let own = |view: &Self| view.get("description")?.as_str().filter(|text| !text.trim().is_empty());
         own(self).or_else(|| self.alternatives().iter().find_map(own))
     }

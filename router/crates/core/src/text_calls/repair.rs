@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{TextCall, intent};
 use crate::arguments;
+use crate::budget::Budget;
 use crate::catalogue::Tool;
 use crate::json::JsonBuf;
 
@@ -23,7 +24,8 @@ fn repaired_call(call: &TextCall, offered: &[Arc<Tool>]) -> Option<Value> {
     let tool = offered.iter().find(|tool| tool.name == call.name)?;
     let given = JsonBuf::from(call.arguments.clone());
     // XML gives every value as a string. What cannot be repaired is left for the tool to refuse.
-    let arguments = arguments::check(tool, given.clone()).unwrap_or(given).into_string();
+    let checked = arguments::check(tool, given.as_json(), &Budget::full()).unwrap_or_default();
+    let arguments = checked.repaired.filter(|_| checked.problems.is_none()).unwrap_or(given).into_string();
     Some(json!({"name": call.name, "arguments": arguments}))
 }
 

@@ -9,9 +9,11 @@ use tokio::time::Instant;
 use tool_guardian_core::json::JsonBuf;
 
 use crate::clients::{LogLevel, Requester};
+use crate::wire::RpcError;
 
 /// How long a server is taken to go on with a call that was cancelled.
 const MAY_STILL_RUN: Duration = Duration::from_secs(30);
+const MOST_UNTRACED_ERRORS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -20,7 +22,9 @@ pub(super) struct Activity {
     /// The server's requests that a client has yet to answer, by the server's id for them.
     pub(super) questions: HashMap<JsonBuf, OpenQuestion>,
     /// The clients whose calls ended unanswered, and when. The server may still be working on those calls.
-    abandoned: Vec<(u64, Instant)>,
+    abandoned: HashMap<u64, Instant>,
+    /// The errors that named no request, oldest first, each with the newest call that it can be about.
+    untraced_errors: Vec<(u64, RpcError)>,
     /// When the server last got an answer to a question.
     pub(super) last_answer: Option<Instant>,
     pub(super) messages_received: u64,
@@ -37,6 +41,8 @@ pub(super) struct Call {
     pub(super) requester: Arc<dyn Requester>,
     /// When the call was sent, or last made progress.
     pub(super) timed_from: Instant,
+    /// The id of the call's latest request. Only a call that runs as a task has more than one.
+    pub(super) request: u64,
 }
 
 pub(super) struct OpenQuestion {
@@ -45,22 +51,63 @@ pub(super) struct OpenQuestion {
     /// The protocol does not say which call a question belongs to, only that it is this one or an older one.
     pub(super) newest_call: Option<u64>,
     pub(super) method: String,
+    pub(super) client_id: u64,
+    pub(super) bytes: usize,
 }
 
 impl Activity {
-    /// A call's clock starts again at its last progress, and stands still while the user is being asked.
+    /// Returns each call's latest request, and when its time is up.
     pub(super) fn deadlines(&self, timeout: Duration, now: Instant) -> impl Iterator<Item = (u64, Instant)> {
-        let is_asking = self.questions.values().any(|question| question.newest_call.is_some());
-        let stood_still_until = if is_asking { Some(now) } else { self.last_answer };
-        self.calls.iter().map(move |(id, call)| {
-            let start = stood_still_until.map_or(call.timed_from, |until| until.max(call.timed_from));
-            (*id, start + timeout)
-        })
+        self.calls.values().map(move |call| (call.request, self.deadline(call, timeout, now)))
     }
 
-    pub(super) fn note_abandoned(&mut self, call: &Call) {
-        self.abandoned.retain(|(_, at)| at.elapsed() < MAY_STILL_RUN);
-        self.abandoned.push((call.requester.client_id(), Instant::now()));
+    /// A call's clock starts again at its last progress, and stands still while its own client is being asked.
+    pub(super) fn deadline(&self, call: &Call, timeout: Duration, now: Instant) -> Instant {
+        let client = call.requester.client_id();
+        let is_asked = self.questions_of_calls().any(|question| question.client_id == client);
+        (if is_asked { now } else { call.timed_from }) + timeout
+    }
+
+    pub(super) fn questions_of_calls(&self) -> impl Iterator<Item = &OpenQuestion> {
+        self.questions.values().filter(|question| question.newest_call.is_some())
+    }
+
+    /// Starts the clocks of a client's calls again, once it has answered a question.
+    pub(super) fn note_answer(&mut self, client_id: u64) {
+        let now = Instant::now();
+        self.last_answer = Some(now);
+        for call in self.calls.values_mut().filter(|call| call.requester.client_id() == client_id) {
+            call.timed_from = now;
+        }
+    }
+
+    pub(super) fn call_of_request(&self, request: u64) -> Option<&Call> {
+        self.calls.get(&request).or_else(|| self.calls.values().find(|call| call.request == request))
+    }
+
+    pub(super) fn note_abandoned(&mut self, id: u64, call: &Call) {
+        self.abandoned.retain(|_, at| at.elapsed() < MAY_STILL_RUN);
+        self.abandoned.insert(call.requester.client_id(), Instant::now());
+        // Such an error may have been about this call, so it must not fall to another.
+        self.untraced_errors.retain(|(newest, _)| *newest < id);
+    }
+
+    pub(super) fn note_error_without_id(&mut self, error: RpcError) {
+        if let Some(newest) = self.calls.keys().next_back()
+            && self.untraced_errors.len() < MOST_UNTRACED_ERRORS
+        {
+            self.untraced_errors.push((*newest, error));
+        }
+    }
+
+    /// Pairs errors with the requests that they answer. That is known once as few calls are left as there are errors.
+    pub(super) fn take_traced_errors(&mut self) -> Vec<(u64, RpcError)> {
+        let requests_up_to = |newest: u64| self.calls.range(..=newest).map(|(_, call)| call.request);
+        let mut errors = self.untraced_errors.iter().enumerate().rev();
+        let traced = errors.find(|(position, (newest, _))| requests_up_to(*newest).nth(position + 1).is_none());
+        let Some((last, (newest, _))) = traced else { return Vec::new() };
+        let requests: Vec<_> = requests_up_to(*newest).collect();
+        requests.into_iter().zip(self.untraced_errors.drain(..=last).map(|(_, error)| error)).collect()
     }
 
     /// Returns the newest call, if all that the server may be working on comes from one client.

@@ -8,9 +8,10 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
-use super::activity::{Activity, Call};
+use super::activity::Activity;
+use super::call_in_flight::CallInFlight;
 use super::handshake::ServerInfo;
-use super::{SendError, ServerError, ServerErrorKind, input_rounds, requests};
+use super::{SendError, ServerError, ServerErrorKind, input_rounds, requests, sign_in, task_calls};
 use crate::clients::{ClientCapabilities, Clients, LogLevel, Requester};
 use crate::tasks::lock;
 use crate::wire::peer::{NoReply, Peer};
@@ -24,9 +25,9 @@ pub(crate) struct Connection {
     pub(super) server_info: OnceLock<ServerInfo>,
     pub(super) upkeep: watch::Sender<Upkeep>,
     pub(super) activity: Mutex<Activity>,
-    call_timeout: Duration,
-    call_sent: Notify,
-    ended_by: OnceLock<ServerError>,
+    pub(super) call_timeout: Duration,
+    pub(super) call_sent: Notify,
+    pub(super) ended_by: OnceLock<ServerError>,
 }
 
 /// What callers have asked the supervisor to do, and how far it has got. A caller raises a `wanted` count, and waits
@@ -35,12 +36,23 @@ pub(crate) struct Connection {
 pub(super) struct Upkeep {
     pub(super) listings_wanted: u64,
     pub(super) listings_done: u64,
+    /// Since when the server has owed a listing without a break.
+    pub(super) listing_owed_since: Option<Instant>,
+    /// Until when the last listing may be trusted.
+    pub(super) listing_fresh_until: Option<Instant>,
     pub(super) subscriptions_wanted: u64,
     pub(super) subscriptions_done: u64,
     /// When the server last lost what it knew of earlier calls.
     pub(super) restarted_at: Option<Instant>,
     /// The server may be hung or dead. New calls wait until that is known, so that they are not lost with it.
     pub(super) needs_health_check: bool,
+}
+
+impl Upkeep {
+    pub(super) fn want_listing(&mut self) {
+        self.listings_wanted += 1;
+        self.listing_owed_since.get_or_insert_with(Instant::now);
+    }
 }
 
 impl Connection {
@@ -65,6 +77,35 @@ impl Connection {
 
     /// Sends a caller's request once, in whichever revision each side speaks. Dropping the future cancels it.
     pub(crate) async fn send(
+        &self,
+        method: &str,
+        params: Object<'_>,
+        requester: &Arc<dyn Requester>,
+    ) -> Result<Outcome, SendError> {
+        let for_retry = requester.continuation().is_some().then(|| params.clone());
+        let mut outcome = self.send_in_its_revision(method, params, requester).await?;
+        if let Some(params) = for_retry
+            && sign_in::is_undeliverable(&outcome, &**requester)
+            && Box::pin(sign_in::is_accepted(self, &outcome, &**requester)).await
+        {
+            // The error says that the request has not run, and the user has done what it asked for.
+            outcome = Box::pin(self.exchange(method, params, requester)).await?;
+        }
+        Ok(if sign_in::is_undeliverable(&outcome, &**requester) {
+            Err(sign_in::error_without_url(&**requester))
+        } else {
+            outcome
+        })
+    }
+
+    /// Marks a call as one to run as a task, if the server's revision and capabilities call for that.
+    pub(crate) fn ask_for_task(&self, params: &mut Object) {
+        if self.server_info.get().is_some_and(|info| info.runs_tasks && !info.is_stateless) {
+            params.set("task", Json::EMPTY_OBJECT);
+        }
+    }
+
+    async fn send_in_its_revision(
         &self,
         method: &str,
         params: Object<'_>,
@@ -99,58 +140,24 @@ impl Connection {
         self.exchange(method, params, requester).await
     }
 
-    /// Sends one request, and waits for its reply until [`Self::expire_overdue_calls`] ends the wait.
+    /// Sends one request, and waits for its reply or for the end of the task that it starts.
     pub(super) async fn exchange(
         &self,
         method: &str,
         params: Object<'_>,
         requester: &Arc<dyn Requester>,
     ) -> Result<Outcome, SendError> {
-        let id = self.peer.next_id();
-        lock(&self.activity).calls.insert(id, Call { requester: requester.clone(), timed_from: Instant::now() });
-        self.call_sent.notify_one();
-        let mut request = {
-            let meta = self.meta_for(id, &**requester);
-            let mut params = params;
-            params.set("_meta", meta.as_json());
-            self.peer.request_on(&self.peer.outbox, id, method, &params)
-        };
-        let mut call = CallInFlight { connection: self, id, is_answered: false };
-        match request.reply().await {
-            Ok(outcome) => {
-                call.is_answered = true;
-                Ok(outcome)
-            }
-            Err(NoReply::Failed(error)) => Err(SendError::RequestFailed(error)),
-            Err(NoReply::Gone) => {
-                let error = self.ended_by.get().cloned().unwrap_or_else(ServerError::stopped);
-                Err(SendError::ServerStopped(error.with_may_have_run(request.abandon())))
-            }
-            Err(NoReply::Expired) => {
-                let seconds = self.call_timeout.as_secs_f64();
-                let message = format!("It timed out after {seconds} s (callTimeout) and was cancelled.");
-                let error =
-                    ServerError::new(ServerErrorKind::CallTimeout, message).with_may_have_run(request.abandon());
-                self.want_health_check();
-                Err(SendError::RequestFailed(error))
-            }
+        let mut call = CallInFlight::begin(self, requester)?;
+        if params.get("task").is_none() {
+            let for_task = self.is_stateless().then(|| params.clone());
+            return match (call.request(method, params).await?, for_task) {
+                (Err(error), Some(params)) if task_calls::is_required_by(&error) => {
+                    Box::pin(task_calls::send(&mut call, method, params)).await
+                }
+                (outcome, _) => Ok(outcome),
+            };
         }
-    }
-
-    /// Progress is asked for even if the client wants none, since it keeps the call from timing out.
-    fn meta_for(&self, id: u64, requester: &dyn Requester) -> JsonBuf {
-        let token = JsonBuf::from(id);
-        let mut own = Vec::new();
-        if self.is_stateless() {
-            own.extend(introduction(requester.capabilities().unwrap_or(&ClientCapabilities::default())));
-            own.extend(requester.log_level().map(|level| (stateless::LOG_LEVEL_KEY, level.to_json())));
-        }
-        let mut meta = requester.meta();
-        meta.set("progressToken", token.as_json());
-        for (key, value) in &own {
-            meta.set(key, value.as_json());
-        }
-        meta.to_json()
+        Box::pin(task_calls::send(&mut call, method, params)).await
     }
 
     /// Fails each call whose time is up. One timer serves all calls, because setting one for each costs system calls.
@@ -215,7 +222,7 @@ impl Connection {
     }
 
     pub(super) fn want_listing(&self) {
-        self.upkeep.send_modify(|upkeep| upkeep.listings_wanted += 1);
+        self.upkeep.send_modify(Upkeep::want_listing);
     }
 
     pub(super) fn want_health_check(&self) {
@@ -240,9 +247,16 @@ impl Connection {
         });
     }
 
+    /// Fails each call that an error with no id can by now be traced to.
+    pub(super) fn fail_calls_with_errors(&self, activity: &mut Activity) {
+        for (request, error) in activity.take_traced_errors() {
+            self.peer.resolve_own(request, Ok(Err(error)));
+        }
+    }
+
     /// Withdraws a question that the server put to the client, once every call that could be waiting for it has ended.
     /// An open question pauses the timeout, so it would otherwise keep later calls from timing out.
-    fn withdraw_orphaned_questions(&self, activity: &mut Activity) {
+    pub(super) fn withdraw_orphaned_questions(&self, activity: &mut Activity) {
         let oldest_call = activity.calls.keys().next().copied().unwrap_or(u64::MAX);
         activity.questions.retain(|id, question| {
             if question.newest_call.is_none_or(|newest| newest >= oldest_call) {
@@ -262,7 +276,7 @@ impl Connection {
 }
 
 /// Returns the members of `_meta` with which a request of revision 2026-07-28 says who asks.
-fn introduction(capabilities: &ClientCapabilities) -> [(&'static str, JsonBuf); 3] {
+pub(super) fn introduction(capabilities: &ClientCapabilities) -> [(&'static str, JsonBuf); 3] {
     [
         (stateless::VERSION_KEY, json::quote(stateless::REVISION)),
         (stateless::CLIENT_KEY, wire::implementation().into()),
@@ -272,25 +286,4 @@ fn introduction(capabilities: &ClientCapabilities) -> [(&'static str, JsonBuf); 
 
 pub(super) fn own_meta(capabilities: &ClientCapabilities) -> JsonBuf {
     introduction(capabilities).iter().map(|(key, value)| (*key, value.as_json())).collect::<Object>().to_json()
-}
-
-/// Takes a call out of the connection's activity when it ends, even if it ends by being dropped.
-struct CallInFlight<'a> {
-    connection: &'a Connection,
-    id: u64,
-    is_answered: bool,
-}
-
-impl Drop for CallInFlight<'_> {
-    fn drop(&mut self) {
-        let mut activity = lock(&self.connection.activity);
-        if let Some(call) = activity.calls.remove(&self.id)
-            && !self.is_answered
-        {
-            activity.note_abandoned(&call);
-        }
-        if !activity.questions.is_empty() {
-            self.connection.withdraw_orphaned_questions(&mut activity);
-        }
-    }
 }

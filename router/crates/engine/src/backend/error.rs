@@ -32,6 +32,8 @@ pub enum ServerErrorKind {
     CallTimeout,
     /// It is running, and answers nothing.
     Unresponsive,
+    /// Too much that was sent to it is still unread.
+    NotReading,
     /// No HTTP response came.
     Unreachable,
     LoginRequired,
@@ -80,6 +82,10 @@ impl ServerError {
 
     pub(super) fn too_many_tools() -> Self {
         Self::new(ServerErrorKind::TooManyTools, "Its tools would take the router past its limit of 100,000 tools.")
+    }
+
+    pub(super) fn too_large_listing() -> Self {
+        Self::new(ServerErrorKind::TooManyTools, "Its list of tools is over the limit of 128 MiB.")
     }
 
     pub(super) fn with_may_have_run(self, may_have_run: bool) -> Self {

@@ -32,6 +32,8 @@ pub(super) struct ServerInfo {
     pub(super) instructions: Option<String>,
     pub(super) declares_tools: bool,
     pub(super) announces_changes: bool,
+    pub(super) announces_tool_changes: bool,
+    pub(super) runs_tasks: bool,
 }
 
 /// How to probe over one transport.
@@ -151,16 +153,27 @@ fn lists_our_revision(revisions: Option<Json>) -> bool {
 }
 
 async fn initialize(connection: &Connection, capabilities: &ClientCapabilities) -> Result<ServerInfo, ServerError> {
-    let mut params = JsonBuf::from(json!({"protocolVersion": wire::LATEST_REVISION}));
-    params.set("capabilities", capabilities.to_json().as_json());
-    params.set("clientInfo", JsonBuf::from(wire::implementation()).as_json());
+    let mut revision = wire::LATEST_REVISION;
     // Whatever revision the server answers with, listing and calling work alike.
-    let result = requests::ask(connection, "initialize", params.as_json()).await?;
+    let result = loop {
+        let mut params = JsonBuf::from(json!({"protocolVersion": revision}));
+        params.set("capabilities", capabilities.to_json().as_json());
+        params.set("clientInfo", JsonBuf::from(wire::implementation()).as_json());
+        match requests::ask(connection, "initialize", params.as_json()).await {
+            Ok(result) => break result,
+            Err(refusal) => revision = older_revision_named_in(&refusal, revision).ok_or(refusal)?,
+        }
+    };
     let Some(result) = result.as_json().object() else {
         return Err(ServerError::new(ServerErrorKind::BadReply, "Its answer to initialize is not an object."));
     };
     connection.peer.notify("notifications/initialized", Json::EMPTY_OBJECT);
     Ok(server_info(&result, capabilities, false))
+}
+
+/// A server should answer with a revision of its own. Some refuse instead, and name theirs in the error's data or text.
+fn older_revision_named_in(refusal: &ServerError, refused: &str) -> Option<&'static str> {
+    wire::REVISIONS.into_iter().rev().find(|revision| *revision < refused && refusal.message().contains(revision))
 }
 
 fn server_info(result: &Object, client_capabilities: &ClientCapabilities, is_stateless: bool) -> ServerInfo {
@@ -181,5 +194,7 @@ fn server_info(result: &Object, client_capabilities: &ClientCapabilities, is_sta
         instructions: result.string("instructions").map(String::from),
         declares_tools: has("tools"),
         announces_changes: ["tools", "prompts", "resources"].into_iter().any(|name| says(name, "listChanged")),
+        announces_tool_changes: says("tools", "listChanged"),
+        runs_tasks: has("tasks"),
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use tool_guardian_core::json::{Json, JsonBuf};
-use tool_guardian_core::limits;
 
 use super::activity::{Activity, OpenQuestion};
 use super::{Connection, ServerError, ServerErrorKind};
@@ -15,6 +14,12 @@ use crate::wire::RpcError;
 use crate::wire::message::{Fault, Message};
 use crate::wire::peer::{NoReply, own_id};
 
+const MOST_QUESTIONS: usize = 1_024;
+const MOST_QUESTION_BYTES: usize = 32 * 1024 * 1024;
+/// A larger notification, or error with no id, is dropped. They are kept in queues that count only their number.
+const MOST_NOTIFICATION_BYTES: usize = 1024 * 1024;
+const MOST_UPDATE_BYTES: usize = 32 * 1024;
+
 impl Connection {
     /// `call` is the request of ours on whose HTTP stream the message came.
     pub(super) fn receive(self: &Arc<Self>, message: Message, call: Option<u64>) {
@@ -22,6 +27,13 @@ impl Connection {
             lock(&self.activity).messages_received += 1;
         }
         match message {
+            Message::Response { id, outcome: Err(error) } if id.as_json().is_null() => {
+                self.take_error_without_id(error)
+            }
+            // A server that does not read gets no more answers made for it.
+            Message::Request { .. } | Message::Broken { has_method: true, .. }
+                if self.peer.outbox.is_full_of_replies() => {}
+            Message::Notification { params, .. } if params.byte_len() > MOST_NOTIFICATION_BYTES => {}
             Message::Response { id, outcome } => self.peer.resolve(id.as_json(), Ok(outcome)),
             Message::Request { id, method, params } => self.take_request(id, method, params, call),
             Message::Notification { method, params } => self.take_notification(&method, params, call),
@@ -40,6 +52,21 @@ impl Connection {
         }
     }
 
+    fn take_error_without_id(&self, error: RpcError) {
+        if self.server_info.get().is_none() {
+            if let Some(opening_request) = self.peer.only_waiting() {
+                self.peer.resolve_own(opening_request, Ok(Err(error)));
+            }
+            return;
+        }
+        // Many servers say this to each notification that they do not know.
+        if error.0.byte_len() <= MOST_NOTIFICATION_BYTES && error.code() != Some(RpcError::METHOD_NOT_FOUND) {
+            let mut activity = lock(&self.activity);
+            activity.note_error_without_id(error);
+            self.fail_calls_with_errors(&mut activity);
+        }
+    }
+
     fn warn_once_of_noise(&self, fault: Fault) {
         let mut activity = lock(&self.activity);
         if !activity.has_warned_of_noise {
@@ -52,7 +79,7 @@ impl Connection {
     /// only client that there is.
     fn addressee(&self, activity: &Activity, call: Option<u64>) -> Option<Arc<dyn Requester>> {
         let call = match call {
-            Some(id) => activity.calls.get(&id),
+            Some(id) => activity.call_of_request(id),
             None => activity.call_of_only_client(),
         };
         match call {
@@ -66,17 +93,25 @@ impl Connection {
             return self.peer.respond(id.as_json(), Ok(JsonBuf::empty_object()));
         }
         let mut activity = lock(&self.activity);
+        let bytes = id.byte_len() + params.byte_len();
+        let open_bytes: usize = activity.questions.values().map(|question| question.bytes).sum();
         let answer_now = match self.addressee(&activity, call) {
             None if method == "roots/list" && self.clients.sole().is_some() => roots_between_calls(&mut activity),
             None => Err(RpcError::internal("Tool Guardian cannot tell which client this request is meant for.")),
             Some(requester) if !requester.can_answer(&method) => Err(RpcError::unknown_method(&method)),
-            Some(_) if activity.questions.len() >= limits::CALLS_IN_FLIGHT => {
+            Some(_) if activity.questions.contains_key(&id) => {
+                Err(RpcError::new(RpcError::INVALID_REQUEST, "A request with this id is still waiting for the client."))
+            }
+            Some(_) if activity.questions.len() >= MOST_QUESTIONS || open_bytes > MOST_QUESTION_BYTES => {
                 Err(RpcError::internal("Too many requests are waiting for the client."))
             }
             Some(requester) => {
+                let client_id = requester.client_id();
                 let task = tokio::spawn(self.clone().pass_question(requester, id.clone(), method.clone(), params));
                 let newest_call = activity.calls.keys().next_back().copied();
-                activity.questions.insert(id, OpenQuestion { task: task.abort_handle(), newest_call, method });
+                activity
+                    .questions
+                    .insert(id, OpenQuestion { task: task.abort_handle(), newest_call, method, client_id, bytes });
                 return;
             }
         };
@@ -91,14 +126,16 @@ impl Connection {
         params: JsonBuf,
     ) {
         let answer = self.clients.ask(&*requester, &method, params.as_json()).await;
-        self.peer.respond(id.as_json(), answer);
+        if !self.peer.outbox.is_full_of_replies() {
+            self.peer.respond(id.as_json(), answer);
+        }
         self.close_question(&id);
     }
 
     fn close_question(&self, id: &JsonBuf) -> Option<OpenQuestion> {
         let mut activity = lock(&self.activity);
         let question = activity.questions.remove(id)?;
-        activity.last_answer = Some(Instant::now());
+        activity.note_answer(question.client_id);
         Some(question)
     }
 
@@ -117,14 +154,14 @@ impl Connection {
             }
             "notifications/message" | "notifications/elicitation/complete" => {
                 let requester = self.addressee(&lock(&self.activity), call);
-                if let Some(requester) = requester {
+                if let Some(requester) = requester.filter(|to| method == "notifications/message" || to.can_show_url()) {
                     requester.notify(method, params.as_json());
                 }
             }
             "notifications/tools/list_changed" => self.want_listing(),
             "notifications/prompts/list_changed" => self.clients.announce(ServerEvent::PromptsChanged),
             "notifications/resources/list_changed" => self.clients.announce(ServerEvent::ResourcesChanged),
-            "notifications/resources/updated" => {
+            "notifications/resources/updated" if params.byte_len() <= MOST_UPDATE_BYTES => {
                 self.clients.announce(ServerEvent::ResourceUpdated { server: self.server_name.clone(), params });
             }
             _ => {}

@@ -13,6 +13,7 @@ use crate::random;
 use crate::wire::{Outcome, stateless};
 
 const MOST_ROUNDS: u32 = 32;
+const MOST_QUESTIONS: usize = 1_024;
 const PAUSE_PER_ROUND: Duration = Duration::from_millis(50);
 
 pub(super) async fn send(
@@ -44,13 +45,13 @@ pub(super) async fn send(
     Err(unfinished(format!("It still asked for input after {MOST_ROUNDS} rounds.")))
 }
 
-async fn answers(
+pub(super) async fn answers(
     connection: &Connection,
     questions: &Object<'_>,
     requester: &dyn Requester,
 ) -> Result<JsonBuf, SendError> {
     let mut answers = JsonBuf::empty_object();
-    for (key, question) in questions.iter() {
+    for (key, question) in questions.iter().take(MOST_QUESTIONS) {
         let method = question.get("method").and_then(Json::string).unwrap_or_default();
         let mut params = question.get("params").unwrap_or(Json::EMPTY_OBJECT).to_buf();
         // The older revisions require an id on an elicitation by URL.

@@ -69,9 +69,10 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
 async fn read_messages(stdout: ChildStdout, connection: Arc<Connection>) {
     let mut messages = MessageReader::new(stdout);
     while let Some(incoming) = messages.next().await {
+        let is_response = incoming.is_response();
         for message in incoming {
             connection.receive(message, None);
         }
-        connection.clients.wait_for_room().await;
+        connection.clients.wait_for_room(is_response).await;
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 use tool_guardian_core::breach::Rule;
 use tool_guardian_core::catalogue::{Catalogue, Listing};
@@ -17,6 +17,9 @@ use crate::config::{Launch, Mode, ServerConfig};
 use crate::diagnostics;
 use crate::store::state;
 use crate::tasks::lock;
+
+/// This many threads may check arguments for one server at a time.
+const WORKERS: usize = 2;
 
 /// Takes a server's name and its whole listing, and returns the listing that goes into the catalogue.
 pub(crate) type ListingFilter = Box<dyn Fn(&str, &Listing) -> Listing + Send + Sync>;
@@ -34,7 +37,7 @@ pub(super) struct SharedCatalogue {
 /// Where a server stands in a catalogue.
 #[derive(Clone)]
 pub(super) struct Placement {
-    pub(super) catalogue: Arc<SharedCatalogue>,
+    pub(super) catalogue: Weak<SharedCatalogue>,
     pub(super) position: usize,
 }
 
@@ -42,8 +45,12 @@ pub(super) struct ManagedServer {
     pub(super) config: ServerConfig,
     pub(super) current: watch::Sender<Current>,
     pub(super) restarts: AtomicUsize,
-    /// A changed config moves the server to a new catalogue.
-    pub(super) placement: Mutex<Placement>,
+    /// A changed config adds a placement. The earlier catalogues live on while calls that began under them do.
+    placements: Mutex<Vec<Placement>>,
+    /// Each call holds a permit from when it knows its server, so a server that hangs uses up only its own.
+    pub(super) call_permits: Semaphore,
+    pub(super) work_permits: Arc<Semaphore>,
+    pub(super) was_cached: bool,
     pub(super) subscribers: Arc<Mutex<SubscriberCounts>>,
     is_stopping: watch::Sender<bool>,
     unfiltered_listing: Mutex<Option<Arc<Listing>>>,
@@ -57,11 +64,13 @@ pub(super) struct Current {
 }
 
 impl ManagedServer {
+    /// `replaced` is the server that had this name under an earlier config. Its subscribers carry over, and its tools
+    /// stay listed until this one has its own.
     pub(super) fn new(
         config: ServerConfig,
         cache: Option<CacheFile>,
         placement: Placement,
-        subscribers: Arc<Mutex<SubscriberCounts>>,
+        replaced: Option<&Self>,
     ) -> Self {
         let listing = cache.as_ref().and_then(CacheFile::read).map(Arc::new);
         let state = match &config.launch {
@@ -75,10 +84,13 @@ impl ManagedServer {
             config,
             current: watch::Sender::new(Current { state, connection: None }),
             restarts: AtomicUsize::new(0),
-            placement: Mutex::new(placement),
-            subscribers,
+            placements: Mutex::new(vec![placement]),
+            call_permits: Semaphore::new(limits::CALLS_PER_SERVER),
+            work_permits: Arc::new(Semaphore::new(WORKERS)),
+            was_cached: listing.is_some(),
+            subscribers: replaced.map(|server| server.subscribers.clone()).unwrap_or_default(),
             is_stopping: watch::Sender::new(false),
-            unfiltered_listing: Mutex::new(listing),
+            unfiltered_listing: Mutex::new(listing.or_else(|| replaced?.unfiltered_listing())),
             cache,
         }
     }
@@ -130,21 +142,43 @@ impl ManagedServer {
         let _ = self.is_stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
     }
 
-    /// Puts a listing into the catalogue. Returns whether that changed the catalogue.
+    pub(super) fn has_calls(&self) -> bool {
+        self.call_permits.available_permits() < limits::CALLS_PER_SERVER
+    }
+
+    pub(super) fn place(&self, placement: Placement) {
+        let mut placements = lock(&self.placements);
+        placements.retain(|earlier| earlier.catalogue.strong_count() > 0);
+        placements.push(placement);
+    }
+
+    /// Returns the catalogues that are still in use, oldest first, each with this server's position in it.
+    fn catalogues(&self) -> Vec<(Arc<SharedCatalogue>, usize)> {
+        lock(&self.placements)
+            .iter()
+            .filter_map(|placement| Some((placement.catalogue.upgrade()?, placement.position)))
+            .collect()
+    }
+
+    /// Puts a listing into the catalogues. Returns whether that changed one.
     pub(super) fn publish(&self, unfiltered: Listing) -> Result<bool, ServerError> {
-        let Placement { catalogue: shared, position } = lock(&self.placement).clone();
-        let listing = Arc::new((shared.filter)(self.name(), &unfiltered));
-        let mut catalogue = Catalogue::clone(&shared.current.borrow());
-        if catalogue.servers[position].listing.as_ref() == Some(&listing) {
-            return Ok(false);
+        let mut changed = None;
+        for (shared, position) in self.catalogues() {
+            let listing = Arc::new((shared.filter)(self.name(), &unfiltered));
+            let mut catalogue = Catalogue::clone(&shared.current.borrow());
+            if catalogue.servers[position].listing.as_ref() == Some(&listing) {
+                continue;
+            }
+            catalogue.servers[position].listing = Some(listing.clone());
+            if catalogue.tool_count() > limits::TOOLS {
+                return Err(ServerError::too_many_tools());
+            }
+            shared.current.send_replace(Arc::new(catalogue));
+            changed = Some(listing);
         }
-        catalogue.servers[position].listing = Some(listing.clone());
-        if catalogue.tool_count() > limits::TOOLS {
-            return Err(ServerError::too_many_tools());
-        }
+        let Some(listing) = changed else { return Ok(false) };
         self.warn_of_missing_tools(&listing);
         *lock(&self.unfiltered_listing) = Some(Arc::new(unfiltered));
-        shared.current.send_replace(Arc::new(catalogue));
         Ok(true)
     }
 
@@ -172,7 +206,7 @@ impl ManagedServer {
 
     /// This writes a file, so it must not run on the serving thread.
     pub(super) fn write_state_file(&self) {
-        let shared = lock(&self.placement).catalogue.clone();
+        let Some((shared, _)) = self.catalogues().pop() else { return };
         let Some(path) = shared.state_file.as_ref().map(lock) else { return };
         let catalogue = shared.current.borrow().clone();
         if let Err(error) = state::record_catalogue(&path, &catalogue, shared.mode.name()) {

@@ -4,6 +4,7 @@
 
 mod activity;
 mod cache;
+mod call_in_flight;
 mod connection;
 mod error;
 mod handshake;
@@ -18,9 +19,11 @@ mod requests;
 mod scripted;
 mod server_set;
 mod serving;
+mod sign_in;
 mod state;
 mod subscriptions;
 mod supervisor;
+mod task_calls;
 #[cfg(test)]
 mod tests;
 mod transport;

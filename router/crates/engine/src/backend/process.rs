@@ -164,8 +164,9 @@ fn process_group_command(command: &Command) -> CommandWrap {
         }
     });
     wrapped.wrap(KillOnDrop);
+    // In a background group of our terminal, a server would be stopped as soon as anything in it touched that terminal.
     #[cfg(unix)]
-    wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
+    wrapped.wrap(process_wrap::tokio::ProcessSession);
     #[cfg(windows)]
     {
         const CREATE_NO_WINDOW: u32 = 0x0800_0000;

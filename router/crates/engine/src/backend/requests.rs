@@ -17,6 +17,9 @@ use crate::wire::peer::NoReply;
 
 /// A server with endless cursors is given up on after this many pages in a row that bring no new tool.
 const MOST_FRUITLESS_PAGES: usize = 100;
+/// A server that gives no `ttlMs` but says when its tools change is believed for this long.
+const TTL_WITH_ANNOUNCEMENTS: Duration = Duration::from_secs(60);
+const LONGEST_TTL: Duration = Duration::from_secs(365 * 86_400);
 const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 const PINGS: usize = 2;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -24,45 +27,58 @@ const MOST_POLLS: usize = 100;
 /// A server needs a moment after it has the roots before it accepts paths in them.
 const TIME_TO_APPLY_ROOTS: Duration = Duration::from_millis(100);
 
-pub(super) async fn list_tools(connection: &Connection, info: &ServerInfo) -> Result<Listing, ServerError> {
+/// Returns the listing, and for how long it may be trusted.
+pub(super) async fn list_tools(connection: &Connection, info: &ServerInfo) -> Result<(Listing, Duration), ServerError> {
     const NO_SUCH_METHOD: ServerErrorKind = ServerErrorKind::RpcRefusal { code: Some(RpcError::METHOD_NOT_FOUND) };
     let mut listing = Listing::new(info.instructions.clone());
     listing.traits = info.traits;
     let mut cursor = None::<String>;
     let mut seen_cursors = HashSet::new();
     let mut fruitless_pages = 0;
+    let mut bytes = 0;
+    let mut stated_ttl = None::<Duration>;
+    let usual_ttl = if info.announces_tool_changes { TTL_WITH_ANNOUNCEMENTS } else { Duration::ZERO };
     loop {
         let params = cursor.as_ref().map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
         let page = match ask(connection, "tools/list", connection.own_params(params.into()).as_json()).await {
             Ok(page) => page,
             // Older servers mean "the end" by an empty cursor.
-            Err(_) if cursor.as_deref() == Some("") => return Ok(listing),
+            Err(_) if cursor.as_deref() == Some("") => break,
             // A server may have only resources or prompts.
-            Err(error) if error.kind == NO_SUCH_METHOD && !info.declares_tools => return Ok(listing),
+            Err(error) if error.kind == NO_SUCH_METHOD && !info.declares_tools => break,
             Err(error) => return Err(error),
         };
         let count_before = listing.tools().len();
-        (listing, cursor) = tasks::sized(page.byte_len(), move || add_page(listing, page.as_json())).await?;
+        bytes += page.byte_len();
+        if bytes > limits::MESSAGE_BYTES {
+            return Err(ServerError::too_large_listing());
+        }
+        let ttl;
+        (listing, cursor, ttl) = tasks::sized(page.byte_len(), move || add_page(listing, page.as_json())).await?;
+        stated_ttl = stated_ttl.into_iter().chain(ttl).min();
         fruitless_pages = if listing.tools().len() > count_before { 0 } else { fruitless_pages + 1 };
         let has_new_cursor = cursor.as_ref().is_some_and(|cursor| seen_cursors.insert(cursor.clone()));
         if !has_new_cursor || fruitless_pages >= MOST_FRUITLESS_PAGES {
-            return Ok(listing);
+            break;
         }
     }
+    Ok((listing, stated_ttl.unwrap_or(usual_ttl)))
 }
 
-/// Returns the longer listing, and the cursor of the next page.
-fn add_page(mut listing: Listing, page: Json) -> Result<(Listing, Option<String>), ServerError> {
+/// Returns the longer listing, the cursor of the next page, and the page's `ttlMs`.
+fn add_page(mut listing: Listing, page: Json) -> Result<(Listing, Option<String>, Option<Duration>), ServerError> {
     let page = page.members();
     // Go writes an empty list as `null`.
     let Some(tools) = page.get("tools").filter(|tools| tools.is_array() || tools.is_null()) else {
         return Err(ServerError::new(ServerErrorKind::BadReply, "Its answer to tools/list has no list of tools."));
     };
-    listing.extend(tools.items().into_iter().flatten());
+    listing.extend(tools.items().into_iter().flatten().take(limits::TOOLS + 1));
     if listing.tools().len() > limits::TOOLS {
         return Err(ServerError::too_many_tools());
     }
-    Ok((listing, page.string("nextCursor").map(String::from)))
+    let ttl = page.get("ttlMs").and_then(|ms| ms.as_str().parse::<f64>().ok());
+    let ttl = ttl.map(|ms| Duration::from_millis(ms as u64).min(LONGEST_TTL));
+    Ok((listing, page.string("nextCursor").map(String::from), ttl))
 }
 
 /// A server that asks for roots as it starts refuses paths until it has taken them in.
@@ -100,8 +116,10 @@ pub(super) async fn is_alive(connection: &Connection) -> bool {
     let params = connection.own_params(JsonBuf::empty_object());
     for _ in 0..PINGS {
         let _ = timeout(PING_TIMEOUT, connection.peer.ask(method, params.as_json())).await;
-        // While the client is not keeping up, the server's output is left unread.
-        if messages_received(connection) > before || connection.clients.is_congested() {
+        // While the client is not keeping up, the server's output is left unread. And a server may be silent
+        // because it waits for a user.
+        let waits_for_user = lock(&connection.activity).questions_of_calls().next().is_some();
+        if messages_received(connection) > before || connection.clients.is_congested() || waits_for_user {
             return true;
         }
     }

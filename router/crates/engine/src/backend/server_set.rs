@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 use tool_guardian_core::catalogue::Catalogue;
@@ -18,7 +18,7 @@ use super::{Connection, ServerState, Subscription};
 use crate::clients::{Clients, LogLevel, ServerEvent};
 use crate::config::{Launch, ServerConfig, Settings};
 use crate::status::ServerStatus;
-use crate::tasks::lock;
+use crate::tasks::{self, lock};
 
 /// Servers that load at once take every core. Those known from the cache wait this long, which leaves the cores to
 /// the client's first requests.
@@ -87,10 +87,10 @@ impl ServerSet {
         let mut servers = Vec::new();
         let mut catalogue = Catalogue::default();
         for (position, config) in configs.iter().enumerate() {
-            let placement = Placement { catalogue: shared.clone(), position };
+            let placement = Placement { catalogue: Arc::downgrade(&shared), position };
             let server = match earlier.iter().find(|server| server.name() == config.name) {
                 Some(unchanged) if unchanged.config.runs_as(config) => {
-                    *lock(&unchanged.placement) = placement;
+                    unchanged.place(placement);
                     unchanged.clone()
                 }
                 replaced => supervisors.add(config, settings, placement, replaced.map(|server| &**server)),
@@ -123,6 +123,21 @@ impl ServerSet {
         self.servers.iter().enumerate().map(status).collect()
     }
 
+    /// Returns `None` if the server has too many calls in flight. The call counts until the permit is dropped.
+    pub(crate) fn admit(&self, server: usize) -> Option<SemaphorePermit<'_>> {
+        self.servers[server].call_permits.try_acquire().ok()
+    }
+
+    /// Runs work for a call on another thread. Only a few run at once for one server, which bounds their memory.
+    pub async fn work_for<T: Send + 'static>(&self, server: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let permit = self.servers[server].work_permits.clone().acquire_owned().await;
+        tasks::blocking(move || {
+            let _until_done = permit;
+            work()
+        })
+        .await
+    }
+
     /// Returns a connection that takes calls. It starts or restarts the server if that is due, and waits for it.
     pub(crate) async fn connection(&self, server: usize) -> Result<Arc<Connection>, ServerState> {
         let server = &self.servers[server];
@@ -134,11 +149,20 @@ impl ServerSet {
 
     /// Gives servers a bounded time to start, or to list their changed tools, before the catalogue is read.
     pub async fn wait_until_current(&self, server: Option<usize>) {
+        self.wait_unless(server, is_running_and_listed).await;
+    }
+
+    /// Gives servers a bounded time to start. It does not wait for one that is only slow to list its changed tools.
+    pub(crate) async fn wait_for_starts(&self) {
+        self.wait_unless(None, |server| server.current.borrow().connection.is_some()).await;
+    }
+
+    async fn wait_unless(&self, server: Option<usize>, is_ready: fn(&ManagedServer) -> bool) {
         let range = server.map_or(0..self.servers.len(), |position| position..position + 1);
         let mut behind = Vec::new();
         for position in range {
             let managed = &self.servers[position];
-            if !is_running_and_listed(managed) {
+            if !is_ready(managed) {
                 managed.start_if(is_due_for_retry);
                 behind.push(position);
             }
@@ -166,7 +190,10 @@ impl ServerSet {
             if let Some(connection) = server.connection() {
                 let wanted = connection.upkeep.borrow().listings_wanted;
                 let listed = connection.wait_for_upkeep(|upkeep| upkeep.listings_done >= wanted);
-                let _ = timeout_at(listings_deadline, listed).await;
+                // A server that has long owed a listing must not hold up every request that is not about it.
+                let owed_since = connection.upkeep.borrow().listing_owed_since.filter(|_| !was_named);
+                let _ =
+                    timeout_at(owed_since.map_or(listings_deadline, |since| since + WAIT_FOR_LISTING), listed).await;
             }
         }
     }
@@ -179,6 +206,17 @@ impl ServerSet {
             }
         }
         self.wait_until_current(server).await;
+    }
+
+    /// Lists a server's tools again if its last listing may no longer be trusted.
+    pub(crate) async fn list_again_if_stale(&self, server: usize) {
+        let fresh_until =
+            self.servers[server].connection().and_then(|connection| connection.upkeep.borrow().listing_fresh_until);
+        if fresh_until.is_some_and(|until| Instant::now() < until) {
+            self.wait_until_current(Some(server)).await;
+        } else {
+            self.list_again(Some(server)).await;
+        }
     }
 
     /// Waits until each server's tools are known or it has failed, but no longer than `deadline`.
@@ -240,7 +278,7 @@ impl ServerSet {
 }
 
 impl Supervisors {
-    /// `replaced` is the server that had this name under the earlier config. Its subscribers carry over.
+    /// `replaced` is the server that had this name under the earlier config.
     fn add(
         &self,
         config: &ServerConfig,
@@ -248,9 +286,8 @@ impl Supervisors {
         placement: Placement,
         replaced: Option<&ManagedServer>,
     ) -> Arc<ManagedServer> {
-        let subscribers = replaced.map(|server| server.subscribers.clone()).unwrap_or_default();
         let cache = CacheFile::of(config, settings);
-        let server = Arc::new(ManagedServer::new(config.clone(), cache, placement, subscribers));
+        let server = Arc::new(ManagedServer::new(config.clone(), cache, placement, replaced));
         let delay = if replaced.is_some() {
             DELAY_FOR_REPLACEMENT
         } else if server.unfiltered_listing().is_some() {
@@ -304,9 +341,8 @@ async fn stop_after_last_call(server: Arc<ManagedServer>, supervisors: Arc<Super
     if let Some(listing) = server.unfiltered_listing() {
         supervisors.clients.announce(ServerEvent::StartedOrRemoved(listing.traits));
     }
-    let has_calls = || server.connection().is_some_and(|connection| !lock(&connection.activity).calls.is_empty());
     let deadline = Instant::now() + WAIT_FOR_LAST_CALLS;
-    while has_calls() && Instant::now() < deadline && !supervisors.is_stopping.load(Ordering::Relaxed) {
+    while server.has_calls() && Instant::now() < deadline && !supervisors.is_stopping.load(Ordering::Relaxed) {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     server.stop();

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tool_guardian_core::catalogue::Listing;
 use tool_guardian_core::schema::header_arguments;
 
@@ -16,7 +16,7 @@ use crate::config::Launch;
 use crate::{diagnostics, tasks};
 
 /// This keeps a server that announces a change after every listing from spinning.
-const PAUSE_AFTER_NO_CHANGE: Duration = Duration::from_millis(200);
+const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(200);
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn serve(run: &Run, probe: Option<Probe<impl Future>>) -> ServerError {
@@ -56,6 +56,7 @@ async fn start(run: &Run, probe: Option<Probe<impl Future>>) -> Result<&ServerIn
 
 async fn follow_tool_changes(run: &Run, info: &ServerInfo) -> Infallible {
     let Run { server, connection, .. } = run;
+    let mut last_change = None::<Instant>;
     loop {
         connection.wait_for_upkeep(|upkeep| upkeep.listings_wanted > upkeep.listings_done).await;
         let Ok(Ok(has_changed)) = timeout(server.config.start_timeout, refresh_listing(run, info)).await else {
@@ -68,8 +69,10 @@ async fn follow_tool_changes(run: &Run, info: &ServerInfo) -> Infallible {
             let upkeep = connection.upkeep.borrow();
             upkeep.listings_wanted > upkeep.listings_done
         };
-        if is_wanted_again && !has_changed {
-            sleep(PAUSE_AFTER_NO_CHANGE).await;
+        let keeps_changing = has_changed
+            && last_change.replace(Instant::now()).is_some_and(|last| last.elapsed() < 2 * PAUSE_BETWEEN_LISTINGS);
+        if is_wanted_again && !has_changed || keeps_changing {
+            sleep(PAUSE_BETWEEN_LISTINGS).await;
         }
     }
 }
@@ -78,7 +81,7 @@ async fn follow_tool_changes(run: &Run, info: &ServerInfo) -> Infallible {
 async fn refresh_listing(run: &Run, info: &ServerInfo) -> Result<bool, ServerError> {
     let Run { server, connection, .. } = run;
     let wanted = connection.upkeep.borrow().listings_wanted;
-    let mut listing = requests::list_tools(connection, info).await?;
+    let (mut listing, ttl) = requests::list_tools(connection, info).await?;
     if info.is_stateless && matches!(server.config.launch, Launch::Remote(_)) {
         listing = without_invalid_header_marks(&listing, server.name());
     }
@@ -87,14 +90,18 @@ async fn refresh_listing(run: &Run, info: &ServerInfo) -> Result<bool, ServerErr
     if has_changed || is_first_of_run {
         let server = server.clone();
         tasks::blocking(move || {
-            if has_changed {
+            if has_changed || !server.was_cached {
                 server.write_cache();
             }
             server.write_state_file();
         })
         .await;
     }
-    connection.upkeep.send_modify(|upkeep| upkeep.listings_done = wanted);
+    connection.upkeep.send_modify(|upkeep| {
+        upkeep.listings_done = wanted;
+        upkeep.listing_owed_since.take_if(|_| upkeep.listings_wanted == wanted);
+        upkeep.listing_fresh_until = Some(Instant::now() + ttl);
+    });
     Ok(has_changed)
 }
 

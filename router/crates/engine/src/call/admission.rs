@@ -1,9 +1,9 @@
-//! Withholds the tools that the policy forbids, before anything else sees a listing.
+//! Withholds what the policy forbids, and the tools that are not for a model, before anything else sees a listing.
 
 use std::path::Path;
 
 use tool_guardian_core::breach::{Breach, Rule};
-use tool_guardian_core::catalogue::Listing;
+use tool_guardian_core::catalogue::{AppRole, Listing};
 use tool_guardian_core::policy::Policy;
 
 use crate::backend::ListingFilter;
@@ -24,11 +24,19 @@ fn admitted(policy: &Policy, approvals: Option<&Path>, server: &str, listing: &L
             Approved::default()
         })
     });
-    listing.withholding(|tool| {
-        policy.access.denial(server, tool).or_else(|| {
+    let mut admitted = listing.withholding(|tool| {
+        let objection = policy.access.denial(server, tool).or_else(|| {
             let is_unapproved = approved.as_ref().is_some_and(|approved| !approved.covers(tool));
             let reason = "the tool is new or changed, and the user must first run `tool-guardian approve`";
             is_unapproved.then(|| Breach::blocking(Rule::RequireApproval, reason))
-        })
-    })
+        });
+        // This comes last, so that a tool which is withheld for this reason has passed the policy.
+        let is_app_only = || tool.app_role() == AppRole::AppOnly;
+        objection
+            .or_else(|| is_app_only().then(|| Breach::blocking(Rule::AppOnly, "the tool is only for its server's app")))
+    });
+    if let Some(denial) = policy.access.denial_of_server(server, listing) {
+        admitted.deny(denial);
+    }
+    admitted
 }

@@ -36,7 +36,7 @@ impl Caller {
 pub struct CallContext<'a> {
     pub row: CallRow,
     pub(super) caller: &'a Caller,
-    pub(super) requester: Arc<dyn Requester>,
+    pub requester: Arc<dyn Requester>,
     started: Instant,
 }
 

@@ -31,6 +31,11 @@ pub enum CallErrorKind {
     UnreadableArguments(Unreadable),
     #[error("the arguments do not fit the tool: {}", .0.lines.join("; "))]
     InvalidArguments(Problems),
+    /// The arguments fail only in ways that the server may accept, so the same call will be sent if it is made again.
+    #[error("the arguments do not fit the tool's schema, and are sent if the call is repeated: {}", .0.lines.join("; "))]
+    DisputedArguments(Problems),
+    #[error("its server has too many calls in flight")]
+    ServerBusy { server: usize },
     #[error("the policy rule {} refused the call: {}", .0.rule, .0.reason)]
     Refused(Breach),
     #[error("the same call has given the same result several times in a row")]

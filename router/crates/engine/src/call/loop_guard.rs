@@ -1,8 +1,10 @@
-//! Notices a model that repeats one call and gets one result. It never refuses twice in a row.
+//! Notices a model that repeats one call and gets one result. It refuses each call at most once.
 
 use std::hash::{Hash, Hasher};
 
 use tool_guardian_core::json::Json;
+
+use super::RefusedOnce;
 
 /// A call is refused after it has given the same result this often in a row.
 pub const REFUSED_AFTER_REPEATS: usize = 4;
@@ -14,6 +16,7 @@ pub(super) struct LoopGuard {
     last_result: u64,
     repeats: usize,
     results_seen: u64,
+    refused: RefusedOnce,
 }
 
 /// A call that is on its way.
@@ -26,10 +29,10 @@ pub(super) struct AdmittedCall {
 pub(super) struct Looping;
 
 impl LoopGuard {
-    /// A refusal starts the count again.
-    pub(super) fn admit(&mut self, server: usize, tool: &str, arguments: Json) -> Result<AdmittedCall, Looping> {
-        let call = hash((server, tool, unordered_hash(arguments)));
-        if call == self.last_call && self.repeats >= REFUSED_AFTER_REPEATS {
+    /// `call` is from [`hash_of_call`]. A refusal starts the count again.
+    pub(super) fn admit(&mut self, call: u64) -> Result<AdmittedCall, Looping> {
+        if call == self.last_call && self.repeats >= REFUSED_AFTER_REPEATS && !self.refused.has(call) {
+            self.refused.add(call);
             self.start_over();
             return Err(Looping);
         }
@@ -41,12 +44,10 @@ impl LoopGuard {
         // A call sent before the last result came back is parallel work, since the model had not seen that result.
         let saw_last_result = admitted.results_seen == self.results_seen;
         let is_repeat = saw_last_result && admitted.call == self.last_call && result == self.last_result;
-        *self = Self {
-            last_call: admitted.call,
-            last_result: result,
-            repeats: if is_repeat { self.repeats + 1 } else { 1 },
-            results_seen: self.results_seen + 1,
-        };
+        self.last_call = admitted.call;
+        self.last_result = result;
+        self.repeats = if is_repeat { self.repeats + 1 } else { 1 };
+        self.results_seen += 1;
         self.repeats
     }
 
@@ -56,11 +57,11 @@ impl LoopGuard {
 }
 
 /// The order of the arguments and the white space between tokens do not change this hash.
-fn unordered_hash(arguments: Json) -> u64 {
+pub(super) fn hash_of_call(target: impl Hash, arguments: Json) -> u64 {
     let hashes = arguments.entries().map(|(key, value)| {
         if value.is_object() || value.is_array() { hash((key, value.compact())) } else { hash((key, value)) }
     });
-    hashes.fold(0, u64::wrapping_add)
+    hash((target, hashes.fold(0, u64::wrapping_add)))
 }
 
 pub(super) fn hash(value: impl Hash) -> u64 {
@@ -79,14 +80,14 @@ mod tests {
         calls
             .iter()
             .map(|(arguments, result)| {
-                guard.admit(0, "t", Json::literal(arguments)).map_or(0, |call| guard.record(call, *result))
+                guard.admit(hash_of_call("t", Json::literal(arguments))).map_or(0, |call| guard.record(call, *result))
             })
             .collect()
     }
 
     #[test]
-    fn the_fifth_is_refused_and_the_count_starts_again() {
-        assert_eq!(repeats(&[("{}", 1); 11]), [1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1]);
+    fn the_fifth_is_refused_and_a_call_that_is_insisted_on_never_again() {
+        assert_eq!(repeats(&[("{}", 1); 11]), [1, 2, 3, 4, 0, 1, 2, 3, 4, 5, 6]);
     }
 
     #[test]
@@ -98,7 +99,7 @@ mod tests {
     #[test]
     fn parallel_calls_are_no_loop() {
         let mut guard = LoopGuard::default();
-        let calls: Vec<_> = (0..8).map(|_| guard.admit(0, "t", Json::EMPTY_OBJECT).unwrap()).collect();
+        let calls: Vec<_> = (0..8).map(|_| guard.admit(7).unwrap()).collect();
         assert!(calls.into_iter().all(|call| guard.record(call, 1) == 1));
     }
 }

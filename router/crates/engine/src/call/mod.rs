@@ -6,6 +6,8 @@ mod enforcement;
 mod error;
 mod loop_guard;
 mod pipeline;
+mod preparation;
+mod refused_once;
 mod result;
 
 use tool_guardian_core::arguments::Envelope;
@@ -17,18 +19,25 @@ pub(crate) use enforcement::Enforcer;
 pub use error::{CallError, CallErrorKind};
 pub use loop_guard::REFUSED_AFTER_REPEATS;
 pub(crate) use pipeline::Pipeline;
+pub(crate) use refused_once::RefusedOnce;
 pub use result::ToolResult;
 
 pub struct CallRequest {
     pub envelope: Envelope,
     /// If this is set, only a tool that is annotated as read-only may run.
     pub must_be_read_only: bool,
+    /// Whether the call may come from an app that the client shows, and not from a model.
+    pub may_be_from_app: bool,
 }
 
 impl CallRequest {
     /// `tool` may be a bare name or `server.tool`. `arguments` must be an object.
     pub fn new(server: Option<&str>, tool: &str, arguments: Json) -> Self {
-        Self { envelope: Envelope::direct(server, tool, arguments), must_be_read_only: false }
+        Self::of_envelope(Envelope::direct(server, tool, arguments))
+    }
+
+    pub fn of_envelope(envelope: Envelope) -> Self {
+        Self { envelope, must_be_read_only: false, may_be_from_app: false }
     }
 }
 
@@ -40,4 +49,6 @@ pub struct ToolOutput {
     pub follows_restart: bool,
     /// How often in a row this call has now given this result.
     pub repeats: usize,
+    /// Whether an app reads this result, so that it must stay as the server gave it.
+    pub is_for_app: bool,
 }

@@ -1,15 +1,16 @@
 //! The steps of a call, in order: resolve the name, repair and validate the arguments, apply the policy, send.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use tool_guardian_core::arguments::{self, Envelope};
+use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::breach::{Breach, Rule};
 use tool_guardian_core::catalogue::names::{self, Miss, Resolved};
-use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
+use tool_guardian_core::catalogue::{AppRole, Catalogue, Located, Tool};
 use tool_guardian_core::json::{self, JsonBuf, Object};
-use tool_guardian_core::policy::Inspection;
 
-use super::{CallContext, CallError, CallErrorKind, CallRequest, Enforcer, ToolOutput, ToolResult, loop_guard};
+use super::loop_guard::{self, AdmittedCall};
+use super::preparation::Prepared;
+use super::{CallContext, CallError, CallErrorKind, CallRequest, Enforcer, RefusedOnce, ToolOutput, ToolResult};
 use crate::backend::ServerSet;
 use crate::clients::Requester;
 use crate::config::Settings;
@@ -23,6 +24,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) settings: &'a Arc<Settings>,
     pub(crate) enforcer: &'a Enforcer,
     pub(crate) resources: &'a Resources,
+    pub(crate) refused_once: &'a Mutex<RefusedOnce>,
 }
 
 impl Pipeline<'_> {
@@ -31,10 +33,10 @@ impl Pipeline<'_> {
         request: CallRequest,
         context: &mut CallContext<'_>,
     ) -> Result<ToolOutput, CallError> {
-        let mut target = match self.resolve(&request.envelope).await {
+        let mut target = match self.resolve(&request.envelope, request.may_be_from_app).await {
             Ok(target) => target,
             Err(kind) => {
-                if let CallErrorKind::Unavailable { server, .. } = kind {
+                if let CallErrorKind::Unavailable { server, .. } | CallErrorKind::ServerBusy { server } = kind {
                     context.row.server.clone_from(&self.servers.catalogue().servers[server].name);
                 }
                 return Err(CallError { kind: Box::new(kind), target: None });
@@ -57,7 +59,7 @@ impl Pipeline<'_> {
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
-    async fn resolve(&self, envelope: &Envelope) -> Result<Located, CallErrorKind> {
+    async fn resolve(&self, envelope: &Envelope, may_be_from_app: bool) -> Result<Located, CallErrorKind> {
         let Some(spelling) = envelope.tool.as_deref() else {
             return Err(CallErrorKind::NoToolNamed { server: envelope.server.clone() });
         };
@@ -67,12 +69,13 @@ impl Pipeline<'_> {
         let implied = named.or_else(|| names::qualifying_server(&catalogue, spelling).map(|(server, _)| server));
         if implied.is_none() {
             // A bare name is unique only among the servers that have been heard from.
-            self.servers.wait_until_current(None).await;
+            self.servers.wait_for_starts().await;
         }
 
         let look_up = || names::resolve(&self.servers.catalogue(), named, spelling);
         let mut found = look_up();
         if let (Err(_), Some(server)) = (&found, implied) {
+            let _place = self.servers.admit(server).ok_or(CallErrorKind::ServerBusy { server })?;
             self.servers.connection(server).await.map_err(|state| CallErrorKind::Unavailable { server, state })?;
             found = look_up();
         }
@@ -88,6 +91,7 @@ impl Pipeline<'_> {
         }
         match found.map_err(CallErrorKind::UnknownName)? {
             Resolved::Offered(target) => Ok(target),
+            Resolved::Withheld(target, breach) if may_be_from_app && breach.rule == Rule::AppOnly => Ok(target),
             Resolved::Withheld(target, breach) => Err(self.refuse(&catalogue, &target, breach)),
         }
     }
@@ -100,27 +104,41 @@ impl Pipeline<'_> {
         context: &CallContext<'_>,
     ) -> Result<ToolOutput, CallErrorKind> {
         let position = target.server;
+        let _place = self.servers.admit(position).ok_or(CallErrorKind::ServerBusy { server: position })?;
         let connection = self.servers.connection(position).await;
         let connection = connection.map_err(|state| CallErrorKind::Unavailable { server: position, state })?;
         let catalogue = self.servers.catalogue();
+        let is_for_app = request.may_be_from_app && target.tool.app_role() != AppRole::None;
         target.tool = self.current_definition(&catalogue, target)?;
         let server = catalogue.server_name(target);
-        let tool = target.tool.name.as_str();
         if request.must_be_read_only && !target.tool.is_read_only() {
             let breach =
                 Breach::blocking(Rule::ReadOnly, "the tool is not annotated as read-only, so it needs call_tool");
             return Err(self.refuse(&catalogue, target, breach));
         }
 
-        let (arguments, inspection) = self.prepare_arguments(request.envelope, &catalogue, target).await?;
+        let Prepared { arguments, inspection, disputed } =
+            self.prepare(request.envelope, &catalogue, target, context.caller.log.id()).await?;
+        let tool = target.tool.name.as_str();
         let logged_breach = self.enforcer.judge(server, tool, inspection).await.map_err(CallErrorKind::Refused)?;
-        let guard = self.settings.loop_guard.then_some(&context.caller.loop_guard);
-        let admitted = guard.map(|guard| lock(guard).admit(position, tool, arguments.as_json()));
-        let admitted = admitted.transpose().map_err(|_| CallErrorKind::Looping)?;
+        // This comes after the policy, so that the promise to send the call next time holds.
+        if let Some((problems, call)) = disputed {
+            lock(self.refused_once).add(call);
+            return Err(CallErrorKind::DisputedArguments(problems));
+        }
+        // An app polls on purpose, and cannot read a refusal.
+        let (arguments, admitted) = if self.settings.loop_guard && !is_for_app {
+            admit_unless_looping(server, tool, arguments, context).await?
+        } else {
+            (arguments, None)
+        };
         self.enforcer.let_through(server, tool, logged_breach.as_ref()).map_err(CallErrorKind::Refused)?;
 
         let name = json::quote(tool);
-        let params = Object::from_iter([("name", name.as_json()), ("arguments", arguments.as_json())]);
+        let mut params = Object::from_iter([("name", name.as_json()), ("arguments", arguments.as_json())]);
+        if target.tool.requires_task() {
+            connection.ask_for_task(&mut params);
+        }
         let mut outcome = match connection.send("tools/call", params, &context.requester).await {
             Ok(outcome) if is_for_client(&outcome, &*context.requester) => {
                 return Err(CallErrorKind::ForClient(outcome));
@@ -138,50 +156,52 @@ impl Pipeline<'_> {
         let (result, fingerprint) = read_result(outcome).await;
         let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
         let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
-        Ok(ToolOutput { result, target: target.clone(), follows_restart, repeats })
+        Ok(ToolOutput { result, target: target.clone(), follows_restart, repeats, is_for_app })
     }
 
-    fn current_definition(&self, catalogue: &Catalogue, target: &Located) -> Result<Arc<Tool>, CallErrorKind> {
+    pub(super) fn current_definition(
+        &self,
+        catalogue: &Catalogue,
+        target: &Located,
+    ) -> Result<Arc<Tool>, CallErrorKind> {
         let server = &catalogue.servers[target.server];
         if let Some(tool) = server.find(&target.tool.name) {
             return Ok(tool.clone());
         }
         match server.withheld().iter().find(|held| held.tool.name == target.tool.name) {
+            // Such a tool gets this far only in a call from an app.
+            Some(held) if held.breach.rule == Rule::AppOnly && target.tool.app_role() == AppRole::AppOnly => {
+                Ok(held.tool.clone())
+            }
             Some(held) => Err(self.refuse(catalogue, target, held.breach.clone())),
             None => Err(CallErrorKind::Withdrawn),
         }
     }
 
-    /// Returns the arguments that would be sent, and what the policy finds in them.
-    async fn prepare_arguments(
-        &self,
-        envelope: Envelope,
-        catalogue: &Arc<Catalogue>,
-        target: &Located,
-    ) -> Result<(JsonBuf, Inspection), CallErrorKind> {
-        let settings = self.settings.clone();
-        let catalogue = catalogue.clone();
-        let target = target.clone();
-        tasks::sized(envelope.byte_len(), move || {
-            let mut arguments = envelope.into_arguments(&target.tool).map_err(CallErrorKind::UnreadableArguments)?;
-            if settings.validate_arguments {
-                arguments = arguments::check(&target.tool, arguments).map_err(CallErrorKind::InvalidArguments)?;
-            }
-            let inspection =
-                settings.policy.inspect(catalogue.server_name(&target), &target.tool.name, arguments.as_json());
-            Ok((arguments, inspection))
-        })
-        .await
-    }
-
-    fn refuse(&self, catalogue: &Catalogue, target: &Located, breach: Breach) -> CallErrorKind {
+    pub(super) fn refuse(&self, catalogue: &Catalogue, target: &Located, breach: Breach) -> CallErrorKind {
         CallErrorKind::Refused(self.enforcer.refuse(catalogue.server_name(target), &target.tool.name, breach))
     }
 }
 
+/// Hands the arguments back, because large ones move to another thread to be hashed.
+async fn admit_unless_looping(
+    server: &str,
+    tool: &str,
+    arguments: JsonBuf,
+    context: &CallContext<'_>,
+) -> Result<(JsonBuf, Option<AdmittedCall>), CallErrorKind> {
+    let (names, bytes) = (loop_guard::hash((server, tool)), arguments.byte_len());
+    let hash = move || (loop_guard::hash_of_call(names, arguments.as_json()), arguments);
+    let (call, arguments) = tasks::sized(bytes, hash).await;
+    let admitted = lock(&context.caller.loop_guard).admit(call).map_err(|_| CallErrorKind::Looping)?;
+    Ok((arguments, Some(admitted)))
+}
+
 /// Returns whether only the client can act on a server's answer, which must then reach it as it is.
 fn is_for_client(outcome: &Outcome, requester: &dyn Requester) -> bool {
-    let Some(continuation) = requester.continuation() else { return false };
+    let Some(continuation) = requester.continuation() else {
+        return outcome.as_ref().is_err_and(|error| error.code() == Some(RpcError::URL_REQUIRED));
+    };
     match outcome {
         Ok(result) => stateless::requires_input(result.as_json()),
         Err(error) => !continuation.is_empty() || error.code() == Some(RpcError::MISSING_CAPABILITY),

@@ -10,6 +10,8 @@ pub struct ToolResult {
     content: Range<usize>,
     structured: Option<Range<usize>>,
     pub is_error: bool,
+    /// Whether `structuredContent` is there and is not an object. Null counts.
+    pub has_data_that_is_no_object: bool,
     /// The characters in all its text blocks.
     pub chars: usize,
 }
@@ -39,6 +41,7 @@ impl ToolResult {
             chars: texts.filter_map(Json::string_chars).sum(),
             content: content.span_in(json.as_str()),
             structured: structured.filter(|data| !data.is_null()).map(|data| data.span_in(json.as_str())),
+            has_data_that_is_no_object: structured.is_some_and(|data| !data.is_object()),
             is_error,
             json,
         }

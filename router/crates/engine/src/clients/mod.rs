@@ -12,9 +12,11 @@ use tokio::sync::{broadcast, watch};
 use tool_guardian_core::catalogue::Traits;
 use tool_guardian_core::json::{Json, JsonBuf};
 
+pub(crate) use capabilities::is_by_url;
 pub use capabilities::{ClientCapabilities, LogLevel};
 pub use requester::{Continuation, Requester, Unattended};
 
+use crate::config::Settings;
 use crate::wire::outbox::Outbox;
 use crate::wire::{Outcome, RpcError};
 
@@ -61,8 +63,8 @@ impl Clients {
     }
 
     /// The servers start before any client has come, so they are offered everything.
-    pub fn many() -> Self {
-        Self::new(None, Some(ClientCapabilities::all()))
+    pub fn many(settings: &Settings) -> Self {
+        Self::new(None, Some(ClientCapabilities::all().under(settings)))
     }
 
     /// A command or a script has no client, so the servers are offered nothing.
@@ -113,21 +115,30 @@ impl Clients {
         let _ = self.events.send(event);
     }
 
-    /// Results for a sole client that does not read them then wait in the server's pipe, not in our memory.
-    pub(crate) async fn wait_for_room(&self) {
-        if let Some(client) = &self.sole {
-            client.outbox().wait_for_room().await;
+    /// Says when a server may be read further. What a sole client has not read then waits in the server's pipe, and not
+    /// in our memory. A server that sends more than replies must wait sooner, or the replies of all the others would
+    /// queue behind its flood.
+    pub(crate) async fn wait_for_room(&self, after_response: bool) {
+        match &self.sole {
+            Some(client) if after_response => client.outbox().wait_for_room().await,
+            Some(client) => client.outbox().wait_until_short().await,
+            None => {}
         }
     }
 
     pub(crate) fn is_congested(&self) -> bool {
-        self.sole.as_ref().is_some_and(|client| client.outbox().is_congested())
+        self.sole.as_ref().is_some_and(|client| !client.outbox().is_short())
     }
 
     /// Gives up when the router closes, since it then takes no connection on which the answer could come.
     pub(crate) async fn ask(&self, requester: &dyn Requester, method: &str, params: Json<'_>) -> Outcome {
         if !requester.can_answer(method) {
             return Err(RpcError::unknown_method(method));
+        }
+        let has_mode =
+            |offered: &ClientCapabilities| if is_by_url(params) { offered.shows_urls() } else { offered.shows_forms() };
+        if method == "elicitation/create" && !requester.capabilities().is_some_and(has_mode) {
+            return Err(RpcError::invalid_params("The client does not have this mode of elicitation."));
         }
         tokio::select! {
             outcome = requester.ask(method, params) => outcome,

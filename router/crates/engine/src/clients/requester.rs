@@ -52,6 +52,14 @@ pub trait Requester: Send + Sync {
     fn can_answer(&self, method: &str) -> bool {
         self.capabilities().is_some_and(|capabilities| capabilities.allows(method))
     }
+
+    fn can_show_url(&self) -> bool {
+        self.capabilities().is_some_and(ClientCapabilities::shows_urls)
+    }
+
+    fn shows_apps(&self) -> bool {
+        self.capabilities().is_some_and(ClientCapabilities::shows_apps)
+    }
 }
 
 /// The requester for a call that no MCP client stands behind.

@@ -26,6 +26,7 @@ mod server;
 mod settings;
 mod skills;
 mod syntax;
+mod validation;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -44,6 +45,7 @@ pub use semantic::{HubModel, ModelSource};
 pub use server::{Command, InvalidEntry, Launch, ServerConfig};
 pub use settings::{Detail, Settings, UpdateCheck};
 pub use syntax::is_yaml;
+pub use validation::{Validation, ValidationSettings};
 
 /// The flags that bear on the configuration.
 #[derive(Clone, Default)]

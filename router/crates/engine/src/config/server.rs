@@ -124,7 +124,8 @@ pub(super) fn resolve_all(
 /// Clients keep keys of their own in an entry, so only a key that is nearly one of ours is taken for a typing mistake.
 fn warn_of_ignored_keys(server: &str, entry: &Value, notes: &mut Vec<Note>) {
     const SWITCHES: [&str; 3] = ["disabled", "enabled", "lazy"];
-    const OTHERS: [&str; 8] = ["command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout"];
+    const OTHERS: [&str; 9] =
+        ["command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout", "validateArgs"];
     for (key, value) in entry.as_object().into_iter().flatten() {
         let is_near = |known: &&str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()) <= 1;
         if SWITCHES.contains(&key.as_str()) {

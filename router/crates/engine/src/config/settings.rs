@@ -10,7 +10,7 @@ use super::policy::PolicyBlocks;
 use super::reader::{COUNT, SECONDS, SWITCH, SettingsReader, TEXT, ValueKind};
 use super::semantic::SemanticSettings;
 use super::skills::{self, Skill};
-use super::{Flags, HttpSettings, Mode};
+use super::{Flags, HttpSettings, Mode, ValidationSettings};
 use crate::store::archive::Archive;
 use crate::store::audit::AuditTarget;
 use tool_guardian_core::catalogue::Selector;
@@ -37,7 +37,7 @@ pub struct Settings {
     pub hints: bool,
     pub empty_nudge: bool,
     pub discovery_limit: usize,
-    pub validate_arguments: bool,
+    pub validation: ValidationSettings,
     pub loop_guard: bool,
     /// Each group has a name, and selectors that pick its tools.
     pub groups: Vec<(String, Vec<String>)>,
@@ -109,6 +109,11 @@ impl Settings {
         Self { mode: Mode::Auto, budget, names_tools, ..self.clone() }
     }
 
+    /// Returns whether a client can see any server's tool directly, and so can show its app.
+    pub fn can_show_apps(&self) -> bool {
+        matches!(self.mode, Mode::Native | Mode::Auto) || !self.pinned.is_empty()
+    }
+
     /// Removes the policy, for a command that must see every tool that a server has.
     pub fn remove_policy(&mut self) {
         self.policy = Arc::default();
@@ -118,6 +123,7 @@ impl Settings {
 
     pub(super) fn apply_policy(&mut self, mut blocks: PolicyBlocks, flags: &Flags) {
         blocks.policy.access.is_read_only |= flags.is_read_only;
+        self.validation.has_policy = blocks.are_any_given;
         self.policy = Arc::new(blocks.policy);
         self.audit = blocks.audit;
         self.approvals = blocks.approvals;
@@ -164,7 +170,7 @@ impl Settings {
             hints: reader.get("TOOL_GUARDIAN_HINTS", "hints", SWITCH).unwrap_or(!raw_results),
             empty_nudge: reader.get("TG_EMPTY_NUDGE", "emptyNudge", SWITCH).unwrap_or(!raw_results),
             discovery_limit: reader.key("discoveryLimit", &COUNT).filter(|limit| *limit > 0).unwrap_or(8),
-            validate_arguments: reader.get("TG_VALIDATE_ARGS", "validateArgs", SWITCH).unwrap_or(true),
+            validation: ValidationSettings::resolve(reader),
             loop_guard: reader.get("TG_LOOP_GUARD", "loopGuard", SWITCH).unwrap_or(true),
             groups: reader.groups("groups"),
             ladder: LadderSettings::resolve(reader, mode.rules(preset.clone()), shortens),

@@ -11,6 +11,10 @@ use tool_guardian_core::json::{self, Json, JsonBuf};
 const SCHEME: &str = "tool-guardian://";
 /// Past this many, all names are forgotten, and found again when asked for.
 const MOST_NAMES: usize = 200_000;
+/// A longer name, such as a `data:` URI, is not kept. Its server is found by asking each in turn.
+const LONGEST_NAME: usize = 1_024;
+/// Only this many links in one result are looked at.
+const MOST_LINKS: usize = 1_000;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(super) enum Kind {
@@ -64,6 +68,9 @@ pub(super) struct Directory(Mutex<HashMap<(Kind, String), Owner>>);
 impl Directory {
     /// Enters an item, and returns the name under which clients see it.
     pub(super) fn enter(&self, kind: Kind, server: &str, name: &str) -> String {
+        if name.len() > LONGEST_NAME {
+            return name.to_owned();
+        }
         let mut owners = lock(&self.0);
         let owner = Owner { server: server.to_owned(), name: name.to_owned() };
         if owners.len() >= MOST_NAMES {
@@ -101,7 +108,7 @@ impl Directory {
     /// Enters the `resource_link`s in a result as this server's, and renames those that would lead to another server.
     pub(super) fn adopt_links(&self, server: &str, result: &mut JsonBuf) {
         let mut changes = Vec::new();
-        for link in linked_uris(result.as_json()) {
+        for link in linked_uris(result.as_json()).take(MOST_LINKS) {
             let Some(uri) = link.string() else { continue };
             let is_anothers = self.owner(Kind::Resource, &uri).is_some_and(|owner| owner.server != server);
             let shown = if is_anothers { qualified(server, &uri) } else { self.enter(Kind::Resource, server, &uri) };

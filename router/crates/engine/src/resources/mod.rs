@@ -10,18 +10,23 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
+use tool_guardian_core::breach::Breach;
 use tool_guardian_core::catalogue::Traits;
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
 use crate::backend::{ServerSet, Subscription};
 use crate::clients::Requester;
 use crate::diagnostics;
+use crate::tasks::Turn;
 use crate::wire::message::required_string;
 use crate::wire::{Outcome, RpcError, stateless};
 use directory::{Directory, Kind, Owner};
 
 const WAIT_FOR_LIST: Duration = Duration::from_secs(10);
+const MOST_ITEMS: usize = 200_000;
 const MOST_PAGES: usize = 1_000;
+/// A server with a larger list is left out.
+const MOST_LIST_BYTES: usize = 32 * 1024 * 1024;
 
 pub struct Resources {
     servers: Arc<ServerSet>,
@@ -155,11 +160,18 @@ impl Resources {
         let mut seen = HashSet::new();
         for (server, pages) in servers.iter().zip(lists) {
             let Ok(Some(pages)) = pages else {
-                diagnostics::warn(format_args!("server {server} is left out of {method}: it gave no list"));
+                diagnostics::warn(format_args!(
+                    "server {server} is left out of {method}: it gave no list within 10 s and 32 MiB"
+                ));
                 continue;
             };
             let listed = pages.iter().filter_map(|page| page.as_json().get(kind.list_key())?.items()).flatten();
-            for item in listed.filter_map(Json::object) {
+            let listed: Vec<_> = listed.take(MOST_ITEMS).collect();
+            let mut turn = Turn::default();
+            for item in listed {
+                turn.count(item.byte_len() + Turn::BYTES_PER_MESSAGE);
+                turn.yield_if_over().await;
+                let item = item.members();
                 let Some(name) = item.string(kind.name_key()) else { continue };
                 let shown = self.directory.enter(kind, server, &name);
                 if seen.insert(shown.clone()) {
@@ -174,6 +186,7 @@ impl Resources {
         let mut pages = Vec::new();
         let mut params = json!({});
         let mut seen_cursors = HashSet::new();
+        let mut bytes = 0;
         while pages.len() < MOST_PAGES {
             let page = match self.ask(server, method, JsonBuf::from(params.clone()).as_json(), requester).await {
                 Ok(page) => page,
@@ -181,6 +194,10 @@ impl Resources {
                 Err(error) if params["cursor"] == "" || error.code() == Some(RpcError::METHOD_NOT_FOUND) => break,
                 Err(_) => return None,
             };
+            bytes += page.byte_len();
+            if bytes > MOST_LIST_BYTES {
+                return None;
+            }
             let cursor = page.as_json().get("nextCursor").and_then(Json::string).map(String::from);
             pages.push(page);
             match cursor {
@@ -208,9 +225,19 @@ impl Resources {
     async fn ask(&self, server: &str, method: &str, params: Json<'_>, requester: &Arc<dyn Requester>) -> Outcome {
         let no_answer = |cause: String| RpcError::internal(format_args!("The server {server} gave no answer. {cause}"));
         let position = self.position(server).ok_or_else(|| no_answer("It is not in the config.".to_owned()))?;
+        let _place =
+            self.servers.admit(position).ok_or_else(|| no_answer("It has too many calls in flight.".to_owned()))?;
         let connection = self.servers.connection(position).await;
         let connection =
             connection.map_err(|state| no_answer(state.error().map(ToString::to_string).unwrap_or_default()))?;
+        // A denied server is in no list, but a URI of the router's own can name it.
+        if let Some(Breach { rule, reason, .. }) =
+            self.servers.catalogue().servers[position].listing.as_ref().and_then(|listing| listing.denial.as_ref())
+        {
+            return Err(RpcError::invalid_params(format_args!(
+                "The policy rule {rule} refused this request: {reason}."
+            )));
+        }
         // The connection adds these again where the server's revision has them.
         let mut params = params.members();
         params.retain(|key, _| !stateless::CONTINUATION_KEYS.contains(&key));

@@ -1,6 +1,6 @@
 //! An OpenAI-compatible `/embeddings` endpoint.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -9,6 +9,9 @@ use url::Url;
 
 use crate::web::{self, ClientError, ClientOptions, Redirects, RequestError};
 use tool_guardian_core::text;
+
+/// A request that gets HTTP 429 is made again this often, if its time allows.
+const MOST_WAITS: u32 = 3;
 
 pub(super) struct Endpoint {
     client: reqwest::Client,
@@ -70,12 +73,23 @@ impl Endpoint {
 
     async fn post(&self, texts: &[String], timeout: Duration) -> Result<(StatusCode, String), RequestError> {
         let body = json!({"model": self.model, "input": texts});
-        let mut request = self.client.post(self.url.clone()).timeout(timeout).json(&body);
-        if let Some(key) = &self.key {
-            request = request.bearer_auth(key);
+        let deadline = Instant::now() + timeout;
+        let mut waits = 0;
+        loop {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            let mut request = self.client.post(self.url.clone()).timeout(time_left).json(&body);
+            if let Some(key) = &self.key {
+                request = request.bearer_auth(key);
+            }
+            let response = web::send_following(request, |_| true).await?;
+            let wait = web::retry_after(response.headers()).unwrap_or(Duration::from_secs(1 << waits));
+            let has_time = wait < deadline.saturating_duration_since(Instant::now());
+            if response.status() != StatusCode::TOO_MANY_REQUESTS || waits == MOST_WAITS || !has_time {
+                return Ok((response.status(), response.text().await?));
+            }
+            waits += 1;
+            tokio::time::sleep(wait).await;
         }
-        let response = web::send_following(request, |_| true).await?;
-        Ok((response.status(), response.text().await?))
     }
 
     /// Returns the start of an error's body without the key, which some endpoints repeat.

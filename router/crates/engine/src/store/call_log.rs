@@ -133,6 +133,11 @@ impl CallLog {
 }
 
 impl SessionLog {
+    /// All requests that stand alone share one id.
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
     /// Notes the client's name. Only the first call counts.
     pub fn connected(&self, client: &str) {
         let is_first = self.client.set(text::clip(client, 100).into_owned()).is_ok();

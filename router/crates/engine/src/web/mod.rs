@@ -1,16 +1,18 @@
 //! The one place that builds an HTTP client, and the one name resolver.
 
 mod addresses;
+mod proxies;
 mod redirects;
 mod resolver;
 
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::Url;
 
 pub use addresses::AddressFilter;
-pub use redirects::{Redirects, send_following};
+pub use redirects::{Redirects, new_address, send_following};
 pub use resolver::resolve;
 
 const USER_AGENT: &str = concat!("tool-guardian/", env!("CARGO_PKG_VERSION"));
@@ -60,7 +62,11 @@ pub fn client(options: ClientOptions) -> Result<reqwest::Client, ClientError> {
         .redirect(options.redirects.policy(options.addresses))
         .dns_resolver(resolver::Resolver::new(options.addresses))
         .referer(false)
+        .no_proxy()
         .pool_idle_timeout(CLOSE_IDLE_AFTER);
+    for proxy in proxies::of_environment() {
+        builder = builder.proxy(proxy);
+    }
     if let Some(timeout) = options.connect_timeout {
         builder = builder.connect_timeout(timeout);
     }
@@ -73,6 +79,16 @@ pub fn client(options: ClientOptions) -> Result<reqwest::Client, ClientError> {
 /// Returns the innermost cause of an error, which never holds the URL.
 pub fn cause(error: reqwest::Error) -> String {
     RequestError::from(error).to_string()
+}
+
+/// Returns how long a response says to wait before the request is made again.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let at_date = || {
+        let date = SystemTime::from(chrono::DateTime::parse_from_rfc2822(value).ok()?);
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(at_date)
 }
 
 /// Returns the part of a URL that is safe to show. Its path and query may hold a key.

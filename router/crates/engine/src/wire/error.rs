@@ -18,6 +18,8 @@ impl RpcError {
     pub const INTERNAL_ERROR: i32 = -32603;
     /// Revision 2026-07-28 replaces this code with [`Self::INVALID_PARAMS`].
     pub const RESOURCE_NOT_FOUND: i32 = -32002;
+    /// The user must first open a URL. Only revision 2025-11-25 has this code.
+    pub const URL_REQUIRED: i32 = -32042;
     pub const HEADER_MISMATCH: i32 = -32020;
     pub const MISSING_CAPABILITY: i32 = -32021;
     pub const UNSUPPORTED_VERSION: i32 = -32022;

@@ -4,7 +4,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
 use super::id_scanner::IdScanner;
 use super::message::{Fault, Incoming, Message};
-use crate::tasks;
+use crate::tasks::{self, Turn};
 use tool_guardian_core::limits;
 
 /// A server's line becomes the reply to the client where it lies. This much room saves moving it when a hint is added.
@@ -13,30 +13,39 @@ const SPARE_BYTES: usize = 128;
 pub struct MessageReader<R> {
     input: BufReader<R>,
     framer: Framer,
+    turn: Turn,
 }
 
 impl<R: AsyncRead + Unpin> MessageReader<R> {
     pub fn new(input: R) -> Self {
-        Self { input: BufReader::with_capacity(64 * 1024, input), framer: Framer::new(limits::MESSAGE_BYTES) }
+        Self {
+            input: BufReader::with_capacity(64 * 1024, input),
+            framer: Framer::new(limits::MESSAGE_BYTES),
+            turn: Turn::default(),
+        }
     }
 
     /// Returns `None` once the input has ended or broken.
     pub async fn next(&mut self) -> Option<Incoming> {
         let frame = loop {
+            self.turn.yield_if_over().await;
             let chunk = self.input.fill_buf().await.unwrap_or_default();
             if chunk.is_empty() {
                 break self.framer.finish()?;
             }
             let (used, frame) = self.framer.push(chunk);
             self.input.consume(used);
+            self.turn.count(used + Turn::BYTES_PER_MESSAGE);
             if let Some(frame) = frame {
                 break frame;
             }
         };
-        Some(match frame {
+        let incoming = match frame {
             Frame::Line(bytes) => tasks::sized(bytes.len(), || Incoming::parse(bytes)).await,
             Frame::Oversized(message) => Incoming::One(message),
-        })
+        };
+        self.turn.count((incoming.message_count() - 1) * Turn::BYTES_PER_MESSAGE);
+        Some(incoming)
     }
 }
 

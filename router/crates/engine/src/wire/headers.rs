@@ -15,6 +15,7 @@ pub fn repeated(method: &str, params: &Object, marked: &[HeaderArgument]) -> Vec
     let name = match method {
         "tools/call" | "prompts/get" => params.string("name"),
         "resources/read" => params.string("uri"),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => params.string("taskId"),
         _ => None,
     };
     let mut headers = vec![("mcp-method".to_owned(), method.to_owned())];

@@ -1,10 +1,12 @@
 //! Reads and writes JSON-RPC messages. Ids, parameters, results and errors stay JSON text.
 
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
-use tool_guardian_core::text;
+use tool_guardian_core::{limits, text};
 
 use super::id_scanner::IdScanner;
 use super::{Outcome, RpcError};
+
+const RPC_KEYS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 #[derive(Debug, PartialEq)]
 pub enum Incoming {
@@ -45,6 +47,8 @@ pub enum Fault {
     NotRpc,
     #[error("is over the limit of 128 MiB")]
     TooLarge,
+    #[error("is a batch over the limit of 1,024 messages")]
+    TooManyMessages,
 }
 
 impl Incoming {
@@ -64,12 +68,28 @@ impl Incoming {
         if line.trim_start().starts_with('[')
             && let Some(items) = Json::parse(&line).and_then(Json::items)
         {
-            let batch: Vec<_> = items.map(|item| Message::parse(item.as_str().to_owned())).collect();
+            let items: Vec<_> = items.take(limits::BATCH_MESSAGES + 1).collect();
+            if items.len() > limits::BATCH_MESSAGES {
+                return Self::One(Message::Broken { id: None, has_method: false, fault: Fault::TooManyMessages });
+            }
+            let batch: Vec<_> = items.iter().map(|item| Message::parse(item.as_str().to_owned())).collect();
             if !batch.is_empty() {
                 return Self::Batch(batch);
             }
         }
         Self::One(Message::parse(line))
+    }
+
+    pub fn message_count(&self) -> usize {
+        match self {
+            Self::One(_) => 1,
+            Self::Batch(messages) => messages.len(),
+        }
+    }
+
+    /// Returns whether this is one response, and so nothing that its sender has started by itself.
+    pub fn is_response(&self) -> bool {
+        matches!(self, Self::One(Message::Response { .. }))
     }
 }
 
@@ -87,7 +107,16 @@ impl IntoIterator for Incoming {
 
 impl Message {
     fn parse(line: String) -> Self {
-        let Some(members) = Object::parse(&line) else { return Self::parse_damaged(&line) };
+        let Some(object) = Json::parse(&line).filter(|value| value.is_object()) else {
+            return Self::parse_damaged(&line);
+        };
+        // A line may have millions of members, so only those of JSON-RPC are kept.
+        let mut members = Object::default();
+        for (key, value) in object.entries() {
+            if let Some(known) = RPC_KEYS.iter().find(|known| **known == key) {
+                members.set(known, value);
+            }
+        }
         let id = members.get("id");
         let span_of = |value: Json| value.span_in(&line);
 
@@ -109,6 +138,8 @@ impl Message {
         // A structured log line may have an `id` and an `error` of its own.
         let says_jsonrpc = members.get("jsonrpc").is_some();
         let error = members.get("error").filter(|error| error.is_object() || says_jsonrpc && !error.is_null());
+        // Since revision 2025-11-25, an error that cannot name its request leaves the id out.
+        let id = id.or((says_jsonrpc && error.is_some()).then_some(Json::NULL));
         match (id.map(Json::to_buf), error.map(span_of), members.get("result").map(span_of)) {
             (Some(id), Some(error), _) => Self::Response { id, outcome: Err(RpcError(JsonBuf::cut_from(line, error))) },
             (Some(id), None, Some(result)) => Self::Response { id, outcome: Ok(JsonBuf::cut_from(line, result)) },
@@ -126,7 +157,7 @@ impl Message {
         }
         // A byte order mark, or output printed without a line end, may stand before a whole message.
         if let Some((before, rest)) = line.find('{').map(|start| line.split_at(start))
-            && Object::parse(rest).is_some()
+            && Json::parse(rest).is_some()
         {
             let message = Self::parse(rest.to_owned());
             let is_reply = matches!(message, Self::Response { .. }) && rest.contains("\"jsonrpc\"");

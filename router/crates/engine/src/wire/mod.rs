@@ -1,6 +1,7 @@
 //! JSON-RPC over lines of JSON text. Nothing here knows what a tool is.
 
 mod error;
+pub mod event_stream;
 pub mod frame;
 pub mod headers;
 mod id_scanner;

@@ -13,8 +13,14 @@ use tool_guardian_core::json::JsonBuf;
 use super::line_writer::LineWriter;
 use crate::tasks::lock;
 
-/// Past this the peer is not keeping up, so optional messages are dropped and its requests are left unread.
+/// Past this the peer is not keeping up, so its requests are left unread.
 const CONGESTED_BYTES: usize = 8 * 1024 * 1024;
+/// A reply that queues behind no more than this is not held up noticeably.
+const SHORT_QUEUE_BYTES: usize = 64 * 1024;
+/// When this much waits besides our own requests, optional messages are dropped.
+const MOST_UNSOLICITED_BYTES: usize = 4 * 1024 * 1024;
+/// A message in the queue takes about this much memory besides its text.
+const BYTES_PER_ENTRY: usize = 64;
 /// An HTTP client may have no stream open at all, so only this many notifications wait for it.
 const MOST_WAITING_NOTIFICATIONS: usize = 256;
 
@@ -36,6 +42,8 @@ pub struct Queued {
 struct Queue {
     messages: VecDeque<Queued>,
     bytes: usize,
+    /// The part of `bytes` that is our own requests.
+    request_bytes: usize,
     is_closed: bool,
     has_written: bool,
     /// This is set for as long as [`Outbox::write_to`] runs.
@@ -49,7 +57,7 @@ impl Outbox {
 
     /// Sends a message that the peer can do without, such as progress.
     pub fn send_unless_congested(&self, message: JsonBuf) {
-        if !self.is_congested() {
+        if !self.is_full_of_replies() {
             self.send(message);
         }
     }
@@ -66,7 +74,8 @@ impl Outbox {
         if queue.is_closed {
             return;
         }
-        queue.bytes += queued.message.byte_len();
+        queue.bytes += queued.size();
+        queue.request_bytes += queued.request_id.map_or(0, |_| queued.size());
         queue.messages.push_back(queued);
         // A pipe nearly always takes the line at once, and then the task that writes need not be woken.
         let is_next = queue.messages.len() == 1 && queue.writer.as_ref().is_some_and(LineWriter::is_idle);
@@ -82,7 +91,7 @@ impl Outbox {
         let mut queue = lock(&self.queue);
         let position = queue.messages.iter().position(|queued| queued.request_id == Some(request_id));
         let Some(withdrawn) = position.and_then(|position| queue.messages.remove(position)) else { return false };
-        queue.bytes -= withdrawn.message.byte_len();
+        self.note_removal(&mut queue, &withdrawn);
         true
     }
 
@@ -109,13 +118,30 @@ impl Outbox {
         lock(&self.queue).has_written
     }
 
-    pub fn is_congested(&self) -> bool {
-        lock(&self.queue).bytes > CONGESTED_BYTES
+    pub fn waiting_bytes(&self) -> usize {
+        lock(&self.queue).bytes
     }
 
-    /// Waits until the peer has caught up.
+    /// Returns whether the peer leaves the replies and notifications for it unread.
+    pub fn is_full_of_replies(&self) -> bool {
+        let queue = lock(&self.queue);
+        queue.bytes - queue.request_bytes > MOST_UNSOLICITED_BYTES
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.waiting_bytes() <= SHORT_QUEUE_BYTES
+    }
+
+    /// Waits until the peer is keeping up.
     pub async fn wait_for_room(&self) {
-        while self.is_congested() {
+        while self.waiting_bytes() > CONGESTED_BYTES {
+            self.drained.notified().await;
+        }
+    }
+
+    /// Waits until the peer has all but caught up.
+    pub async fn wait_until_short(&self) {
+        while !self.is_short() {
             self.drained.notified().await;
         }
     }
@@ -163,12 +189,23 @@ impl Outbox {
 
     fn pop(&self, queue: &mut Queue) -> Option<Queued> {
         let next = queue.messages.pop_front()?;
-        if queue.bytes > CONGESTED_BYTES {
-            self.drained.notify_waiters();
-        }
-        queue.bytes -= next.message.byte_len();
+        self.note_removal(queue, &next);
         queue.has_written = true;
         Some(next)
+    }
+
+    fn note_removal(&self, queue: &mut Queue, removed: &Queued) {
+        if queue.bytes > SHORT_QUEUE_BYTES {
+            self.drained.notify_waiters();
+        }
+        queue.bytes -= removed.size();
+        queue.request_bytes -= removed.request_id.map_or(0, |_| removed.size());
+    }
+}
+
+impl Queued {
+    fn size(&self) -> usize {
+        self.message.byte_len() + BYTES_PER_ENTRY
     }
 }
 

@@ -112,6 +112,16 @@ impl<Failure> Peer<Failure> {
         }
     }
 
+    /// Returns the id of the request that waits for a reply, if there is exactly one.
+    pub fn only_waiting(&self) -> Option<u64> {
+        let pending = lock(&self.pending);
+        pending.waiting.keys().next().copied().filter(|_| pending.waiting.len() == 1)
+    }
+
+    pub fn is_waiting_for(&self, id: u64) -> bool {
+        lock(&self.pending).waiting.contains_key(&id)
+    }
+
     /// Fails every request, now and from now on.
     pub fn disconnect(&self) {
         let mut pending = lock(&self.pending);

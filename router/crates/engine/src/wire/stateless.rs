@@ -13,6 +13,7 @@ pub const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const LOG_LEVEL_KEY: &str = "io.modelcontextprotocol/logLevel";
 pub const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
+pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 
 /// A request has these members when it is sent again with the answers to an input-required result.

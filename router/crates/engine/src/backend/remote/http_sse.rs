@@ -5,10 +5,11 @@ use std::sync::Arc;
 use reqwest::StatusCode;
 use url::Url;
 
-use super::events::{self, StreamPosition};
+use super::events;
 use super::{HttpTransport, Outgoing, Session};
 use crate::backend::{ServerError, ServerErrorKind};
 use crate::tasks::lock;
+use crate::wire::event_stream::StreamPosition;
 
 impl HttpTransport {
     /// Returns the endpoint to post to. The connection lasts as long as the stream.
@@ -16,8 +17,11 @@ impl HttpTransport {
         let bad_reply = |message| ServerError::new(ServerErrorKind::BadReply, message);
         let mut position = StreamPosition::default();
         let mut stream = self.get_stream(&Session::default(), &position).await?;
-        let first = stream.next_event(&mut position).await.filter(|event| event.name == "endpoint");
-        let endpoint = first.and_then(|event| self.remote.url.join(event.data.trim()).ok());
+        let mut event = stream.next_event(&mut position).await;
+        while event.as_ref().is_some_and(|event| event.name != "endpoint") {
+            event = stream.next_event(&mut position).await;
+        }
+        let endpoint = event.and_then(|event| self.remote.url.join(String::from_utf8_lossy(&event.data).trim()).ok());
         let endpoint = endpoint.ok_or_else(|| bad_reply("Its event stream named no endpoint."))?;
         if endpoint.origin() != self.remote.url.origin() {
             return Err(bad_reply(

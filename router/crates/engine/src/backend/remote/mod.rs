@@ -1,5 +1,6 @@
 //! One run of a server behind a URL. Each message in the connection's outbox becomes an HTTP request.
 
+mod cookies;
 mod events;
 mod http_sse;
 mod request;
@@ -11,9 +12,11 @@ use std::future::pending;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::timeout;
 use tool_guardian_core::json::{self, Json};
+use tool_guardian_core::text;
 
 use super::handshake::Probe;
 use super::managed_server::ManagedServer;
@@ -27,10 +30,22 @@ use crate::wire::RpcError;
 use crate::wire::message::Message;
 use crate::wire::outbox::Queued;
 use crate::wire::peer::{NoReply, own_id};
+use cookies::Cookies;
 use session::Session;
 
 /// Over HTTP even a refusal is an answer, so silence mostly means a slow server.
 const PROBE_PATIENCE: Duration = Duration::from_secs(8);
+/// Some servers never answer the POST of `notifications/initialized`, so the requests after it wait only this long.
+const WAIT_FOR_INITIALIZED: Duration = Duration::from_secs(2);
+/// A stream that was opened only on the chance that the server has the older transport must name its endpoint by then.
+const WAIT_FOR_ENDPOINT: Duration = Duration::from_secs(5);
+/// Nobody waits for a notification or a response to arrive, so these bound them. Past the bound they are dropped.
+const MOST_ONE_WAY_POSTS: usize = 32;
+const MOST_ONE_WAY_BYTES: usize = 32 * 1024 * 1024;
+const LEAST_BYTES_PER_POST: usize = 16 * 1024;
+const WAIT_FOR_ONE_WAY_POST: Duration = Duration::from_secs(30);
+/// Masking takes time, so a larger error is cut.
+const MOST_ERROR_BYTES: usize = 256 * 1024;
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn run(remote: &Remote, run: &Run) -> ServerError {
@@ -45,6 +60,9 @@ pub(super) async fn run(remote: &Remote, run: &Run) -> ServerError {
         connection: run.connection.clone(),
         server: run.server.clone(),
         session: Mutex::default(),
+        cookies: Cookies::default(),
+        one_way_posts: Semaphore::new(MOST_ONE_WAY_POSTS),
+        one_way_bytes: Arc::new(Semaphore::new(MOST_ONE_WAY_BYTES)),
         renewal: tokio::sync::Mutex::default(),
         tasks: Mutex::default(),
         ended_by: watch::Sender::default(),
@@ -69,6 +87,9 @@ struct HttpTransport {
     connection: Arc<Connection>,
     server: Arc<ManagedServer>,
     session: Mutex<Session>,
+    cookies: Cookies,
+    one_way_posts: Semaphore,
+    one_way_bytes: Arc<Semaphore>,
     /// This is held while a lost session is replaced, so that other requests wait for the new one.
     renewal: tokio::sync::Mutex<()>,
     tasks: Mutex<JoinSet<()>>,
@@ -113,15 +134,38 @@ impl HttpTransport {
             let outgoing =
                 Arc::new(Outgoing { request_id, method, body: message.into_string().into(), stateless_headers });
             if must_arrive_first {
-                self.clone().deliver(outgoing).await;
-                self.open_standalone_stream();
+                self.announce_initialized(outgoing).await;
+            } else if let Some(id) = request_id {
+                in_flight.insert(id, self.spawn(self.clone().deliver(outgoing)));
             } else {
-                let task = self.spawn(self.clone().deliver(outgoing));
-                if let Some(id) = request_id {
-                    in_flight.insert(id, task);
-                }
+                self.post_one_way(outgoing);
             }
         }
+    }
+
+    async fn announce_initialized(self: &Arc<Self>, initialized: Arc<Outgoing>) {
+        let (sender, delivered) = oneshot::channel();
+        let transport = self.clone();
+        self.spawn(async move {
+            let session = transport.session();
+            let _ = match session.sse_endpoint.clone() {
+                Some(endpoint) => transport.post_to_sse_endpoint(endpoint, &initialized).await,
+                None => transport.post_in_session(&session, &initialized).await.map(drop),
+            };
+            let _ = sender.send(());
+        });
+        let _ = timeout(WAIT_FOR_INITIALIZED, delivered).await;
+        self.open_standalone_stream();
+    }
+
+    fn post_one_way(self: &Arc<Self>, outgoing: Arc<Outgoing>) {
+        let bytes = outgoing.body.len().clamp(LEAST_BYTES_PER_POST, MOST_ONE_WAY_BYTES / 2);
+        let Ok(room) = self.one_way_bytes.clone().try_acquire_many_owned(bytes as u32) else { return };
+        let transport = self.clone();
+        self.spawn(async move {
+            let _held = (room, transport.one_way_posts.acquire().await);
+            let _ = timeout(WAIT_FOR_ONE_WAY_POST, transport.clone().deliver(outgoing)).await;
+        });
     }
 
     async fn deliver(self: Arc<Self>, outgoing: Arc<Outgoing>) {
@@ -148,7 +192,9 @@ impl HttpTransport {
             Err(error)
                 if error.kind == ServerErrorKind::HttpRefusal && matches!(error.http_status, Some(400 | 404 | 405)) =>
             {
-                let endpoint = self.open_sse_stream().await.map_err(|_| error)?;
+                let Ok(Ok(endpoint)) = timeout(WAIT_FOR_ENDPOINT, self.open_sse_stream()).await else {
+                    return Err(error);
+                };
                 self.post_to_sse_endpoint(endpoint, initialize).await
             }
             posted => posted,
@@ -178,6 +224,14 @@ impl HttpTransport {
 
     /// Masks inside strings only, so that the error stays JSON.
     fn masked_error(&self, RpcError(original): &RpcError) -> RpcError {
+        if original.byte_len() > MOST_ERROR_BYTES {
+            let error = RpcError(original.clone());
+            let start = self.masked(text::prefix(&error.to_string(), MOST_ERROR_BYTES));
+            return RpcError::new(
+                error.code().unwrap_or(RpcError::INTERNAL_ERROR),
+                text::clip(&start, MOST_ERROR_BYTES / 2),
+            );
+        }
         let mut error = original.clone();
         let strings: Vec<_> = original.as_json().all_strings().collect();
         for (literal, _) in strings.into_iter().rev() {

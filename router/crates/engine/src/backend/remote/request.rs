@@ -1,8 +1,8 @@
 //! One HTTP request to a remote server: its headers, its credentials, and the refusals that allow another try.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use tool_guardian_core::json::Object;
 use tool_guardian_core::schema::header_arguments;
@@ -15,6 +15,8 @@ use crate::oauth::Challenge;
 use crate::web;
 use crate::wire::{headers, stateless};
 
+const MOST_REDIRECTS: usize = 5;
+const MOST_BODY_BYTES_SHOWN: usize = 64 * 1024;
 const MOST_WAITS: usize = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -62,7 +64,7 @@ impl HttpTransport {
                 Some(token) => build().bearer_auth(token),
                 None => build(),
             };
-            let response = request.send().await.map_err(|error| self.unreachable(error))?;
+            let response = self.send_following_redirects(request).await.map_err(|error| self.unreachable(error))?;
             let status = response.status();
             let challenge = Challenge::of(response.headers());
             let lacks_scope = challenge.as_ref().is_some_and(Challenge::is_insufficient_scope);
@@ -77,7 +79,7 @@ impl HttpTransport {
                     return Err(self.login_required(status, challenge).await);
                 }
                 StatusCode::TOO_MANY_REQUESTS => {
-                    let wait = retry_after(response.headers()).unwrap_or(Duration::from_secs(1 << waits));
+                    let wait = web::retry_after(response.headers()).unwrap_or(Duration::from_secs(1 << waits));
                     if waits == MOST_WAITS || wait > LONGEST_WAIT {
                         let seconds = wait.as_secs();
                         let message = format!("It limits the rate of requests (HTTP 429); try again in {seconds} s.");
@@ -85,6 +87,27 @@ impl HttpTransport {
                     }
                     waits += 1;
                     tokio::time::sleep(wait).await;
+                }
+                _ => return Ok(response),
+            }
+        }
+    }
+
+    /// Sends one request with the server's cookies. The client itself follows 307 and 308.
+    async fn send_following_redirects(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let mut request = request.build()?;
+        let mut redirects = 0;
+        loop {
+            let next = request.try_clone();
+            self.cookies.add_to(&mut request);
+            let method = request.method().clone();
+            let response = self.client.execute(request).await?;
+            self.cookies.keep_from(&response);
+            match next.zip(web::new_address(&method, &response)) {
+                Some((next, url)) if redirects < MOST_REDIRECTS => {
+                    request = next;
+                    *request.url_mut() = url;
+                    redirects += 1;
                 }
                 _ => return Ok(response),
             }
@@ -121,10 +144,11 @@ impl HttpTransport {
 
     /// Makes the error for a status other than success. Only a 4xx says that nothing ran.
     pub(super) fn http_error(&self, status: StatusCode, body: &[u8]) -> ServerError {
-        let said = text::one_line(&self.masked(&String::from_utf8_lossy(body)));
+        let said =
+            text::one_line(&self.masked(&String::from_utf8_lossy(&body[..body.len().min(MOST_BODY_BYTES_SHOWN)])));
         let is_html = said.starts_with('<');
         let detail = if status.is_redirection() {
-            r#". A redirect is followed only within its origin and with its method; put the new address in "url""#
+            r#". A redirect is followed only within its origin, and if it says that nothing ran; put the new address in "url""#
                 .to_owned()
         } else if said.is_empty() || is_html {
             String::new()
@@ -139,13 +163,4 @@ impl HttpTransport {
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = header(headers, RETRY_AFTER.as_str())?.trim();
-    let at_date = || {
-        let date = SystemTime::from(chrono::DateTime::parse_from_rfc2822(value).ok()?);
-        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-    };
-    value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(at_date)
 }

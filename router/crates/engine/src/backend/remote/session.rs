@@ -21,6 +21,8 @@ const TRANSPORT_CODES: [i32; 3] = [-32000, -32001, RpcError::INVALID_REQUEST];
 
 #[derive(Clone, Default)]
 pub(super) struct Session {
+    /// This counts the sessions of the connection. The id cannot tell them apart, since a server may change it.
+    pub(super) number: u64,
     pub(super) id: Option<String>,
     pub(super) revision: Option<String>,
     /// The request that opened the session, which can open the next one too.
@@ -73,7 +75,9 @@ impl HttpTransport {
     /// Opens a session in place of `lost`, unless another request has done so.
     pub(super) async fn renew_session(self: &Arc<Self>, lost: &Session) -> Result<(), ServerError> {
         let _renewing = self.renewal.lock().await;
-        let Some(initialize) = lost.initialize.as_ref().filter(|_| self.session().id == lost.id) else { return Ok(()) };
+        let Some(initialize) = lost.initialize.as_ref().filter(|_| self.session().number == lost.number) else {
+            return Ok(());
+        };
         let opened = self.post_in_session(&Session::default(), initialize).await.map_err(not_renewed)?;
         if !matches!(opened, Posted::Answered(Ok(_))) {
             let error = not_renewed(ServerError::new(ServerErrorKind::SessionLost, "It refused initialize."));
@@ -86,13 +90,12 @@ impl HttpTransport {
             body: message::notification("notifications/initialized", Json::EMPTY_OBJECT).into_string().into(),
             stateless_headers: Vec::new(),
         });
-        self.post_in_session(&self.session(), &initialized).await.map_err(not_renewed)?;
-        self.open_standalone_stream();
+        self.announce_initialized(initialized).await;
         // To the server this is a new client, so it must be told everything again.
         lock(&self.connection.activity).log_level = None;
         self.connection.upkeep.send_modify(|upkeep| {
             upkeep.restarted_at = Some(Instant::now());
-            upkeep.listings_wanted += 1;
+            upkeep.want_listing();
             upkeep.subscriptions_wanted += 1;
         });
         Ok(())

@@ -8,11 +8,12 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tool_guardian_core::json::Json;
 
-use super::events::{self, EventStream, StreamPosition};
+use super::events::{self, EventStream};
 use super::request::header;
 use super::{HttpTransport, Outgoing, Session};
 use crate::backend::{ServerError, ServerErrorKind};
 use crate::tasks::lock;
+use crate::wire::event_stream::StreamPosition;
 use crate::wire::message::{Incoming, Message};
 use crate::wire::peer::own_id;
 use crate::wire::{Outcome, RpcError, headers};
@@ -87,10 +88,7 @@ impl HttpTransport {
             return self.judge_refusal(self.read_refusal(response, outgoing).await, session, outgoing).await;
         }
         let is_initialize = outgoing.method == "initialize";
-        if is_initialize {
-            let id = header(response.headers(), headers::SESSION).map(str::to_owned);
-            *lock(&self.session) = Session { id, initialize: Some(outgoing.clone()), ..Session::default() };
-        }
+        self.note_session_id(header(response.headers(), headers::SESSION), session, outgoing);
         let Some(id) = outgoing.request_id else { return Ok(Posted::Done) };
         let posted = self.read_reply(response, id, outgoing).await?;
         if is_initialize && let Posted::Answered(Ok(result)) = &posted {
@@ -100,17 +98,45 @@ impl HttpTransport {
         Ok(posted)
     }
 
+    /// A server may give the id, or a new one, with any response.
+    fn note_session_id(&self, id: Option<&str>, posted_in: &Session, outgoing: &Arc<Outgoing>) {
+        let id = id.map(str::to_owned).filter(|id| !id.is_empty());
+        let mut session = lock(&self.session);
+        if outgoing.method == "initialize" {
+            *session =
+                Session { number: session.number + 1, id, initialize: Some(outgoing.clone()), ..Session::default() };
+        } else if id.is_some()
+            && id != posted_in.id
+            && session.number == posted_in.number
+            && session.initialize.is_some()
+        {
+            session.id = id;
+        }
+    }
+
     async fn read_reply(&self, response: Response, id: u64, outgoing: &Outgoing) -> Result<Posted, ServerError> {
-        let bad_reply = |message| ServerError::after_sending(ServerErrorKind::BadReply, message);
-        if response.status() == StatusCode::ACCEPTED {
-            // An older server may answer on the standalone stream. Revision 2026-07-28 has none.
-            return if outgoing.is_stateless() { Err(bad_reply("It gave no reply.")) } else { Ok(Posted::Done) };
+        // After a 202, an older server may answer on the standalone stream. Revision 2026-07-28 has none.
+        let may_answer_elsewhere = response.status() == StatusCode::ACCEPTED && !outgoing.is_stateless();
+        let posted = if events::is_event_stream(&response) {
+            self.follow_stream(response, id, outgoing).await
+        } else {
+            self.read_body(response, id).await
+        };
+        if may_answer_elsewhere { posted.or(Ok(Posted::Done)) } else { posted }
+    }
+
+    async fn read_body(&self, response: Response, id: u64) -> Result<Posted, ServerError> {
+        let is_anothers =
+            |named: Json| own_id(named).is_some_and(|other| other != id && self.connection.peer.is_waiting_for(other));
+        match events::parse_body(events::whole_body(response).await?).await {
+            // The body answers this POST, even if the server has got the id wrong.
+            Incoming::One(Message::Response { id: named, outcome }) if !is_anothers(named.as_json()) => {
+                Ok(Posted::Answered(outcome))
+            }
+            incoming => self.take_reply(incoming, id).ok_or_else(|| {
+                ServerError::after_sending(ServerErrorKind::BadReply, "Its reply is no answer in MCP; check the url.")
+            }),
         }
-        if events::is_event_stream(&response) {
-            return self.follow_stream(response, id, outgoing).await;
-        }
-        let incoming = events::parse_body(events::whole_body(response).await?).await;
-        self.take_reply(incoming, id).ok_or_else(|| bad_reply("Its reply is no answer in MCP; check the url."))
     }
 
     pub(super) async fn read_refusal(&self, response: Response, outgoing: &Outgoing) -> Refusal {
@@ -181,6 +207,7 @@ impl HttpTransport {
                     if let Some(posted) = self.take_reply(incoming, id) {
                         return Ok(posted);
                     }
+                    self.connection.clients.wait_for_room(false).await;
                 }
             }
             fruitless = if position.last_event_id == id_before { fruitless + 1 } else { 0 };
@@ -230,8 +257,8 @@ impl HttpTransport {
         let mut position = StreamPosition::default();
         let mut pause = USUAL_RETRY;
         let mut has_opened = false;
-        while self.session().id == session.id {
-            match self.get_stream(&session, &position).await {
+        while self.session().number == session.number {
+            match self.get_stream(&self.session(), &position).await {
                 Ok(stream) => {
                     has_opened = true;
                     if self.receive_all(stream, &mut position).await > 0 {
@@ -256,10 +283,11 @@ impl HttpTransport {
         let mut count = 0;
         while let Some(incoming) = stream.next_message(position).await {
             count += 1;
+            let is_response = incoming.is_response();
             for message in incoming {
                 self.receive(message, None);
             }
-            self.connection.clients.wait_for_room().await;
+            self.connection.clients.wait_for_room(is_response).await;
         }
         count
     }

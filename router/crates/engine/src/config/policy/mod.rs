@@ -30,6 +30,7 @@ pub(super) struct PolicyBlocks {
     pub(super) policy: Policy,
     pub(super) audit: Option<AuditTarget>,
     pub(super) approvals: Option<PathBuf>,
+    pub(super) are_any_given: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -80,6 +81,7 @@ fn all_blocks(
         policy,
         audit: audit(document, environment, notes)?,
         approvals: tools.require_approval.0.then(|| environment.approvals_file(&document.path)),
+        are_any_given: document.policy.values().any(|block| block.as_object().is_some_and(|rules| !rules.is_empty())),
     })
 }
 

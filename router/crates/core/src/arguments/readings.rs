@@ -1,0 +1,167 @@
+//! Says what a single wrong value may have been meant as.
+
+use serde_json::Value;
+
+use super::edit::Change;
+use super::lenient;
+use crate::json::{self, Json, JsonBuf};
+use crate::schema::{View, keys};
+use crate::validation::{Blank, Node, is_blank, is_whole, type_names};
+
+/// Under these keys, text with a space is a command line and not one word of it.
+const COMMAND_KEYS: [&str; 5] = ["args", "arguments", "argv", "cmd", "command"];
+/// Clients add one of these to a tool without arguments, because some providers refuse an empty schema.
+const DUMMY_WORDS: [&str; 11] = [
+    "dummy",
+    "empty",
+    "ignore",
+    "ignored",
+    "noargs",
+    "none",
+    "noop",
+    "noparams",
+    "placeholder",
+    "randomstring",
+    "unused",
+];
+
+pub(super) enum Meaning {
+    One(Change),
+    Several(Doubt),
+    Unknown,
+}
+
+/// The ways in which a value can have more than one reading.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Doubt {
+    RowOrColumn,
+    OneItemOrSeveral,
+    ValueOrNothing,
+    SeveralChoices,
+    SeveralForms,
+}
+
+pub(super) fn for_types(node: &Node, types: &Value) -> Meaning {
+    let mut meanings = type_names(types).map(|name| as_type(node, name)).filter(|one| !matches!(one, Meaning::Unknown));
+    let first = meanings.next().unwrap_or(Meaning::Unknown);
+    let agrees = |other: Meaning| matches!((&first, other), (Meaning::One(a), Meaning::One(b)) if *a == b);
+    if meanings.all(agrees) { first } else { Meaning::Several(Doubt::SeveralForms) }
+}
+
+/// Finds `2` for `"2"` and the reverse, and a choice in another letter case.
+pub(super) fn for_choices(given: Json, choices: &[Value]) -> Meaning {
+    let text = given.string_or_text().to_lowercase();
+    let number = parse_number(text.trim()).and_then(|number| number.as_str().parse::<f64>().ok());
+    let is_scalar = !(given.is_null() || given.is_object() || given.is_array());
+    let mut matching = choices.iter().filter(|choice| match choice {
+        Value::String(choice) => is_scalar && choice.to_lowercase() == text,
+        Value::Number(choice) => number.is_some() && choice.as_f64() == number,
+        Value::Bool(choice) => text.trim() == if *choice { "true" } else { "false" },
+        _ => false,
+    });
+    let Some(first) = matching.next() else { return Meaning::Unknown };
+    if matching.any(|other| other != first) {
+        return Meaning::Several(Doubt::SeveralChoices);
+    }
+    // The digits are the model's, which a float may not hold.
+    let as_written = parse_number(text.trim()).filter(|_| first.is_number()).map(Json::to_buf);
+    Meaning::One(Change::Replace(as_written.unwrap_or_else(|| first.clone().into())))
+}
+
+/// Decides on null, or on `""`, `"null"` or `"None"`, where the schema refuses it. It is left out only if it cannot be
+/// a value, and only null is left out where a default would then run.
+pub(super) fn for_blank(given: Json, blank: &Blank, view: &View) -> Meaning {
+    let forms: Vec<_> = [view.clone()].into_iter().chain(view.alternatives()).collect();
+    let mut choices: Vec<Value> = Vec::new();
+    for choice in forms.iter().flat_map(View::every_list_of_choices).flatten().filter_map(Value::as_str) {
+        if ["none", "null"].iter().any(|word| choice.eq_ignore_ascii_case(word)) {
+            choices.push(choice.into());
+        }
+    }
+    let text = given.string();
+    let as_choice = for_choices(given, &choices);
+    let may_be_choice = !choices.is_empty() && text.as_deref() != Some("");
+    let default = view.get("default");
+    let mut types = forms.iter().flat_map(View::types).filter(|name| *name != "null").peekable();
+    let cannot_be_a_value =
+        types.peek().is_some() && types.all(|name| matches!(name, "integer" | "number" | "boolean"));
+    let leave_out = |is_safe: bool| match is_safe {
+        _ if blank.is_required => Meaning::Unknown,
+        true => Meaning::One(Change::Remove),
+        false => Meaning::Several(Doubt::ValueOrNothing),
+    };
+    match text.as_deref() {
+        _ if may_be_choice && !blank.allows_null && matches!(as_choice, Meaning::One(_)) => as_choice,
+        _ if may_be_choice && blank.allows_null => Meaning::Several(Doubt::ValueOrNothing),
+        _ if may_be_choice => leave_out(false),
+        Some("null" | "None") if blank.allows_null => Meaning::One(Change::Replace(Json::NULL.to_buf())),
+        None | Some("null") => leave_out(true),
+        Some(_) => leave_out(cannot_be_a_value && default.map_or(!blank.allows_null, Value::is_null)),
+    }
+}
+
+/// Returns whether a member only fills the arguments of a tool that takes none. Any other may be meant to limit what
+/// the tool does.
+pub(super) fn is_dummy(member: &Node) -> bool {
+    let is_dummy_word = |text: &str| {
+        let plain = keys::without_style(text);
+        let word = plain.trim_start_matches('_');
+        word.is_empty() || DUMMY_WORDS.contains(&word) || word.starts_with("dummy") || word.ends_with("placeholder")
+    };
+    is_dummy_word(&member.key)
+        || super::unwrap::REMARK_KEYS.contains(&&*member.key)
+        || matches!(member.json.as_str(), "null" | "{}" | r#""""# | r#""dummy""#)
+        || member.key == "type" && member.json.as_str() == r#""object""#
+        || member.key == "required" && member.json.as_str() == "[]"
+}
+
+fn as_type(node: &Node, wanted: &str) -> Meaning {
+    let given = node.json;
+    let string = given.string();
+    let converted = match (wanted, string.as_deref().map(str::trim)) {
+        ("string", None) if given.is_number() => Some(json::quote(given.as_str())),
+        ("number", Some(text)) => parse_number(text).map(Json::to_buf),
+        ("integer", Some(text)) => {
+            parse_number(text).filter(|number| number.as_str().parse().is_ok_and(is_whole)).map(Json::to_buf)
+        }
+        ("boolean", Some(text)) => {
+            let word = ["true", "false"].into_iter().find(|word| text.eq_ignore_ascii_case(word));
+            word.map(|word| Json::literal(word).to_buf())
+        }
+        ("object", Some(text)) if text.starts_with('{') => lenient::parse(text),
+        // Text that starts like a list and does not parse may be cut off, so it is not wrapped as a lone item.
+        ("array", Some(text)) if text.starts_with('[') => lenient::parse(text),
+        ("array", _) => return as_lone_item(node),
+        _ => None,
+    };
+    converted.map_or(Meaning::Unknown, |value| Meaning::One(Change::Replace(value)))
+}
+
+fn as_lone_item(node: &Node) -> Meaning {
+    if is_blank(node.json) {
+        return Meaning::Unknown;
+    }
+    if node.is_one_of_several_items {
+        return Meaning::Several(Doubt::RowOrColumn);
+    }
+    let may_be_a_list = match node.json.string() {
+        Some(text) if text.trim_start().starts_with('{') && lenient::parse(&text).is_some() => false,
+        Some(text) => {
+            let text = text.trim();
+            text.contains([',', ';', '\n'])
+                || text.contains(" -")
+                || text.contains(' ') && COMMAND_KEYS.contains(&&*node.key)
+        }
+        // PHP and Lua write a list as an object with numbers for keys, and an empty list as an empty object.
+        None => node.json.is_object() && node.json.entries().all(|(key, _)| key.parse::<usize>().is_ok()),
+    };
+    if may_be_a_list {
+        Meaning::Several(Doubt::OneItemOrSeveral)
+    } else {
+        Meaning::One(Change::Replace(JsonBuf::array([node.json])))
+    }
+}
+
+fn parse_number(text: &str) -> Option<Json<'_>> {
+    Json::parse(text).filter(|value| value.is_number())
+}
