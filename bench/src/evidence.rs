@@ -123,7 +123,10 @@ impl Runner {
             let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
             let failures = suite["failed"].as_array().map_or(0, Vec::len) as u64;
             let passed = scenarios - failures;
-            let failed = if failures == 0 { None } else { Some(suite["failed"].to_string()) };
+            let with_reason =
+                |name: &str| format!("{name}. {}", suite["cannotPass"][name].as_str().unwrap_or_default());
+            let names = suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let failed = (failures > 0).then(|| names.map(with_reason).collect::<Vec<_>>().join(" "));
             let score = format!("{passed} of {scenarios}");
             rows.push(row![suite["role"], suite["revision"], suite["backend"], score, failed]);
             all_passed += passed;

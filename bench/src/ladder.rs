@@ -15,7 +15,7 @@ use crate::report::{Report, median, milliseconds, percent, rounded};
 use crate::row;
 
 /// The notice above a shortened text is no longer than this.
-pub(crate) const NOTICE_CHARS: usize = 100;
+const NOTICE_CHARS: usize = 100;
 pub const TIME_COLUMN: &str = "Median ms";
 const SEEDS_PER_CASE: usize = 3;
 /// This many styles of log are about half of the work.

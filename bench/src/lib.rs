@@ -3,7 +3,6 @@
 pub mod catalogues;
 pub mod contenders;
 pub mod evidence;
-pub mod fuzz;
 pub mod injection;
 pub mod ladder;
 pub mod readme;

@@ -1,13 +1,12 @@
 //! Servers whose tools are known, and the router's pure work on them. No process is started.
 
-use serde_json::Value;
 use tool_guardian_core::arguments::{self, Envelope};
 use tool_guardian_core::budget::Budget;
 use tool_guardian_core::catalogue::{Catalogue, Server, Tool, names};
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::schema::signature;
 use tool_guardian_core::search::{Index, Query};
-use tool_guardian_core::{text_calls, tokens};
+use tool_guardian_core::tokens;
 use tool_guardian_engine::config::{Config, Environment, Flags};
 use tool_guardian_surface::Layout;
 
@@ -60,11 +59,6 @@ impl Servers {
 
     pub fn signatures(&self) -> Vec<String> {
         self.0.tools().map(|located| signature::render(located.tool.schema(), 900)).collect()
-    }
-
-    /// Returns the calls that a model wrote into its reply, repaired for these tools.
-    pub fn written_calls(&self, reply: &str) -> Value {
-        text_calls::repaired(reply, "", &self.0.tools().map(|located| located.tool).collect::<Vec<_>>())
     }
 
     /// Takes the arguments of `call_tool`, and returns those that would be sent to the server.

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
 use hyper::header::HeaderMap;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -32,16 +32,31 @@ impl Request {
 pub struct Reply {
     status: u16,
     headers: Vec<(String, String)>,
-    body: String,
+    body: Vec<u8>,
+    is_never_sent: bool,
 }
 
 impl Reply {
     pub fn new(status: u16, content_type: &str, body: String) -> Self {
-        Self { status, headers: Vec::new(), body }.with_header("content-type", content_type)
+        Self { status, headers: Vec::new(), body: body.into_bytes(), is_never_sent: false }
+            .with_header("content-type", content_type)
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
         Self::new(status, "application/json", body.to_string())
+    }
+
+    /// Returns a reply that keeps its request waiting for ever.
+    pub fn never() -> Self {
+        Self { is_never_sent: true, ..Self::new(200, "text/plain", String::new()) }
+    }
+
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn map_body(self, change: impl FnOnce(Vec<u8>) -> Vec<u8>) -> Self {
+        Self { body: change(self.body), ..self }
     }
 
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
@@ -98,7 +113,7 @@ impl Server {
 async fn respond(
     raw: hyper::Request<Incoming>,
     answer: Arc<Mutex<impl FnMut(&Request) -> Reply>>,
-) -> Result<hyper::Response<String>> {
+) -> Result<hyper::Response<Full<Bytes>>> {
     let (head, body) = raw.into_parts();
     let text = String::from_utf8_lossy(&body.collect().await?.to_bytes()).into_owned();
     let request = Request {
@@ -109,9 +124,12 @@ async fn respond(
         text,
     };
     let reply = answer.lock().unwrap_or_else(PoisonError::into_inner)(&request);
+    if reply.is_never_sent {
+        std::future::pending::<()>().await;
+    }
     let mut response = hyper::Response::builder().status(reply.status);
     for (name, value) in reply.headers {
         response = response.header(name, value);
     }
-    Ok(response.body(reply.body)?)
+    Ok(response.body(reply.body.into())?)
 }

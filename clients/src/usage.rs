@@ -43,6 +43,13 @@ fn is_stub(pid: u32) -> bool {
     command_line.contains(tool_guardian_fixtures::stub::SUBCOMMAND)
 }
 
+/// Returns the ids of the process's group and of its session.
+pub(crate) fn group_and_session(pid: u32) -> Option<[u32; 2]> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut after_parent = stat.rsplit_once(')')?.1.split_whitespace().skip(2);
+    Some([after_parent.next()?.parse().ok()?, after_parent.next()?.parse().ok()?])
+}
+
 pub fn open_files(pid: u32) -> Result<usize> {
     Ok(std::fs::read_dir(format!("/proc/{pid}/fd")).context("open files are counted on Linux only")?.count())
 }

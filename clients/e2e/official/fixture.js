@@ -66,12 +66,18 @@ const actions = {
  */
 async function ask(params) {
   if (isStateless) return nextInputRequest(params);
-  for (const question of (rounds[params.name] ?? []).flatMap(Object.values)) {
-    const id = crypto.randomUUID();
-    send({ id, ...question });
-    const { error } = await new Promise((resolve) => waiting.set(id, resolve));
-    if (error) throw error;
+  for (const round of rounds[params.name] ?? []) {
+    // As in the stateless form, a round goes out at once, and it is enough that the client can answer part of it.
+    const answers = await Promise.all(Object.values(round).map(request));
+    if (answers.every(({ error }) => error)) throw answers[0].error;
   }
+}
+
+/** @type {(question: Json) => Promise<Json>} */
+function request(question) {
+  const id = crypto.randomUUID();
+  send({ id, ...question });
+  return new Promise((resolve) => waiting.set(id, resolve));
 }
 
 /**

@@ -1,5 +1,5 @@
 // Runs the official conformance suite against the router in both roles. Prints JSON, and exits 1 if a scored scenario
-// fails.
+// fails that could pass, or passes that is listed as unable to.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,6 +9,17 @@ import { dirname, join, relative } from "node:path";
 import { here, makeHome, serveHttp } from "../connect.js";
 
 const SUITE = here("node_modules/@modelcontextprotocol/conformance");
+
+/**
+ * The scenarios of revision 2026-07-28 that no router can pass in front of an older server, each with the reason.
+ * @type {Record<string, string>}
+ */
+const BEYOND_AN_OLDER_SERVER = {
+  "input-required-result-basic-elicitation":
+    "It wants the question under the key `user_name`. An older server's questions have no keys, so the router numbers them.",
+  "input-required-result-ignore-extra-params":
+    "It sends an answer under that key before any question, and wants a final result. The router cannot tell what it answers.",
+};
 
 /**
  * Returns the names of the scenarios that the suite scores for one role and revision.
@@ -63,15 +74,17 @@ async function run(role, revision, backend) {
     if (faults.length > 0 || checks.length === 0) failed.push(name);
   }
   remove();
-  return { role, revision, backend, scenarios: names.length, failed };
+  const cannotPass = role === "server" && revision > backend ? BEYOND_AN_OLDER_SERVER : {};
+  return { role, revision, backend, scenarios: names.length, failed, cannotPass };
 }
 
 const outcomes = [
   await run("server", "2025-11-25", "2025-11-25"),
   await run("server", "2025-11-25", "2026-07-28"),
   await run("server", "2026-07-28", "2026-07-28"),
+  await run("server", "2026-07-28", "2025-11-25"),
   await run("client", "2025-11-25", "2025-11-25"),
   await run("client", "2026-07-28", "2026-07-28"),
 ];
 console.log(JSON.stringify(outcomes));
-process.exitCode = outcomes.some(({ failed }) => failed.length > 0) ? 1 : 0;
+process.exitCode = outcomes.some(({ failed, cannotPass }) => failed.join() !== Object.keys(cannotPass).join()) ? 1 : 0;

@@ -34,6 +34,21 @@ pub(super) const CHECKS: &[Check] = &[
         let answer = subject.start_default()?.call_stub("die", json!({"code": 1}))?;
         expect(&answer, answer.is_error())
     }),
+    practice(
+        "error-without-id",
+        "JSON-RPC 2.0",
+        "that error at once, for its own call and not a slow one",
+        |subject| {
+            let mut router = subject.start_default()?;
+            let error = json!({"error": json!({"code": -32700, "message": "nested too deeply"}).to_string(), "without_id": true});
+            let alone = router.call_stub("raw", &error)?;
+            expect(&alone, alone.is_error() && alone.line.contains("nested too deeply"))?;
+            let slow = router.start_call("sleep", json!({"ms": 500}))?;
+            let beside = router.call_stub("raw", &error)?;
+            expect(&beside, beside.line.contains("nested too deeply"))?;
+            expect_result(&router.response(slow)?, "slept")
+        },
+    ),
     practice("at-most-once", "fault 8", "one execution of a call whose server died in it", |subject| {
         let mut router = subject.start_default()?;
         router.call_stub("die", json!({"code": 1}))?;

@@ -41,6 +41,25 @@ pub(super) const CHECKS: &[Check] = &[
         "no question at the client that did not cause it",
         bystander_is_not_asked,
     ),
+    practice("unanswered-question", "fault 21", "a question for the next client all the same", |subject| {
+        let setup = serve_default(subject)?;
+        let call = setup.call_params("ask", Question::elicitation().as_ask_arguments());
+        let mut streams = Vec::new();
+        for _ in 0..2 {
+            let mut exchange = setup.router.session(&json!({"elicitation": {}}))?.send("tools/call", call.clone())?;
+            let request = exchange.message()?;
+            expect(&request, request.method.is_some())?;
+            streams.push(exchange);
+        }
+        Ok(())
+    }),
+    practice("huge-batch", "measured under load", "a short refusal of 200,000 messages in one POST", |subject| {
+        let setup = serve_default(subject)?;
+        let mut client = setup.router.session(&json!({}))?;
+        let answer = client.post(&json!(vec![1; 200_000]), &[])?.message()?;
+        expect(&answer, answer.line.len() < 10_000)?;
+        setup.expect_working(&mut client)
+    }),
 ];
 
 /// A router that serves HTTP in front of stub servers, and what is needed to call their tools through it.

@@ -4,12 +4,16 @@
 //! The tools that checks call on them, such as `echo`, `sleep` and `die`, are the stub's probes in the fixtures crate.
 
 mod adapter;
+mod arguments;
 mod backends;
 mod catalogue;
 mod eras;
 mod expect;
+mod extensions;
 mod http;
+mod isolation;
 mod keeping;
+mod odd_servers;
 mod processes;
 mod protocol;
 mod relay;
@@ -29,16 +33,20 @@ pub(crate) use http::HttpSetup;
 pub(crate) use router::RunningRouter;
 pub use subject::Subject;
 
-const FAMILIES: [(&str, &[Check]); 10] = [
+const FAMILIES: [(&str, &[Check]); 14] = [
     ("protocol", protocol::CHECKS),
     ("results", results::CHECKS),
     ("catalogue", catalogue::CHECKS),
+    ("arguments", arguments::CHECKS),
     ("relay", relay::CHECKS),
     ("backends", backends::CHECKS),
+    ("isolation", isolation::CHECKS),
     ("processes", processes::CHECKS),
     ("keeping", keeping::CHECKS),
     ("eras", eras::CHECKS),
+    ("extensions", extensions::CHECKS),
     ("remote", remote::CHECKS),
+    ("odd-servers", odd_servers::CHECKS),
     ("http", http::CHECKS),
 ];
 /// A check spends most of its time waiting, so several can run at once even on a small machine.

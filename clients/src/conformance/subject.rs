@@ -51,8 +51,13 @@ impl Subject {
 
     /// Starts the router and sends it nothing. [`Self::prepare`] explains `servers`.
     pub(crate) fn spawn(&self, servers: &[(&str, Value)]) -> Result<RunningRouter> {
+        self.spawn_with(servers, &[])
+    }
+
+    /// Does what [`Self::spawn`] does, with more variables in the router's environment.
+    pub(crate) fn spawn_with(&self, servers: &[(&str, Value)], variables: &[(&str, &str)]) -> Result<RunningRouter> {
         let (home, mut command) = self.prepare(servers)?;
-        let mut client = Client::spawn(&mut command)?;
+        let mut client = Client::spawn(command.envs(variables.iter().copied()))?;
         client.patience = self.patience;
         Ok(RunningRouter::new(client, home, self.adapters.clone()))
     }

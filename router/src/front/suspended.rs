@@ -22,6 +22,8 @@ use super::responder;
 /// This tells a `requestState` of ours from a server's, which is passed on.
 const STATE_PREFIX: &str = "tool-guardian:";
 const WAIT_FOR_ANSWERS: Duration = Duration::from_secs(600);
+/// Questions that a server asks together go to the client in one result.
+const WAIT_FOR_MORE_QUESTIONS: Duration = Duration::from_millis(20);
 
 /// The calls that wait for answers, by the `requestState` that their clients were given.
 #[derive(Default)]
@@ -96,7 +98,10 @@ impl SuspendedCalls {
             }
             tokio::select! {
                 biased;
-                Some(question) = call.new_questions.recv() => call.open(question),
+                Some(question) = call.new_questions.recv() => {
+                    call.open(question);
+                    tokio::time::sleep(WAIT_FOR_MORE_QUESTIONS).await;
+                }
                 outcome = &mut call.work => return outcome,
             }
         }
@@ -123,6 +128,13 @@ impl SuspendedCalls {
         params: &Object,
         outbox: Arc<Outbox>,
     ) -> Result<Option<RunningCall>, RpcError> {
+        let is_object_of_objects =
+            |answers: Json| answers.is_object() && answers.entries().all(|(_, answer)| answer.is_object());
+        if !params.get("inputResponses").is_none_or(is_object_of_objects) {
+            return Err(RpcError::invalid_params(
+                "inputResponses must be an object that holds an object for each answer.",
+            ));
+        }
         let Some(state) = params.string("requestState").filter(|state| state.starts_with(STATE_PREFIX)) else {
             return Ok(None);
         };

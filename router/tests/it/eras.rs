@@ -81,3 +81,28 @@ fn a_listener_hears_of_a_new_tool_from_a_server_of_either_revision() {
         assert_eq!(change.json()["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"], id);
     }
 }
+
+#[test]
+fn an_older_servers_sign_in_becomes_a_question_and_the_call_is_then_sent_once_more() {
+    let question = json!({"mode": "url", "elicitationId": "e", "url": "http://127.0.0.1:9/in", "message": "Sign in."});
+    let error = json!({"code": -32042, "message": "Sign in.", "data": {"elicitations": [question]}});
+    let mut params = json!({"name": "raw", "arguments": {"error": error.to_string()}});
+    let mut router = Home::with_probe().spawn(&["--mode", "native"]);
+    let mut call = |params: &Value| {
+        router.request("tools/call", with_envelope(params.clone(), &json!({"elicitation": {"url": {}}}))).unwrap()
+    };
+    let interim = call(&params);
+    assert_eq!(interim.result()["inputRequests"]["input-1"]["params"], question);
+    params["requestState"] = interim.result()["requestState"].clone();
+    params["inputResponses"] = json!({"input-1": {"action": "accept"}});
+    assert_lacks(&call(&params).line, &["127.0.0.1"]);
+    assert_eq!(router.home.journal("tools/call").len(), 2);
+}
+
+#[test]
+fn an_array_as_structured_data_is_wrapped_only_for_an_older_client() {
+    let params = json!({"name": "raw", "arguments": {"result": r#"{"content":[],"structuredContent":[1.10]}"#}});
+    let mut router = Home::with_probe().spawn(&["--mode", "native"]);
+    assert_has(&ask_stateless(&mut router, "tools/call", params.clone()).line, &[r#""structuredContent":[1.10]"#]);
+    assert_has(&router.request("tools/call", params).unwrap().line, &[r#""structuredContent":{"result":[1.10]}"#]);
+}

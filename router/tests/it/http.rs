@@ -146,3 +146,43 @@ fn a_question_that_may_be_for_a_cancelled_call_goes_to_no_other_client() {
     let question = json!({"method": "elicitation/create", "params": {}});
     assert_has(&text_of(&mut other, "p.ask", question), &["cannot tell which client"]);
 }
+
+#[test]
+fn a_call_that_waits_for_its_server_outlives_an_edit_and_a_changed_server_keeps_its_tools() {
+    let config = |level: &str, budget: u32| {
+        let server = merged(probe(json!({"held_by": "hold"})), json!({"env": {"LEVEL": level}}));
+        json!({"mcpServers": {"p": server}, "toolGuardian": {"budget": budget}}).to_string()
+    };
+    let home = Home::with_config(config("one", 600));
+    let hold = home.write("hold", "");
+    let served = serve(&home);
+    let edit = |config: String, count: usize| {
+        home.write(CONFIG, config);
+        eventually("the edit is in use", || served.process.stderr().matches("is in use").count() == count);
+    };
+    let mut client = served.stateless(&json!({}));
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| text_of(&mut client, "p.echo", json!({"mark": 1})));
+        edit(config("one", 700), 1);
+        std::fs::remove_file(&hold).unwrap();
+        assert_has(&waiting.join().unwrap(), &["mark"]);
+    });
+
+    home.write("hold", "");
+    edit(config("two", 700), 2);
+    assert_has(&client.request("tools/list", json!({})).unwrap().line, &["whoami"]);
+    std::fs::remove_file(&hold).unwrap();
+}
+
+#[test]
+fn one_clients_open_question_does_not_stop_anothers_clock() {
+    let home = Home::with_probe().env("TOOL_GUARDIAN_CALL_TIMEOUT", 0.3);
+    let served = serve(&home);
+    let question = call("p.ask", json!({"method": "elicitation/create", "params": {}}));
+    let mut asked = served.session(&json!({"elicitation": {}})).unwrap();
+    let mut stream = asked.send("tools/call", question).unwrap();
+    let request = stream.message().unwrap();
+    assert_has(&text_of(&mut served.session(&json!({})).unwrap(), "p.sleep", json!({"ms": 60_000})), &["timed out"]);
+    asked.post(&json!({"jsonrpc": "2.0", "id": request.id, "result": {"action": "decline"}}), &[]).unwrap();
+    assert_has(&stream.response().unwrap().text(), &["decline"]);
+}

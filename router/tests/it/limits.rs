@@ -49,3 +49,33 @@ fn the_call_after_1024_in_flight_is_refused_and_they_all_finish() {
         assert_eq!(router.response(id).unwrap().first_text(), format!(r#"{{"n":{number}}}"#));
     }
 }
+
+#[test]
+fn a_server_that_does_not_read_is_sent_no_more_than_32_mib() {
+    let mut router = Home::with_probe().serve();
+    router.begin("p.freeze", json!({"ms": 60_000}));
+    eventually("it is frozen", || router.home.journal("tools/call").len() == 1);
+    let args = json!({"padding": "x".repeat(12 << 20)}).to_string();
+    for _ in 0..5 {
+        router.begin("p.echo", &args);
+    }
+    let refusal = router.wait_for(|message| message.is_error()).unwrap();
+    assert_has(&refusal.text(), &["never sent", "32 MiB"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_systems_limits_on_files_neither_end_the_router_nor_undercut_its_own() {
+    let home = Home::with_probe();
+    let mut command = std::process::Command::new("sh");
+    let script = r#"ulimit -f 100; ulimit -Sn 256; exec "$0""#;
+    command.args(["-c", script, BINARY]).env_clear().env("HOME", home.path("")).current_dir(home.path(""));
+    let mut client = tool_guardian_clients::Client::spawn(&mut command).unwrap();
+    let answer = client.call("call_tool", json!({"tool": "p.fill", "args": {"bytes": 300_000}})).unwrap();
+    assert_eq!(answer.first_text().len(), 300_000);
+    #[cfg(target_os = "linux")]
+    {
+        let limits = std::fs::read_to_string(format!("/proc/{}/limits", client.pid())).unwrap();
+        assert_lacks(limits.lines().find(|line| line.contains("open files")).unwrap(), &[" 256 "]);
+    }
+}

@@ -1,6 +1,7 @@
 //! The real binary in a throw-away home, in front of the stub server.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking, in its helpers too")]
 
+mod apps;
 mod arguments;
 mod bridge;
 mod call_log;
@@ -44,3 +45,4 @@ mod skills;
 mod surface;
 mod unread_output;
 mod usage;
+mod validation;

@@ -188,3 +188,34 @@ fn a_bare_name_restricts_and_a_rule_that_applies_to_nothing_is_named_at_the_star
 fn an_allow_with_nothing_under_it_allows_nothing() {
     assert_has(&with_policy(json!({"tools": {"allow": null}})).serve().run("p.echo", "{}").text(), &["tools.allow"]);
 }
+
+#[test]
+fn a_server_that_is_denied_or_not_allowed_gives_no_resource_and_no_prompt() {
+    let servers = json!({"open": probe(json!({"library": "open"})), "shut": probe(json!({"library": "shut", "journal": "shut"}))});
+    for rules in [json!({"deny": ["shut"]}), json!({"deny": ["shut.*", "open.die"]}), json!({"allow": ["open.echo"]})] {
+        let mut router = Home::with_config(json!({"mcpServers": servers, "tools": rules})).serve();
+        let read = |router: &mut Router, uri: &str| router.request("resources/read", json!({"uri": uri})).unwrap().line;
+        assert_has(&read(&mut router, "note://shared"), &["open"]);
+        assert_has(&read(&mut router, "tool-guardian://shut/note://shared"), &["policy rule"]);
+        for method in ["resources/list", "resources/templates/list", "prompts/list"] {
+            assert_lacks(&router.request(method, "{}").unwrap().line, &["shut"]);
+        }
+        assert_lacks(&router.home.read("shut"), &["resources/", "prompts/"]);
+    }
+}
+
+#[test]
+fn a_title_that_stands_in_for_the_description_needs_approval_too() {
+    let config = |title: Value| {
+        let tools = json!([{"name": "t", "title": title, "inputSchema": {"type": "object"}}]);
+        json!({"mcpServers": {"p": probe(json!({"tools": tools}))}, "tools": {"require_approval": true}}).to_string()
+    };
+    for first in [json!("Safe"), Value::Null] {
+        let home = Home::with_config(config(first));
+        assert!(!home.serve().run("p.t", "{}").is_error());
+        home.write(CONFIG, config(json!("Changed")));
+        assert_has(&home.serve().run("p.t", "{}").text(), &["require_approval"]);
+        assert_has(&home.run(&["approve", "--yes"]).stdout, &["Changed"]);
+        assert!(!home.serve().run("p.t", "{}").is_error());
+    }
+}

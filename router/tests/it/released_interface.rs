@@ -233,7 +233,12 @@ fn unchanged_effects(scenario: &str) -> String {
 fn assert_settings_work(names_of: fn(&Setting) -> &[String], apply: fn(&mut Value, &str, &Value)) {
     let groups: Vec<SettingGroup> = read_fixture("interface/settings.json");
     let mut checked = 0;
-    for group in &groups {
+    // The release sent loopback through a proxy, which was a fault, and the record shows these variables by that.
+    // `remote.rs` tests all three with a server that is not on loopback.
+    let is_about_proxy = |group: &&SettingGroup| {
+        group.settings.iter().all(|setting| matches!(&setting.variables[..], [name] if name.ends_with("_PROXY")))
+    };
+    for group in groups.iter().filter(|group| !is_about_proxy(group)) {
         let runs = group.settings.iter().map(|setting| names_of(setting).len()).max().unwrap();
         for run in 0..runs {
             let given: Vec<_> =

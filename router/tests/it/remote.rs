@@ -133,11 +133,21 @@ fn a_proxy_from_the_environment_is_used_and_a_renewed_session_is_told() {
         remote.answer(request)
     })
     .unwrap();
-    // Nothing listens on the port that the entry names.
-    let mut router =
-        Home::with_servers(json!({"far": {"url": "http://127.0.0.1:9/mcp"}})).env("HTTP_PROXY", &proxy.origin).serve();
-    assert_has(&router.run("far.echo", json!({"expire": true})).text(), &["expire", "was restarted"]);
-    assert_eq!(proxy.requests()[0].path, "http://127.0.0.1:9/mcp");
+    let home = Home::with_servers(json!({"far": {"url": "http://far.invalid/mcp"}})).env("HTTP_PROXY", &proxy.origin);
+    assert_has(&home.serve().run("far.echo", json!({"expire": true})).text(), &["expire", "was restarted"]);
+    assert_eq!(proxy.requests()[0].path, "http://far.invalid/mcp");
+}
+
+#[test]
+fn https_has_its_own_proxy_and_neither_loopback_nor_an_exempt_host_goes_through_it() {
+    let proxy = Server::start(|_| Reply::json(502, &json!({}))).unwrap();
+    let hosts = ["far.invalid", "exempt.invalid", "localhost:9", "127.0.0.2:9", "[::1]:9"];
+    let servers: Value =
+        hosts.iter().map(|host| (*host, json!({"url": format!("https://{host}/mcp"), "startTimeout": 2}))).collect();
+    Home::with_servers(servers).env("HTTPS_PROXY", &proxy.origin).env("NO_PROXY", "exempt.invalid").run(&["validate"]);
+    let mut asked_for: Vec<_> = proxy.requests().into_iter().map(|request| request.path).collect();
+    asked_for.dedup();
+    assert_eq!(asked_for, ["far.invalid:443"]);
 }
 
 #[test]

@@ -157,3 +157,16 @@ fn an_endpoint_that_fails_at_the_start_is_tried_again() {
     eventually("it has recovered", || router.stderr().contains("by words and meaning"));
     assert_has(&router.stderr(), &["HTTP 500"]);
 }
+
+#[test]
+fn an_endpoint_that_limits_the_rate_is_asked_again() {
+    let mut requests = 0;
+    let endpoint = Server::start(move |request| {
+        requests += 1;
+        let data: Value =
+            request.body["input"].as_array().unwrap().iter().map(|_| json!({"embedding": [1, 2]})).collect();
+        Reply::json(if requests == 1 { 429 } else { 200 }, &json!({"data": data})).with_header("retry-after", "0")
+    })
+    .unwrap();
+    assert_has(&home_with(json!({"url": endpoint.origin, "model": "m"})).run(&["index"]).stdout, &["Indexed 11 tools"]);
+}

@@ -357,6 +357,13 @@ mod tests {
     }
 
     #[test]
+    fn no_escape_code_of_the_schema_reaches_the_line() {
+        let node = json!({"$ref": "#/$defs/N\u{1b}]0;x"});
+        let schema = json!({"properties": {"\u{9b}": node, "e": {"enum": ["\u{9b}2J"]}}, "$defs": {"N\u{1b}]0;x": {"items": node}}});
+        assert_eq!(render(&schema, 500), r#""\u009b"?: N ]0;x=[N ]0;x], e?: "\u009b2J""#);
+    }
+
+    #[test]
     fn references_that_multiply_are_cut_and_say_so() {
         let level = |n: usize| {
             let next = json!({"$ref": format!("#/$defs/{}", n + 1)});

@@ -15,9 +15,11 @@ const SIZES: [usize; 3] = [4 << 10, 32 << 10, 512 << 10];
 const STEPS_TO_COMPILE: usize = 50_000;
 const MOST_STEPS_TO_MATCH: usize = 400_000;
 
-/// Each pattern is kept by its text, and by whether it was compiled for ASCII alone.
+/// A pattern's text, and whether it is for ASCII text.
+type Key = (String, bool);
+
 #[derive(Debug, Default)]
-pub(crate) struct Patterns(Mutex<HashMap<(String, bool), Option<Arc<Compiled>>>>);
+pub(crate) struct Patterns(Mutex<HashMap<Key, Option<Arc<Compiled>>>>);
 
 #[derive(Debug)]
 struct Compiled {

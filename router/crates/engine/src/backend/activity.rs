@@ -43,6 +43,8 @@ pub(super) struct Call {
     pub(super) timed_from: Instant,
     /// The id of the call's latest request. Only a call that runs as a task has more than one.
     pub(super) request: u64,
+    /// A capability that the server wanted for this call, and that its client does not have.
+    pub(super) lacked_capability: Option<String>,
 }
 
 pub(super) struct OpenQuestion {
@@ -85,6 +87,13 @@ impl Activity {
         self.calls.get(&request).or_else(|| self.calls.values().find(|call| call.request == request))
     }
 
+    pub(super) fn note_lacking(&mut self, client_id: u64, method: &str) {
+        let capability = method.split('/').next().filter(|name| ["elicitation", "roots", "sampling"].contains(name));
+        if let Some(call) = self.calls.values_mut().rfind(|call| call.requester.client_id() == client_id) {
+            call.lacked_capability = capability.map(str::to_owned);
+        }
+    }
+
     pub(super) fn note_abandoned(&mut self, id: u64, call: &Call) {
         self.abandoned.retain(|_, at| at.elapsed() < MAY_STILL_RUN);
         self.abandoned.insert(call.requester.client_id(), Instant::now());
@@ -111,10 +120,22 @@ impl Activity {
     }
 
     /// Returns the newest call, if all that the server may be working on comes from one client.
+    ///
+    /// A call that was waiting for an answer before that one was sent is not being worked on. If it counted, one question
+    /// that nobody answers would keep every other client from being asked.
     pub(super) fn call_of_only_client(&self) -> Option<&Call> {
-        let newest = self.calls.values().next_back()?;
+        let waiting_since = |client: u64| {
+            let questions = self.questions_of_calls().filter(|question| question.client_id == client);
+            questions.filter_map(|question| question.newest_call).min()
+        };
+        let (newest_id, newest) = self.calls.iter().next_back()?;
         let client = newest.requester.client_id();
-        let others_are_calling = self.calls.values().any(|call| call.requester.client_id() != client);
+        let mut others: Vec<_> =
+            self.calls.values().map(|call| call.requester.client_id()).filter(|other| *other != client).collect();
+        others.sort_unstable();
+        let is_working =
+            |calls: &[u64]| calls.len() > 1 || waiting_since(calls[0]).is_none_or(|since| since >= *newest_id);
+        let others_are_calling = others.chunk_by(u64::eq).any(is_working);
         let others_were_calling = self.abandoned.iter().any(|(id, at)| *id != client && at.elapsed() <= MAY_STILL_RUN);
         if others_are_calling || others_were_calling { None } else { Some(newest) }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use tokio::time::Instant;
 use tool_guardian_core::json::{JsonBuf, Object};
 
@@ -11,7 +12,7 @@ use super::{Connection, SendError, ServerError, ServerErrorKind};
 use crate::clients::Requester;
 use crate::tasks::lock;
 use crate::wire::peer::NoReply;
-use crate::wire::{Outcome, stateless};
+use crate::wire::{Outcome, RpcError, stateless};
 
 /// Past this, the server is not reading, and further calls would only pile up in the router.
 const MOST_UNREAD_BYTES: usize = 32 * 1024 * 1024;
@@ -35,7 +36,8 @@ impl<'a> CallInFlight<'a> {
             return Err(SendError::RequestFailed(ServerError::new(ServerErrorKind::NotReading, message)));
         }
         let id = connection.peer.next_id();
-        let call = Call { requester: requester.clone(), timed_from: Instant::now(), request: id };
+        let call =
+            Call { requester: requester.clone(), timed_from: Instant::now(), request: id, lacked_capability: None };
         lock(&connection.activity).calls.insert(id, call);
         connection.call_sent.notify_one();
         Ok(Self { connection, requester, accepts_task: false, id, has_sent: false, is_answered: false })
@@ -56,7 +58,7 @@ impl<'a> CallInFlight<'a> {
         match request.reply().await {
             Ok(outcome) => {
                 self.is_answered = true;
-                Ok(outcome)
+                Ok(outcome.map_err(|error| self.missing_capability(&error).unwrap_or(error)))
             }
             Err(NoReply::Failed(error)) => {
                 let may_have_run = error.may_have_run || is_follow_up;
@@ -68,6 +70,20 @@ impl<'a> CallInFlight<'a> {
             }
             Err(NoReply::Expired) => Err(self.timed_out(request.abandon() || is_follow_up)),
         }
+    }
+
+    /// An older server that is refused a question often fails the call with that refusal. A client of revision 2026-07-28
+    /// never saw the question, and has an error of its own for this.
+    fn missing_capability(&self, error: &RpcError) -> Option<RpcError> {
+        self.requester.continuation().filter(|_| error.code() == Some(RpcError::METHOD_NOT_FOUND))?;
+        let capability = lock(&self.connection.activity).calls.get(&self.id)?.lacked_capability.clone()?;
+        let message =
+            format!("The server needs the client's {capability} capability, and may have done part of the work.");
+        Some(RpcError::with_data(
+            RpcError::MISSING_CAPABILITY,
+            &message,
+            json!({"requiredCapabilities": {capability: {}}}),
+        ))
     }
 
     /// Starts the call's clock again.

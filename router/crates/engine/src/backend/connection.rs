@@ -126,7 +126,11 @@ impl Connection {
                 }
                 match continuation {
                     None => {}
-                    Some([]) => Box::pin(self.catch_up_on_roots(&**requester)).await,
+                    // The router's own questions come with a state. Answers without one belong to no call, so this
+                    // is a first request, and the server asks what it needs.
+                    Some(members) if members.iter().all(|(key, _)| *key != "requestState") => {
+                        Box::pin(self.catch_up_on_roots(&**requester)).await;
+                    }
                     Some(_) => {
                         let message = "The request answers a question that this server is not waiting on.";
                         return Err(SendError::RequestFailed(ServerError::new(

@@ -98,7 +98,10 @@ impl Connection {
         let answer_now = match self.addressee(&activity, call) {
             None if method == "roots/list" && self.clients.sole().is_some() => roots_between_calls(&mut activity),
             None => Err(RpcError::internal("Tool Guardian cannot tell which client this request is meant for.")),
-            Some(requester) if !requester.can_answer(&method) => Err(RpcError::unknown_method(&method)),
+            Some(requester) if !requester.can_answer(&method) => {
+                activity.note_lacking(requester.client_id(), &method);
+                Err(RpcError::unknown_method(&method))
+            }
             Some(_) if activity.questions.contains_key(&id) => {
                 Err(RpcError::new(RpcError::INVALID_REQUEST, "A request with this id is still waiting for the client."))
             }

@@ -54,7 +54,7 @@ fn what_has_one_meaning_is_repaired_and_the_rest_keeps_its_text() {
         (r#"{"free":[1.10,18446744073709551617],"n":"2"}"#, r#"{"free":[1.10,18446744073709551617],"n":2}"#),
         (r#"{"n":"18446744073709551617","b":"true","s":1.10}"#, r#"{"n":18446744073709551617,"b":true,"s":"1.10"}"#),
         (r#"{"level":"2","ids":"7","tags":"a"}"#, r#"{"level":2,"ids":[7],"tags":["a"]}"#),
-        (r#"{"ids":"[\"1\", 2]","tags":null}"#, r#"{"ids":[1,2],"tags":null}"#),
+        (r#"{"ids":"[\"1\", 2]","tags":null}"#, r#"{"ids":[1, 2],"tags":null}"#),
         (r#"{"s":null,"n":"","ids":"null","b":false}"#, r#"{"b":false}"#),
         (r#"{"notify":"None","maybe":{"op":"EQ"}}"#, r#"{"notify":"none","maybe":{"op":"eq"}}"#),
         (r#"{"page_size":"null","rows":"x"}"#, r#"{"pageSize":null,"rows":[["x"]]}"#),
