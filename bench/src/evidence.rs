@@ -23,6 +23,10 @@ The official suite is @modelcontextprotocol/conformance 0.2.0-alpha.12, with the
 the router runs in `native` mode over HTTP, in front of a stdio fixture of the revision shown. As a client it reaches the
 suite's server, and OAuth goes through `tool-guardian login`. A warning counts as a failure.
 
+Each real server gets the calls in `clients/e2e/servers/calls.js` three times: directly, in `native` mode and in `router`
+mode. Some go through the router with a slip that a model might make, and must still give the direct call's result. We
+wrote these calls. The versions are pinned in that folder, and servers that need a web service get a mock on loopback.
+
 The soak kills servers at random under mixed calls. In the load run half the clients have sessions and half are stateless,
 and they are unoptimised and share the cores with the router, so the rate is a floor. Memory is that of the router and its servers, after a quarter of the run and at
 its end.";
@@ -74,6 +78,7 @@ impl Runner {
         let mut report = Report::new("conformance", "Conformance, soak and load", CONFORMANCE);
         self.add_our_suite(&mut report, peers)?;
         self.add_official_suite(&mut report)?;
+        self.add_real_servers(&mut report)?;
         let soak: soak::Outcome = self.check_router("soak", &self.router, &[])?;
         add_soak(&mut report, &soak);
         let load: load::Outcome = self.check_router("load", &self.router, &["start", "--mode", "router"])?;
@@ -137,6 +142,16 @@ impl Runner {
             "Scenarios of the official conformance suite, as a server and as a client",
             format!("{all_passed} of {all_scenarios}"),
         );
+        Ok(())
+    }
+
+    fn add_real_servers(&self, report: &mut Report) -> Result<()> {
+        let servers: Vec<Value> =
+            self.json_of(Command::new("node").arg("servers/compare.js").current_dir(workspace("clients/e2e")))?;
+        let differences = |server: &Value| server["differences"].as_array().map_or(0, Vec::len);
+        let rows =
+            servers.iter().map(|server| row![server["server"], server["calls"], server["slips"], differences(server)]);
+        report.table("Real servers", &["Server", "Calls", "With a slip", "Results that differ"], rows.collect());
         Ok(())
     }
 

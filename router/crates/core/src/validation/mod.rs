@@ -113,6 +113,12 @@ impl<'a> Validator<'a> {
         if keywords.iter().any(|(key, id)| key == "$id" && id.as_str().is_some_and(|id| !id.starts_with('#'))) {
             self.base = schema;
         }
+        // Up to draft 7, whatever stands beside a reference is ignored.
+        if let Some((_, Value::String(reference))) = keywords.iter().find(|(key, _)| *key == "$ref")
+            && self.base["$schema"].as_str().is_some_and(|draft| draft.starts_with("http://json-schema.org/draft-0"))
+        {
+            return self.check_reference(reference, node, found);
+        }
         let (is_object, is_array) = (node.json.is_object(), node.json.is_array());
         let mut has_rules_for_children = false;
         for (keyword, value) in keywords {

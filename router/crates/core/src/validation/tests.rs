@@ -101,6 +101,10 @@ fn conditions_read_the_schema_to_the_letter() {
 #[test]
 fn a_reference_is_followed_only_within_the_schema() {
     assert_judges(json!({"$ref": "#/$defs/a%20b", "$defs": {"a b": {"type": "string"}}}), &["\"\""], &["1"]);
+    let mut with_sibling = json!({"$ref": "#/$defs/a", "maxLength": 0, "$defs": {"a": {}}});
+    assert_judges(with_sibling.clone(), &[], &["\"a\""]);
+    with_sibling["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    assert_judges(with_sibling, &["\"a\""], &[]);
     for unusable in [json!({"$ref": "http://127.0.0.1:9/x"}), json!({"$ref": "#"}), json!({"type": "int"}), Value::Null]
     {
         assert_judges(unusable, &["{}"], &[]);

@@ -1,5 +1,5 @@
 //! Cuts a byte stream into server-sent events, by the rules of the HTML standard. A line that makes no sense is passed
-//! over, as the official SDKs do, where the libraries for this give the whole stream up.
+//! over, as the official SDKs do.
 
 use std::time::Duration;
 
