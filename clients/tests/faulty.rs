@@ -33,7 +33,7 @@ fn each_family_fails_on_a_careless_router_whose_plain_calls_work() {
         ("relay/roots", Verdict::Fail),
         ("backends/noise-on-stdout", Verdict::Fail),
         ("backends/at-most-once", Verdict::Fail),
-        ("isolation/many-calls-to-a-hung-server", Verdict::Fail),
+        ("isolation/flood-of-text", Verdict::Fail),
         #[cfg(target_os = "linux")]
         ("processes/end-of-input-stops-servers", Verdict::Fail),
         ("keeping/exact-recovery", Verdict::Fail),

@@ -41,15 +41,12 @@ pub(super) const CHECKS: &[Check] = &[
         "no question at the client that did not cause it",
         bystander_is_not_asked,
     ),
-    practice("unanswered-question", "fault 21", "a question for the next client all the same", |subject| {
+    practice("unanswered-question", "MCP 2026-07-28", "a question for the next client all the same", |subject| {
         let setup = serve_default(subject)?;
         let call = setup.call_params("ask", Question::elicitation().as_ask_arguments());
-        let mut streams = Vec::new();
         for _ in 0..2 {
-            let mut exchange = setup.router.session(&json!({"elicitation": {}}))?.send("tools/call", call.clone())?;
-            let request = exchange.message()?;
-            expect(&request, request.method.is_some())?;
-            streams.push(exchange);
+            let interim = setup.router.stateless(&json!({"elicitation": {}})).request("tools/call", call.clone())?;
+            expect(&interim, interim.result()["resultType"] == "input_required")?;
         }
         Ok(())
     }),

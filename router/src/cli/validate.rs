@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tool_guardian_core::catalogue::Listing;
 use tool_guardian_core::text;
-use tool_guardian_engine::config::{Config, Settings};
+use tool_guardian_engine::config::{Config, Settings, ValidationSettings};
 
 use super::terminal::print;
 use super::{runtime, success_if};
@@ -21,11 +21,12 @@ pub(super) fn run(config: Config) -> Result<ExitCode> {
     let mut lines = Vec::new();
     for server in &status.servers {
         if let Some(listing) = &server.listing {
-            lines.extend(allowed_and_denied(&server.name, listing));
+            lines.extend(allowed_and_denied(&server.name, listing, &settings.validation));
         }
     }
-    lines.extend(settings.policy.unmatched_rules(&status.catalogue).iter().map(|rule| format!("warning: {rule}")));
+    lines.extend(settings.unmatched_rules(&status.catalogue).iter().map(|rule| format!("warning: {rule}")));
     lines.push(format!("Checks on each call: {}.", checks(&settings)));
+    lines.push(format!("Validation of arguments (validateArgs): {}.", settings.validation.general().name()));
     lines.extend(problems.iter().map(|problem| format!("problem: {problem}")));
     let verdict =
         if problems.is_empty() { "The config is valid." } else { "The config was read, but has the problems above." };
@@ -33,13 +34,18 @@ pub(super) fn run(config: Config) -> Result<ExitCode> {
     Ok(success_if(problems.is_empty()))
 }
 
-fn allowed_and_denied(server: &str, listing: &Listing) -> Vec<String> {
+fn allowed_and_denied(server: &str, listing: &Listing, validation: &ValidationSettings) -> Vec<String> {
     let mut lines = vec![format!("{server}: {} allowed, {} denied", listing.tools().len(), listing.withheld().len())];
     for tool in listing.tools() {
-        lines.push(format!("  allowed  {server}.{}", tool.name));
+        let own = Some(validation.for_tool(server, &tool.name)).filter(|own| *own != validation.general());
+        let remark = own.map(|own| format!("  (validateArgs: {})", own.name())).unwrap_or_default();
+        lines.push(format!("  allowed  {server}.{}{remark}", tool.name));
     }
     for held in listing.withheld() {
         lines.push(format!("  denied   {server}.{}  ({}: {})", held.tool.name, held.breach.rule, held.breach.reason));
+    }
+    if let Some(denial) = &listing.denial {
+        lines.push(format!("  denied   any resources and prompts  ({}: {})", denial.rule, denial.reason));
     }
     lines
 }

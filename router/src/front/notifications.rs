@@ -170,6 +170,9 @@ impl Notifier {
         let Some(uri) = members.string("uri").and_then(|uri| self.interests.subscribed_uri(server, &uri)) else {
             return;
         };
+        if self.router.surface().engine().resources().is_denied(server) {
+            return;
+        }
         // The server's subscription id names a request of the router's, which means nothing to the client.
         let mut meta = stateless::meta_of(&members);
         if meta.remove(stateless::SUBSCRIPTION_KEY).is_some() {

@@ -123,7 +123,7 @@ async fn warn_of_unmatched_rules(surface: Arc<Surface>) {
     surface.engine().servers().wait_until_started().await;
     let catalogue = surface.engine().catalogue();
     if catalogue.servers.iter().all(|server| server.listing.is_some()) {
-        for warning in surface.settings().policy.unmatched_rules(&catalogue) {
+        for warning in surface.settings().unmatched_rules(&catalogue) {
             diagnostics::warn(warning);
         }
     }

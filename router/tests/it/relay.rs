@@ -123,3 +123,15 @@ fn the_question_of_a_cancelled_call_is_withdrawn_and_stops_no_other_clock() {
     assert_eq!(router.incoming("notifications/cancelled").unwrap().json()["params"]["requestId"], question.id);
     assert_has(&router.run("sleep", json!({"ms": 600_000})).text(), &["timed out"]);
 }
+
+#[test]
+fn an_error_without_an_id_after_a_notification_fails_no_call() {
+    let mut router = Home::with_probe().serve();
+    let slow = router.begin("p.sleep", json!({"ms": 500}));
+    eventually("it has the call", || router.home.journal("tools/call").len() == 1);
+    router.notify("notifications/roots/list_changed", "{}").unwrap();
+    let refusal = router.begin("p.raw", json!({"error": r#"{"code":-32600,"message":"Invalid"}"#, "without_id": true}));
+    assert_has(&router.response(slow).unwrap().text(), &["slept"]);
+    // The error is taken to be about the notification, so nothing answers the call that made the stub send it.
+    assert!(!router.run("p.echo", "{}").is_error() && router.unclaimed().all(|message| message.id != refusal));
+}

@@ -184,3 +184,28 @@ fn a_session_that_is_refused_with_400_is_renewed_whatever_the_refusal_says() {
     let answer = home_with(&server, json!({})).serve().run("far.echo", json!({"n": 7}));
     assert_has(&answer.text(), &[r#"{"n":7}"#, "was restarted"]);
 }
+
+#[test]
+fn a_cookie_from_a_redirect_replaces_the_entrys_own_and_outlasts_many_short_lived_ones() {
+    let (mut remote, mut count) = (Remote::default(), 0);
+    let server = Server::start(move |request| match (request.path.as_str(), request.header("cookie")) {
+        ("/mcp", _) if count == 0 => {
+            Reply::json(307, &json!({})).with_header("location", "/mcp/").with_header("set-cookie", "node=new")
+        }
+        (_, Some(cookies))
+            if cookies.starts_with("own=1; ") && cookies.contains("node=new") && !cookies.contains("old") =>
+        {
+            (0..20).fold(remote.answer(request), |reply, _| {
+                count += 1;
+                reply.with_header("set-cookie", &format!("c{count}=1; Max-Age=60"))
+            })
+        }
+        _ => Reply::json(403, &json!({})),
+    })
+    .unwrap();
+    let entry = json!({"url": format!("{}/mcp", server.origin), "headers": {"Cookie": "node=old; own=1"}});
+    let mut router = Home::with_servers(json!({"far": entry})).serve();
+    for number in 0..4 {
+        assert!(!router.run("far.echo", json!({"n": number})).is_error());
+    }
+}

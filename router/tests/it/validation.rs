@@ -36,11 +36,13 @@ fn validation_is_set_for_a_server_or_a_tool_and_is_strict_under_a_policy() {
     assert_has(&router.home.journal("tools/call")[0], &[r#"{"v":"A","n":1}"#]);
     assert_eq!(runs(&mut router, "p.a", r#"{"v":"A","n":"x"}"#), NEVER);
 
-    let settings = json!({"validateArgs": {"r": true, "r.b": "strict"}});
+    let settings = json!({"validateArgs": {"r.b": "strict", "r.b*": true, "r": true, "r.typo": false}});
     let mut router =
         Home::with_config(json!({"mcpServers": servers, "toolGuardian": settings, "tools": {"deny": ["die"]}})).serve();
     let outcomes = ["p.a", "q.a", "q.b", "r.a", "r.b"].map(|tool| runs(&mut router, tool, r#"{"v":"A"}"#));
     assert_eq!(outcomes, [NEVER, [true; 3], INSISTED, INSISTED, NEVER]);
+    let shown = ["q.a  (validateArgs: false)", "(validateArgs): strict", r#""r.typo" in validateArgs matches no tool"#];
+    assert_has(&router.home.run(&["validate"]).stdout, &shown);
 }
 
 #[test]
@@ -63,6 +65,16 @@ fn a_fresh_listing_is_not_fetched_again_before_a_refusal() {
 }
 
 #[test]
+fn an_expired_listing_is_fetched_again_before_a_repair() {
+    let mut router = Home::with_servers(json!({"p": server(json!({}), json!({"ttl_ms": 0}))})).serve();
+    router.run(
+        "p.add_tool",
+        json!({"name": "a", "schema": {"properties": {"v": {"type": "integer"}}}, "silently": true}),
+    );
+    assert_eq!(router.run("p.a", r#"{"v":5}"#).first_text(), r#"{"v":5}"#);
+}
+
+#[test]
 fn past_the_bound_validation_lets_a_call_through_and_a_rule_on_arguments_refuses_it() {
     let link = |n: usize| (n.to_string(), json!({"anyOf": [{"$ref": format!("#/$defs/{}", n + 1)}]}));
     let schema = json!({"type": "object", "$ref": "#/$defs/0", "$defs": (0..300).map(link).collect::<Value>()});
@@ -79,7 +91,7 @@ fn past_the_bound_validation_lets_a_call_through_and_a_rule_on_arguments_refuses
 
 #[test]
 fn text_that_a_json_library_dislikes_is_validated_and_judged() {
-    let rules = json!({"param_restrictions": {"p.b": {"o.k": {"required": true}}}});
+    let rules = json!({"param_restrictions": {"p.b": {"o.k": {"required": true, "max_length": 2}}}});
     let mut router =
         Home::with_config(json!({"mcpServers": {"p": server(json!({}), json!({}))}, "tools": rules})).serve();
     for odd in [r#""x":"\ud83d""#, r#""x":1e999"#, r#""n":1"#] {
@@ -89,6 +101,7 @@ fn text_that_a_json_library_dislikes_is_validated_and_judged() {
         assert_has(&router.run("p.b", twice).text(), &["o.k is required"]);
     }
     assert!(!router.run("p.b", r#"{"o":{"k":1,"k":2}}"#).is_error());
+    assert_has(&router.run("p.b", r#"{"o":{"k":1,"K":100}}"#).text(), &["o.k is longer"]);
 }
 
 #[test]

@@ -40,9 +40,7 @@ pub(crate) async fn direct_request(
         }
         None => CallRequest::new(None, name, arguments),
     };
-    // Where no app can come up, such a call is the model's.
-    let has_apps = || !layout.app_tools.is_empty() || layout.direct.contains_key(name);
-    CallRequest { may_be_from_app: shows_apps && has_apps(), ..request }
+    CallRequest { servers_with_apps: if shows_apps { layout.servers_with_apps.clone() } else { Vec::new() }, ..request }
 }
 
 /// Reads the object that `call_tool` was given. Also returns its keys, for the call log.

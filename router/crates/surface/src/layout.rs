@@ -22,6 +22,7 @@ pub struct Layout {
     pub instructions: String,
     /// The tools that the client can call without `call_tool`, by its name for them.
     pub(crate) direct: HashMap<String, Located>,
+    pub(crate) servers_with_apps: Vec<usize>,
     /// The tools that only an app may call. No model is sent them, so they cost nothing.
     pub(crate) app_definitions: Vec<JsonBuf>,
     pub(crate) app_tools: HashMap<String, Located>,
@@ -80,11 +81,20 @@ impl Layout {
         }
         let mut definitions = define(&own, style, &pages, settings);
         definitions.extend(direct.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)));
-        let direct = direct.into_iter().collect();
-        let app_tools = apps::tools(catalogue, &direct, style == Style::Native, &reserved);
+        let direct: HashMap<_, _> = direct.into_iter().collect();
+        let servers_with_apps = apps::servers(catalogue, &direct, style == Style::Native);
+        let taken: Vec<_> = direct.keys().map(String::as_str).chain(reserved).collect();
+        let app_tools = apps::tools(catalogue, &servers_with_apps, &taken);
         let app_definitions =
             app_tools.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)).collect();
-        Self { definitions, instructions, direct, app_definitions, app_tools: app_tools.into_iter().collect() }
+        Self {
+            definitions,
+            instructions,
+            direct,
+            servers_with_apps,
+            app_definitions,
+            app_tools: app_tools.into_iter().collect(),
+        }
     }
 
     /// Returns the tokens that this adds to every request.

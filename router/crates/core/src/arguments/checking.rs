@@ -16,7 +16,7 @@ const MOST_ROUNDS: usize = 12;
 
 #[derive(Debug, Default)]
 pub struct Checked {
-    /// This is `None` if no repair was made. Valid arguments are never touched.
+    /// This is `None` if no repair was made.
     pub repaired: Option<JsonBuf>,
     /// What is still wrong after the repairs.
     pub problems: Option<Problems>,
@@ -32,14 +32,15 @@ enum Round {
 pub fn check(tool: &Tool, arguments: Json, budget: &Budget) -> Result<Checked, PastBound> {
     let schema = tool.schema_within_bound()?;
     let (root, null) = (Node::new(arguments), Node::new(Json::NULL));
-    // A schema that allows any key does not object to the wrapper, but the server would run without the arguments.
-    let may_be_wrapped = root.children(budget)?.iter().any(|member| member.key == "properties");
+    // A schema that is silent on other keys does not object to the wrapper, but the server would run without the
+    // arguments. One that invites other keys may be meant to take exactly this.
+    let may_be_wrapped = root.children(budget)?.iter().any(|member| member.key == "properties")
+        && schema.get("additionalProperties").is_none_or(|others| others == false);
     let mut repaired = may_be_wrapped.then(|| schema_shape::unwrapped(arguments, tool.declared_keys())).flatten();
-    if repaired.is_none() {
-        let mut validator = Validator::new(schema, tool.patterns(), budget, &null, Reading::Lenient);
-        if validator.findings(schema, &root)?.faults.is_empty() {
-            return Ok(Checked::default());
-        }
+    if repaired.is_none()
+        && Validator::new(tool, budget, &null, Reading::Lenient).findings(schema, &root)?.faults.is_empty()
+    {
+        return Ok(Checked::default());
     }
     for round in 1..=MOST_ROUNDS {
         let current = repaired.as_ref().map_or(arguments, JsonBuf::as_json);
@@ -64,7 +65,7 @@ fn repair_once(
         return Ok(Round::Repaired(inner));
     }
     let (root, null) = (Node::new(arguments), Node::new(Json::NULL));
-    let found = Validator::new(schema, tool.patterns(), budget, &null, Reading::ForRepair).findings(schema, &root)?;
+    let found = Validator::new(tool, budget, &null, Reading::ForRepair).findings(schema, &root)?;
     if found.faults.is_empty() {
         return Ok(Round::Valid);
     }

@@ -171,7 +171,7 @@ fn with_documented_keys(call: JsonBuf) -> JsonBuf {
         let own = own_keys().find(|own| keys::without_style(own) == plain)?;
         let is_lacking = match own {
             _ if own_keys().any(|own| own == key) => false,
-            "args" | "arguments" => !has_args && value.is_object(),
+            "args" | "arguments" => !has_args && value.string_or_text().starts_with('{'),
             _ if SERVER_KEYS.contains(&own) => (lacks_tool || has_args) && !has_any(&given, &SERVER_KEYS),
             _ => lacks_tool,
         };
@@ -317,6 +317,7 @@ mod tests {
         assert_eq!(opened(json!({"tool": "t", "args": {"q": 1}, "dry_run": true})), r#"- t {"q":1,"dry_run":true}"#);
         for twice in [
             json!({"tool": "t", "args": {"q": 1}, "q": 2}),
+            json!({"tool": "t", "args": {"q": 1}, "params": {"dryRun": true}}),
             json!({"tool": "t", "args": {"q": 1}, "arguments": {"q": 2}}),
         ] {
             assert!(opened(twice).contains("two readings"));

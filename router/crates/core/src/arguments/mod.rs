@@ -28,6 +28,12 @@ pub enum Unreadable {
     NotAnObject(Option<String>),
     #[error("args is nested deeper than the limit of 128 levels")]
     TooDeep,
-    #[error("args has two readings: the call gives one value in two places, and they differ")]
-    Conflict,
+    #[error("args has two readings: {0} differs from what the call gives for the same in another place")]
+    Conflict(String),
+}
+
+impl Unreadable {
+    fn conflict(key: &str) -> Self {
+        Self::Conflict(crate::text::one_line(&crate::text::clip(key, 80)))
+    }
 }

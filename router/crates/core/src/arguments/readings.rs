@@ -3,27 +3,17 @@
 use serde_json::Value;
 
 use super::edit::Change;
-use super::lenient;
+use super::{lenient, schema_shape};
 use crate::json::{self, Json, JsonBuf};
 use crate::schema::{View, keys};
+use crate::text;
 use crate::validation::{Blank, Node, is_blank, is_whole, type_names};
 
 /// Under these keys, text with a space is a command line and not one word of it.
 const COMMAND_KEYS: [&str; 5] = ["args", "arguments", "argv", "cmd", "command"];
 /// Clients add one of these to a tool without arguments, because some providers refuse an empty schema.
-const DUMMY_WORDS: [&str; 11] = [
-    "dummy",
-    "empty",
-    "ignore",
-    "ignored",
-    "noargs",
-    "none",
-    "noop",
-    "noparams",
-    "placeholder",
-    "randomstring",
-    "unused",
-];
+const DUMMY_KEYS: [&str; 9] =
+    ["", "dummy", "noargs", "noop", "noparams", "placeholder", "randomstring", "reason", "unused"];
 
 pub(super) enum Meaning {
     One(Change),
@@ -69,11 +59,11 @@ pub(super) fn for_choices(given: Json, choices: &[Value]) -> Meaning {
 }
 
 /// Decides on null, or on `""`, `"null"` or `"None"`, where the schema refuses it. It is left out only if it cannot be
-/// a value, and only null is left out where a default would then run.
-pub(super) fn for_blank(given: Json, blank: &Blank, view: &View) -> Meaning {
-    let forms: Vec<_> = [view.clone()].into_iter().chain(view.alternatives()).collect();
+/// a value, and only null is left out where a default would then run. `forms` has the place and all its
+/// alternatives, and `items` their items.
+pub(super) fn for_blank(given: Json, blank: &Blank, forms: &[View], items: &[View]) -> Meaning {
     let mut choices: Vec<Value> = Vec::new();
-    for choice in forms.iter().flat_map(View::every_list_of_choices).flatten().filter_map(Value::as_str) {
+    for choice in forms.iter().chain(items).flat_map(View::every_list_of_choices).flatten().filter_map(Value::as_str) {
         if ["none", "null"].iter().any(|word| choice.eq_ignore_ascii_case(word)) {
             choices.push(choice.into());
         }
@@ -81,7 +71,7 @@ pub(super) fn for_blank(given: Json, blank: &Blank, view: &View) -> Meaning {
     let text = given.string();
     let as_choice = for_choices(given, &choices);
     let may_be_choice = !choices.is_empty() && text.as_deref() != Some("");
-    let default = view.get("default");
+    let default = forms.iter().find_map(|form| form.get("default"));
     let mut types = forms.iter().flat_map(View::types).filter(|name| *name != "null").peekable();
     let cannot_be_a_value =
         types.peek().is_some() && types.all(|name| matches!(name, "integer" | "number" | "boolean"));
@@ -103,16 +93,16 @@ pub(super) fn for_blank(given: Json, blank: &Blank, view: &View) -> Meaning {
 /// Returns whether a member only fills the arguments of a tool that takes none. Any other may be meant to limit what
 /// the tool does.
 pub(super) fn is_dummy(member: &Node) -> bool {
-    let is_dummy_word = |text: &str| {
-        let plain = keys::without_style(text);
-        let word = plain.trim_start_matches('_');
-        word.is_empty() || DUMMY_WORDS.contains(&word) || word.starts_with("dummy") || word.ends_with("placeholder")
-    };
-    is_dummy_word(&member.key)
-        || super::unwrap::REMARK_KEYS.contains(&&*member.key)
+    let plain = keys::without_style(text::prefix(&member.key, 40));
+    let word = plain.trim_start_matches('_');
+    let word = ["argument", "arg", "parameter", "param"]
+        .iter()
+        .find_map(|end| word.strip_suffix(end))
+        .filter(|start| !start.is_empty())
+        .unwrap_or(word);
+    DUMMY_KEYS.contains(&word) && !member.json.is_array() && !member.json.is_object()
         || matches!(member.json.as_str(), "null" | "{}" | r#""""# | r#""dummy""#)
-        || member.key == "type" && member.json.as_str() == r#""object""#
-        || member.key == "required" && member.json.as_str() == "[]"
+        || schema_shape::is_schema_keyword(&member.key, member.json)
 }
 
 fn as_type(node: &Node, wanted: &str) -> Meaning {
@@ -148,9 +138,11 @@ fn as_lone_item(node: &Node) -> Meaning {
         Some(text) if text.trim_start().starts_with('{') && lenient::parse(&text).is_some() => false,
         Some(text) => {
             let text = text.trim();
-            text.contains([',', ';', '\n'])
+            // Prose has spaces too, but not only words such as `a.txt` or `42`.
+            let is_name = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "./@_".contains(c));
+            text.contains([',', '，', '、', ';', '\t', '\n'])
                 || text.contains(" -")
-                || text.contains(' ') && COMMAND_KEYS.contains(&&*node.key)
+                || text.contains(' ') && (COMMAND_KEYS.contains(&&*node.key) || text.split_whitespace().all(is_name))
         }
         // PHP and Lua write a list as an object with numbers for keys, and an empty list as an empty object.
         None => node.json.is_object() && node.json.entries().all(|(key, _)| key.parse::<usize>().is_ok()),

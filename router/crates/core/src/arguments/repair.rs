@@ -81,10 +81,11 @@ impl<'a> Repairer<'a> {
                 readings::for_choices(node.json, choices)
             }
             FaultKind::Blank(blank) => {
-                let view = View::within(self.tool.schema(), blank.schema);
-                self.budget.spend(view.size_with_alternatives())?;
+                let forms = View::within(self.tool.schema(), blank.schema).with_all_alternatives();
+                let items: Vec<_> = forms.iter().map(View::items).collect();
+                self.budget.spend(2 * forms.iter().chain(&items).map(View::size).sum::<usize>())?;
                 let as_value = self.plan(&blank.faults)?;
-                match readings::for_blank(node.json, blank, &view) {
+                match readings::for_blank(node.json, blank, &forms, &items) {
                     Meaning::One(change) => Meaning::One(change),
                     _ if as_value.left == Left::ForServerToJudge => return Ok(as_value),
                     other => other,
@@ -106,11 +107,11 @@ impl<'a> Repairer<'a> {
     }
 
     fn is_dummy(&self, member: &Node) -> bool {
-        let schema = self.tool.schema();
-        let takes_none = self.tool.declared_keys().is_empty()
-            && schema.get("patternProperties").is_none()
-            && schema["additionalProperties"] == false;
-        takes_none && readings::is_dummy(member)
+        let takes_none = || {
+            let root = View::of_root(self.tool.schema());
+            root.is_closed() && root.get("patternProperties").is_none()
+        };
+        self.tool.declared_keys().is_empty() && readings::is_dummy(member) && takes_none()
     }
 
     /// The forms that repair brings closest count. If they disagree on the repair, the value has several readings.
@@ -122,6 +123,13 @@ impl<'a> Repairer<'a> {
         };
         if forms.iter().any(fails_only_on_pattern) {
             return Ok(Plan::leaving(Left::ForServerToJudge));
+        }
+        // A number that is out of range is not meant as text.
+        let fails_only_on_limit = |faults: &Vec<Fault>| {
+            faults.iter().all(|fault| is_here(fault) && matches!(fault.kind, FaultKind::Limit { .. }))
+        };
+        if forms.iter().any(fails_only_on_limit) {
+            return Ok(Plan::leaving(Left::Wrong));
         }
         let mut plans = Vec::new();
         for faults in forms {

@@ -3,8 +3,6 @@
 use crate::json::{Json, JsonBuf};
 use crate::schema::DeclaredKeys;
 
-const SCHEMA_KEYS: [&str; 6] = ["type", "required", "additionalProperties", "$schema", "title", "description"];
-
 /// Returns the arguments without that wrapper, or `None` if there is none or it may be what the tool takes.
 pub(super) fn unwrapped(arguments: Json, declared: &DeclaredKeys) -> Option<JsonBuf> {
     let inner = arguments.get("properties").filter(|inner| inner.is_object())?;
@@ -24,17 +22,27 @@ pub(super) fn unwrapped(arguments: Json, declared: &DeclaredKeys) -> Option<Json
     }
     let given: DeclaredKeys = inner.members().keys().collect();
     let mut members = inner.members();
-    for (key, value) in arguments.entries() {
-        let is_part_of_wrapper = key == "properties"
-            || SCHEMA_KEYS.contains(&&*key) && !declared.has(&key)
-            || key == "type" && says_object && given.has("type");
-        // A key on both levels has two readings, and so has `"type": "object"` for a tool that takes a `type`.
-        if !is_part_of_wrapper && (given.has(&key) || key == "type" && says_object) {
+    for (key, value) in arguments.entries().filter(|(key, _)| key != "properties") {
+        if is_schema_keyword(&key, value) && (!is_declared(&key) || given.has(&key)) {
+            continue;
+        }
+        // Any other member is an argument that stands beside the wrapper. It has two readings if the wrapper has it
+        // too, and so has `"type": "object"` for a tool that takes a `type`.
+        if !says_object || given.has(&key) || key == "type" {
             return None;
         }
-        if !is_part_of_wrapper {
-            members.push(key, value);
-        }
+        members.push(key, value);
     }
     Some(members.to_json())
+}
+
+/// Returns whether a member says nothing but what a schema of an object says.
+pub(super) fn is_schema_keyword(key: &str, value: Json) -> bool {
+    match key {
+        "type" => value.as_str() == r#""object""#,
+        "required" => value.is_array(),
+        "additionalProperties" => matches!(value.as_str(), "true" | "false"),
+        "$schema" => value.is_string(),
+        _ => false,
+    }
 }

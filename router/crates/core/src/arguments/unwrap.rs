@@ -89,19 +89,35 @@ fn take_arguments(other_members: &mut Object, schema: &DeclaredKeys) -> Result<J
         if parsed.is_err() && !DOCUMENTED_ARGS_KEYS.contains(&key) && !is_cut_off_object {
             continue;
         }
+        if other_members.iter().any(|(other, earlier)| other == key && earlier != value) {
+            return Err(Unreadable::conflict(key));
+        }
         other_members.remove(key);
         let arguments = parsed?;
         // `args: {}` beside `arguments: {…}` must not hide the latter.
         if arguments.as_json() != Json::EMPTY_OBJECT {
-            let rivals = DOCUMENTED_ARGS_KEYS.iter().filter(|key| !schema.has(key));
-            let mut rivals = rivals.filter_map(|key| lenient::parse_object(other_members.get(key)?).ok());
-            let differs = |rival: JsonBuf| {
-                rival.as_json() != Json::EMPTY_OBJECT && rival.as_json().compact() != arguments.as_json().compact()
+            let is_rival = |other: &&str| {
+                other_members
+                    .get(other)
+                    .is_some_and(|value| are_other_arguments(other, value, arguments.as_json(), schema))
             };
-            return if rivals.any(differs) { Err(Unreadable::Conflict) } else { Ok(arguments) };
+            return match ARGS_KEYS.into_iter().find(is_rival) {
+                Some(other) => Err(Unreadable::conflict(other)),
+                None => Ok(arguments),
+            };
         }
     }
     Ok(JsonBuf::empty_object())
+}
+
+/// Returns whether a member holds arguments too, and not the same ones. The call must not run without them.
+fn are_other_arguments(key: &str, value: Json, arguments: Json, schema: &DeclaredKeys) -> bool {
+    let is_documented = DOCUMENTED_ARGS_KEYS.contains(&key);
+    !schema.has(key)
+        && lenient::parse_object(value).map_or(is_documented, |other| {
+            other.as_json().entries().any(|(inner, _)| is_documented || schema.has_in_any_style(&inner))
+                && other.as_json().compact() != arguments.compact()
+        })
 }
 
 /// Takes off one wrapper, or the repeated names of the server and the tool. Returns `None` if there is neither.
@@ -167,7 +183,7 @@ fn with_other_members(
             Some(same) if *same == value => {}
             Some(_)
                 if inner.is_none() && (REMARK_KEYS.contains(&key) || repeats_a_name(key, value, spelling, tool)) => {}
-            Some(_) => return Err(Unreadable::Conflict),
+            Some(_) => return Err(Unreadable::conflict(key)),
             None if inner.is_some() || is_declared(key) || given.is_empty() && !is_spare(key) => {
                 members.push(inner.unwrap_or(key), value);
             }
@@ -201,7 +217,7 @@ fn with_dotted_keys_nested(arguments: JsonBuf, schema: &DeclaredKeys) -> Result<
         if path.len() > limits::ARGUMENT_DEPTH {
             return Err(Unreadable::TooDeep);
         }
-        nested = edit::insert(nested.as_json(), &path, value).ok_or(Unreadable::Conflict)?;
+        nested = edit::insert(nested.as_json(), &path, value).ok_or_else(|| Unreadable::conflict(&key))?;
     }
     Ok(nested)
 }

@@ -70,10 +70,6 @@ impl Listing {
         &self.tools
     }
 
-    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
-        self.tools.iter().map(|tool| tool.name.as_str())
-    }
-
     pub fn withheld(&self) -> &[Withheld] {
         &self.withheld
     }

@@ -47,6 +47,12 @@ impl Selector {
         ["\0", "\0\0"].iter().all(|any_tool| self.matches_in_policy(server, any_tool))
     }
 
+    /// Returns a number that is greater, the more closely the pattern names one of the server's tools.
+    pub fn closeness(&self, server: &str) -> usize {
+        let is_one_tool = self.glob.is_none() && self.typed != server;
+        if is_one_tool { usize::MAX } else { self.typed.chars().filter(|c| !"*?".contains(*c)).count() }
+    }
+
     /// Returns whether the pattern is exactly the `server` of `server.tool`.
     pub fn is_server_of(&self, full_name: &str) -> bool {
         full_name.strip_prefix(&self.typed).is_some_and(|rest| rest.starts_with('.'))

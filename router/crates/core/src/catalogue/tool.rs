@@ -1,5 +1,6 @@
 //! Holds one tool's definition. Its schema is parsed on first use, since most tools are never called.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use super::AppRole;
 use crate::budget::PastBound;
 use crate::json::{Json, JsonBuf, Object};
 use crate::limits;
-use crate::schema::{DeclaredKeys, View};
+use crate::schema::{DeclaredKeys, View, keys};
 use crate::validation::Patterns;
 
 #[derive(Debug)]
@@ -26,6 +27,7 @@ struct Parsed {
     schema: Option<Value>,
     requires_task: bool,
     declared_keys: OnceLock<DeclaredKeys>,
+    property_names: OnceLock<HashSet<String>>,
     patterns: Patterns,
 }
 
@@ -92,6 +94,11 @@ impl Tool {
 
     pub fn declared_keys(&self) -> &DeclaredKeys {
         self.parsed().declared_keys.get_or_init(|| DeclaredKeys::of(&View::of_root(self.schema())))
+    }
+
+    /// Returns whether any object in the schema, at any depth, declares this key.
+    pub(crate) fn has_property_anywhere(&self, key: &str) -> bool {
+        self.parsed().property_names.get_or_init(|| keys::all_property_names(self.schema())).contains(key)
     }
 
     pub(crate) fn patterns(&self) -> &Patterns {

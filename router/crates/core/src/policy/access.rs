@@ -19,9 +19,10 @@ impl Access {
         if let Some(selector) = self.deny.iter().find(|selector| selector.matches_whole_server(server)) {
             return Some(Breach::blocking(Rule::Deny, format!("the server matches \"{}\"", selector.typed())));
         }
+        let is_denied = |tool: &Tool| self.deny.iter().any(|selector| selector.matches_loosely(server, &tool.name));
         let allows_any = |selector: &Selector| {
             selector.matches_whole_server(server)
-                || listing.tool_names().any(|tool| selector.matches_in_policy(server, tool))
+                || listing.tools().iter().any(|tool| selector.matches_in_policy(server, &tool.name) && !is_denied(tool))
         };
         let is_left_out = self.allow.as_ref().is_some_and(|allow| !allow.iter().any(allows_any));
         is_left_out.then(|| Breach::blocking(Rule::Allow, "the server is not on the list"))

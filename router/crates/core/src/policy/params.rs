@@ -46,6 +46,7 @@ impl Restriction {
 }
 
 /// Collects every value at `path`. Each item of a list counts, and so does each value of a key that is given twice.
+/// Keys count in any letter case, because servers in Go read them so.
 fn collect<'a>(value: Json<'a>, path: &str, values: &mut Vec<Json<'a>>) {
     if let Some(items) = value.items() {
         for item in items {
@@ -56,7 +57,7 @@ fn collect<'a>(value: Json<'a>, path: &str, values: &mut Vec<Json<'a>>) {
             values.push(value);
         }
     } else {
-        for (_, member, inner_path) in members_on(path, value) {
+        for (_, member, inner_path) in members_on(path, value, str::eq_ignore_ascii_case) {
             collect(member, inner_path, values);
         }
     }
@@ -68,16 +69,20 @@ fn is_given(value: Json, path: &str) -> bool {
         return items.any(|item| is_given(item, path));
     }
     let mut by_key = HashMap::new();
-    for (key, member, inner_path) in members_on(path, value) {
+    for (key, member, inner_path) in members_on(path, value, |key, wanted| key == wanted) {
         *by_key.entry(key).or_insert(true) &= is_given(member, inner_path);
     }
     if path.is_empty() { !value.is_null() } else { by_key.into_values().any(|is_given| is_given) }
 }
 
 /// Returns the members whose key begins `path`, each with the rest of the path.
-fn members_on<'a, 'p>(path: &'p str, object: Json<'a>) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>, &'p str)> {
+fn members_on<'a, 'p>(
+    path: &'p str,
+    object: Json<'a>,
+    is_same: fn(&str, &str) -> bool,
+) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>, &'p str)> {
     object.entries().take_while(|_| !path.is_empty()).filter_map(move |(key, member)| {
-        let rest = path.strip_prefix(&*key)?;
+        let (_, rest) = path.split_at_checked(key.len()).filter(|(start, _)| is_same(&key, start))?;
         let inner_path = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
         Some((key, member, inner_path))
     })

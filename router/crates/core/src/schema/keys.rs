@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::View;
 
 /// The keys at the top of a tool's arguments, in whichever of its forms.
@@ -34,6 +36,16 @@ impl<'a> FromIterator<&'a str> for DeclaredKeys {
         let exact: HashSet<_> = keys.into_iter().map(str::to_owned).collect();
         Self { without_style: exact.iter().map(|key| without_style(key)).collect(), exact }
     }
+}
+
+pub(crate) fn all_property_names(schema: &Value) -> HashSet<String> {
+    let (mut names, mut places) = (HashSet::new(), vec![schema]);
+    while let Some(place) = places.pop() {
+        names.extend(place["properties"].as_object().into_iter().flat_map(|declared| declared.keys().cloned()));
+        places.extend(place.as_array().into_iter().flatten());
+        places.extend(place.as_object().into_iter().flat_map(|members| members.values()));
+    }
+    names
 }
 
 /// Maps each of `given` to the one of `declared` that it is in another case style. A key is left out if it fits several,

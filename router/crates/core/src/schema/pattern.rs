@@ -8,7 +8,7 @@ const LONGEST_PATTERN: usize = 1_000;
 /// Each repetition such as `+` or `*` is taken `repeats` times, as far as its own bounds allow. Returns `None` if the
 /// pattern cannot be parsed or the text would be too long.
 pub(super) fn sample(pattern: &str, repeats: u32) -> Option<String> {
-    if pattern.len() > LONGEST_PATTERN {
+    if pattern.len() > LONGEST_PATTERN || !crate::validation::is_applicable(pattern) {
         return None;
     }
     let mut text = String::new();

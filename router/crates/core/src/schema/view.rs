@@ -92,6 +92,26 @@ impl<'s> View<'s> {
         self.parts.iter().filter_map(move |part| part.get(keyword))
     }
 
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &'s Map<String, Value>> {
+        self.parts.iter().copied()
+    }
+
+    /// Returns the branches of `anyOf` or `oneOf` as they are written.
+    pub(crate) fn forms(&self) -> impl Iterator<Item = &'s Value> {
+        self.get("anyOf").or(self.get("oneOf")).and_then(Value::as_array).into_iter().flatten()
+    }
+
+    /// Returns this place, its alternatives and theirs, up to a limit on their number.
+    pub(crate) fn with_all_alternatives(&self) -> Vec<Self> {
+        let mut all = vec![self.clone()];
+        let mut next = 0;
+        while next < all.len() && all.len() < MOST_ALTERNATIVES {
+            all.extend(all[next].alternatives());
+            next += 1;
+        }
+        all
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.is_complete
     }
@@ -139,8 +159,7 @@ impl<'s> View<'s> {
 
     /// Returns the branches of `anyOf` or `oneOf`.
     pub(crate) fn alternatives(&self) -> Vec<Self> {
-        let listed = self.get("anyOf").or(self.get("oneOf")).and_then(Value::as_array);
-        listed.into_iter().flatten().take(MOST_ALTERNATIVES).map(|node| self.at([node])).collect()
+        self.forms().take(MOST_ALTERNATIVES).map(|node| self.at([node])).collect()
     }
 
     /// Returns the properties in the schema's order, followed by any that are only named as required.

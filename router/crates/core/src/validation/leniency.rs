@@ -9,29 +9,42 @@ use crate::schema::View;
 const NULLABLE_KEYS: [&str; 3] = ["nullable", "x-nullable", "x-isnullable"];
 const OPPOSITE_BOUNDS: [(&str, &str); 4] =
     [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"), ("minProperties", "maxProperties")];
-pub(super) const STEPS_PER_VIEW: usize = 40;
+const OPEN_BOUNDS: [(&str, &str); 3] =
+    [("exclusiveMinimum", "exclusiveMaximum"), ("exclusiveMinimum", "maximum"), ("minimum", "exclusiveMaximum")];
+const WORDS_FOR_CLEARING: [&str; 6] = ["clear", "delete", "remove", "reset", "unassign", "unset"];
+const DENIALS_OF_NULL: [&str; 4] = ["not be null", "not null", "non-null", "never null"];
 
-/// Returns whether the schema, or one of its direct parts, says in any way that null is a value here.
-pub(super) fn may_allow_null(schema: &Value, budget: &Budget) -> Result<bool, PastBound> {
-    let parts = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    for part in [schema].into_iter().chain(parts) {
-        let listed = || ["enum", "examples", "type"].into_iter().filter_map(|key| part[key].as_array());
-        let description = part["description"].as_str().unwrap_or_default();
-        budget.spend(10 + listed().map(Vec::len).sum::<usize>() + description.len() / 8)?;
-        if NULLABLE_KEYS.iter().any(|key| part[key] == true || part[key] == "true")
-            || ["default", "const", "example"].iter().any(|key| part.get(key).is_some_and(Value::is_null))
-            || listed().flatten().any(Value::is_null)
-            || type_names(&part["type"]).any(|name| name == "null")
-            || description.split(|c: char| !c.is_alphanumeric()).any(is_word_for_null)
-        {
-            return Ok(true);
+/// Returns whether the place, or one of its forms, says in any way that null is a value here.
+pub(super) fn may_allow_null(view: &View, budget: &Budget) -> Result<bool, PastBound> {
+    for part in view.parts().chain(view.forms().filter_map(Value::as_object)) {
+        for (keyword, value) in part {
+            budget.spend(1 + value.as_array().map_or(0, Vec::len) + value.as_str().map_or(0, str::len) / 16)?;
+            let allows = match keyword.as_str() {
+                "type" => type_names(value).any(|name| name == "null"),
+                "default" | "const" | "example" => value.is_null(),
+                "enum" | "examples" => value.as_array().is_some_and(|listed| listed.contains(&Value::Null)),
+                "description" => value.as_str().is_some_and(mentions_null),
+                other => NULLABLE_KEYS.contains(&other) && (value == true || value == "true"),
+            };
+            if allows {
+                return Ok(true);
+            }
         }
     }
     Ok(false)
 }
 
-fn is_word_for_null(word: &str) -> bool {
-    word.eq_ignore_ascii_case("null") || word.eq_ignore_ascii_case("nullable")
+/// A description of more than one argument may mention null for any reason, so it must speak of clearing too.
+pub(super) fn says_that_null_clears(description: &str) -> bool {
+    mentions_null(description) && WORDS_FOR_CLEARING.iter().any(|word| description.to_lowercase().contains(word))
+}
+
+/// `None` is how the descriptions of servers in Python spell it.
+fn mentions_null(description: &str) -> bool {
+    let is_null =
+        |word: &str| word == "None" || word.eq_ignore_ascii_case("null") || word.eq_ignore_ascii_case("nullable");
+    description.split(|c: char| !c.is_alphanumeric()).any(is_null)
+        && !DENIALS_OF_NULL.iter().any(|denial| description.to_lowercase().contains(denial))
 }
 
 /// Returns whether the types, choices or bounds of one place rule each other out.
@@ -39,15 +52,19 @@ pub(super) fn is_unsatisfiable(view: &View, budget: &Budget) -> Result<bool, Pas
     let lists: Vec<_> = view.every_list_of_choices().collect();
     let types: Vec<_> = view.every("type").collect();
     let type_count: usize = types.iter().map(|types| type_names(types).count()).sum();
-    budget.spend(STEPS_PER_VIEW + type_count)?;
+    budget.spend(6 * type_count)?;
     let possible: Vec<_> = ["null", "boolean", "number", "string", "array", "object"]
         .into_iter()
         .filter(|kind| types.iter().all(|types| has_kind(types, kind)))
         .collect();
 
-    let number = |keyword| view.get(keyword).and_then(Value::as_f64);
-    let bounds_cross =
-        OPPOSITE_BOUNDS.iter().any(|(low, high)| number(low).zip(number(high)).is_some_and(|(l, h)| l > h));
+    let numbers = |keyword| view.every(keyword).filter_map(Value::as_f64);
+    let cross = |low, high, is_inclusive: bool| {
+        let (low, high) = (numbers(low).reduce(f64::max), numbers(high).reduce(f64::min));
+        low.zip(high).is_some_and(|(low, high)| low > high || low == high && !is_inclusive)
+    };
+    let bounds_cross = OPPOSITE_BOUNDS.iter().any(|(low, high)| cross(*low, *high, true))
+        || OPEN_BOUNDS.iter().any(|(low, high)| cross(*low, *high, false));
     let forms = view.get("anyOf").or(view.get("oneOf")).and_then(Value::as_array);
     let mut has_possible_form = forms.is_none();
     for form in forms.into_iter().flatten() {

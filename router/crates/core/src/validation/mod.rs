@@ -20,31 +20,33 @@ use serde_json::Value;
 pub(crate) use fault::{Blank, Fault, FaultKind, Findings};
 pub(crate) use node::{Node, Segment};
 pub(crate) use objects::is_blank;
-pub(crate) use patterns::Patterns;
+pub(crate) use patterns::{Patterns, is_applicable};
 pub(crate) use scalars::{is_whole, type_names};
 
 use crate::budget::{Budget, PastBound};
+use crate::catalogue::Tool;
 use crate::schema::{self, View};
 
 /// This many schemas may apply inside one another, which is three for each level that arguments may have.
 const DEEPEST: usize = 400;
+const STEPS_PER_VIEW: usize = 10;
 const STEPS_PER_FAULT: usize = 4;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(crate) enum Reading {
     /// The schema means what it says. Conditions are read so, because allowing more under `not` would refuse more.
     Literal,
-    /// What servers commonly accept against their schema is valid.
-    Lenient,
-    /// As `Lenient`, and the faults carry what repair needs. A key in another case style is a fault even where the
+    /// What servers commonly accept against their schema is valid. A key in another case style is a fault even where the
     /// schema allows it, since the server would ignore it.
+    Lenient,
+    /// As `Lenient`, and the faults carry what repair needs.
     ForRepair,
 }
 
 pub(crate) struct Validator<'a> {
     /// The schema that references start from. That is the root, or the nearest schema with an `$id`.
     base: &'a Value,
-    patterns: &'a Patterns,
+    tool: &'a Tool,
     budget: &'a Budget,
     /// A node that holds null, with which to try whether a schema allows that.
     null: &'a Node<'a>,
@@ -56,14 +58,8 @@ pub(crate) struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
-    pub(crate) fn new(
-        root: &'a Value,
-        patterns: &'a Patterns,
-        budget: &'a Budget,
-        null: &'a Node<'a>,
-        reading: Reading,
-    ) -> Self {
-        Self { base: root, patterns, budget, null, reading, depth: 0, known: FxHashMap::default() }
+    pub(crate) fn new(tool: &'a Tool, budget: &'a Budget, null: &'a Node<'a>, reading: Reading) -> Self {
+        Self { base: tool.schema(), tool, budget, null, reading, depth: 0, known: FxHashMap::default() }
     }
 
     pub(crate) fn findings(&mut self, schema: &'a Value, node: &'a Node<'a>) -> Result<Findings<'a>, PastBound> {
@@ -85,7 +81,10 @@ impl<'a> Validator<'a> {
         if !schema.is_object() {
             return if schema == false { self.report(node, FaultKind::Unsatisfiable, found) } else { Ok(()) };
         }
-        if node.json.is_null() && self.reading != Reading::Literal && leniency::may_allow_null(schema, self.budget)? {
+        if node.json.is_null()
+            && self.reading != Reading::Literal
+            && leniency::may_allow_null(&self.view(schema)?, self.budget)?
+        {
             return Ok(());
         }
         if self.depth == DEEPEST {
@@ -270,12 +269,18 @@ impl<'a> Validator<'a> {
         let new_faults = &found.faults[faults_before..];
         self.budget.spend(new_faults.len() / 16)?;
         if new_faults.iter().any(|fault| fault.node.address() == node.address())
-            && leniency::is_unsatisfiable(&View::within(self.base, schema), self.budget)?
+            && leniency::is_unsatisfiable(&self.view(schema)?, self.budget)?
         {
             found.faults.truncate(faults_before);
             self.report(node, FaultKind::Unsatisfiable, found)?;
         }
         Ok(())
+    }
+
+    fn view(&self, schema: &'a Value) -> Result<View<'a>, PastBound> {
+        let view = View::within(self.base, schema);
+        self.budget.spend(STEPS_PER_VIEW + 2 * view.size())?;
+        Ok(view)
     }
 
     fn report(&self, node: &'a Node<'a>, kind: FaultKind<'a>, found: &mut Findings<'a>) -> Result<(), PastBound> {

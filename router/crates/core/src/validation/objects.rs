@@ -7,11 +7,10 @@ use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
 
 use super::fault::Blank;
-use super::leniency::STEPS_PER_VIEW;
-use super::{FaultKind, Findings, Node, Reading, Validator};
+use super::{FaultKind, Findings, Node, Reading, Validator, leniency};
 use crate::budget::PastBound;
 use crate::json::{self, Json};
-use crate::schema::{View, keys};
+use crate::schema::keys;
 
 /// With no more members than this, going through them is quicker than hashing their keys.
 const FEW_MEMBERS: usize = 16;
@@ -50,7 +49,7 @@ impl<'a> Validator<'a> {
         let required = names_in(&schema["required"]);
         self.budget.spend(required.len())?;
         let respelt = match declared {
-            Some(declared) if self.reading == Reading::ForRepair => self.other_spellings(schema, declared, &given)?,
+            Some(declared) if self.reading != Reading::Literal => self.other_spellings(schema, declared, &given)?,
             _ => HashMap::new(),
         };
 
@@ -76,6 +75,7 @@ impl<'a> Validator<'a> {
     ) -> Result<(), PastBound> {
         let property = declared.and_then(|declared| declared.get(&*member.key));
         match property {
+            Some(_) if member.json.is_null() && self.reading != Reading::Literal && self.clears_by_null(schema)? => {}
             Some(property) if self.reading == Reading::ForRepair && is_blank(member.json) => {
                 self.check_blank(schema, property, member, found)?;
             }
@@ -85,7 +85,7 @@ impl<'a> Validator<'a> {
         let mut is_covered = property.is_some();
         for (pattern, of_match) in schema["patternProperties"].as_object().into_iter().flatten() {
             self.budget.spend(1)?;
-            let is_match = self.patterns.matches(pattern, &member.key, self.budget)?;
+            let is_match = self.tool.patterns().matches(pattern, &member.key, self.budget)?;
             is_covered |= is_match != Some(false);
             found.is_partial |= is_match.is_none();
             if is_match == Some(true) {
@@ -99,6 +99,13 @@ impl<'a> Validator<'a> {
             Value::Bool(false) => self.report(member, FaultKind::UnknownKey(declared), found),
             of_others => self.check(of_others, member, found),
         }
+    }
+
+    /// Returns whether the tool, or the object that holds a member, is described as clearing a field that is set to null.
+    fn clears_by_null(&self, schema: &Value) -> Result<bool, PastBound> {
+        let descriptions = [self.tool.description.as_str(), schema["description"].as_str().unwrap_or_default()];
+        self.budget.spend(descriptions.iter().map(|text| text.len() / 16).sum())?;
+        Ok(descriptions.into_iter().any(leniency::says_that_null_clears))
     }
 
     /// Finds out what repair must know before it leaves a blank value out, or turns it into null.
@@ -133,8 +140,14 @@ impl<'a> Validator<'a> {
         found: &mut Findings<'a>,
     ) -> Result<(), PastBound> {
         self.budget.spend_on_bytes(name.len())?;
+        if self.reading != Reading::Literal {
+            for property in self.view(schema)?.every("properties").filter_map(|declared| declared.get(name)) {
+                if self.has_default(property)? {
+                    return Ok(());
+                }
+            }
+        }
         let is_ruled_out = match schema["properties"].get(name) {
-            Some(property) if self.reading != Reading::Literal && self.has_default(property)? => return Ok(()),
             Some(property) => property == false,
             None => schema["additionalProperties"] == false && schema.get("patternProperties").is_none(),
         };
@@ -142,8 +155,8 @@ impl<'a> Validator<'a> {
     }
 
     fn has_default(&self, property: &'a Value) -> Result<bool, PastBound> {
-        self.budget.spend(STEPS_PER_VIEW)?;
-        Ok(View::within(self.base, property).get("default").is_some())
+        let view = self.view(property)?;
+        Ok(view.get("default").is_some() || view.forms().any(|form| form.get("default").is_some()))
     }
 
     /// Maps each given key that is a missing property in another case style to that property's name.
@@ -165,7 +178,10 @@ impl<'a> Validator<'a> {
         let invites_others = schema.get("patternProperties").is_some()
             || schema.get("additionalProperties").is_some_and(|others| others != false);
         let required: FxHashSet<_> = names_in(&schema["required"]).iter().filter_map(Value::as_str).collect();
-        respelt.retain(|_, name| !given.has(name) && (!invites_others || required.contains(name)));
+        respelt.retain(|key, name| {
+            // Another part of the schema may declare the key as it is.
+            !given.has(name) && (!invites_others || required.contains(name)) && !self.tool.has_property_anywhere(key)
+        });
         Ok(respelt)
     }
 
@@ -203,8 +219,8 @@ impl<'a> Validator<'a> {
             let quoted = json::quote(&member.key);
             let name = Node::new(quoted.as_json());
             let null = Node::new(Json::NULL);
-            let mut of_name = Validator::new(self.base, self.patterns, self.budget, &null, Reading::Literal);
-            of_name.depth = self.depth;
+            let mut of_name = Validator::new(self.tool, self.budget, &null, Reading::Literal);
+            (of_name.base, of_name.depth) = (self.base, self.depth);
             match of_name.holds(of_names, &name)? {
                 Some(true) => {}
                 Some(false) => self.report(member, FaultKind::UnknownKey(None), found)?,
@@ -232,8 +248,7 @@ impl<'a> Validator<'a> {
             "$recursiveRef",
         ];
         found.is_partial = true;
-        self.budget.spend(STEPS_PER_VIEW)?;
-        let view = View::within(self.base, schema);
+        let view = self.view(schema)?;
         let is_beyond_view = !view.is_complete()
             || BEYOND_A_VIEW.iter().any(|keyword| view.get(keyword).is_some())
             || view.every("unevaluatedProperties").any(|others| others != false);
@@ -241,7 +256,7 @@ impl<'a> Validator<'a> {
             return Ok(());
         }
         for member in node.children(self.budget)? {
-            self.budget.spend(STEPS_PER_VIEW + member.key.len())?;
+            self.budget.spend(view.parts().count() * (1 + member.key.len() / 32))?;
             if !view.every("properties").any(|declared| declared.get(&*member.key).is_some()) {
                 self.report(member, FaultKind::UnknownKey(schema["properties"].as_object()), found)?;
             }

@@ -28,9 +28,9 @@ struct Compiled {
 }
 
 impl Patterns {
-    /// Returns `None` if the pattern cannot be applied: it has look-around or back-references, or would cost too much.
+    /// Returns `None` if the pattern cannot be applied: it has look-around, back-references or flags, or would cost too much.
     pub(super) fn matches(&self, pattern: &str, text: &str, budget: &Budget) -> Result<Option<bool>, PastBound> {
-        if pattern.len() > LONGEST_PATTERN {
+        if !is_applicable(pattern) {
             return Ok(None);
         }
         budget.spend_on_bytes(pattern.len() + text.len())?;
@@ -58,6 +58,11 @@ impl Patterns {
         }
         Ok(kept.entry(key).or_insert(compiled.map(Arc::new)).clone())
     }
+}
+
+/// JSON Schema's patterns have no inline flags. With `(?i)`, a short pattern can take seconds to compile.
+pub(crate) fn is_applicable(pattern: &str) -> bool {
+    pattern.len() <= LONGEST_PATTERN && pattern.split("(?").skip(1).all(|group| group.starts_with([':', '<', 'P']))
 }
 
 fn compile(pattern: &str, is_unicode: bool) -> Option<Compiled> {

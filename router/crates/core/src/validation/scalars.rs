@@ -96,7 +96,7 @@ impl<'a> Validator<'a> {
     ) -> Result<(), PastBound> {
         self.budget.spend_on_bytes(node.json.byte_len())?;
         let Some(text) = node.json.string() else { return Ok(()) };
-        match self.patterns.matches(pattern, &text, self.budget)? {
+        match self.tool.patterns().matches(pattern, &text, self.budget)? {
             Some(true) => {}
             Some(false) => self.report(node, FaultKind::Pattern(pattern), found)?,
             None => found.is_partial = true,

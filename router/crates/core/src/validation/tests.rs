@@ -8,8 +8,8 @@ use crate::testing::tool_with_schema;
 
 fn verdict(schema: &Value, value: &str, budget: &Budget) -> Result<bool, PastBound> {
     let (node, null) = (Node::new(Json::parse(value).unwrap()), Node::new(Json::NULL));
-    let patterns = Patterns::default();
-    let found = Validator::new(schema, &patterns, budget, &null, Reading::Lenient).findings(schema, &node)?;
+    let tool = tool_with_schema(schema.clone());
+    let found = Validator::new(&tool, budget, &null, Reading::Lenient).findings(tool.schema(), &node)?;
     Ok(found.faults.is_empty())
 }
 
@@ -49,6 +49,7 @@ fn a_pattern_knows_unicode_and_one_that_cannot_be_applied_counts_as_kept() {
     assert_judges(json!({"pattern": r"^\p{L}+$"}), &["\"é\"", "\"e\""], &["\"1\"", "\"é1\""]);
     assert_judges(json!({"pattern": "^(a+)+$"}), &[], &[&format!("\"{}!\"", "a".repeat(5_000))]);
     assert_judges(json!({"pattern": r"^(?!\.)x"}), &["\".\""], &[]);
+    assert_judges(json!({"pattern": format!("(?i){}", r"\p{Any}".repeat(500))}), &["\"a\""], &[]);
     assert_judges(json!({"not": {"pattern": r"^(?!\.)x"}}), &["\"x\""], &[]);
 }
 

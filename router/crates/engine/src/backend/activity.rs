@@ -1,6 +1,6 @@
 //! What is going on over one connection: the calls in flight, and the server's questions to the clients.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,6 +55,15 @@ pub(super) struct OpenQuestion {
     pub(super) method: String,
     pub(super) client_id: u64,
     pub(super) bytes: usize,
+}
+
+/// Which calls a message that names none may be about.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Counting {
+    AllCalls,
+    /// A client of revision 2026-07-28 need never come back with an answer, and nothing shows that it has gone. So a call
+    /// that was waiting for one before the newest was sent is left out, or it would keep all others from being asked.
+    WorkingCalls,
 }
 
 impl Activity {
@@ -120,22 +129,19 @@ impl Activity {
     }
 
     /// Returns the newest call, if all that the server may be working on comes from one client.
-    ///
-    /// A call that was waiting for an answer before that one was sent is not being worked on. If it counted, one question
-    /// that nobody answers would keep every other client from being asked.
-    pub(super) fn call_of_only_client(&self) -> Option<&Call> {
-        let waiting_since = |client: u64| {
-            let questions = self.questions_of_calls().filter(|question| question.client_id == client);
-            questions.filter_map(|question| question.newest_call).min()
-        };
+    pub(super) fn call_of_only_client(&self, counting: Counting) -> Option<&Call> {
         let (newest_id, newest) = self.calls.iter().next_back()?;
         let client = newest.requester.client_id();
-        let mut others: Vec<_> =
-            self.calls.values().map(|call| call.requester.client_id()).filter(|other| *other != client).collect();
-        others.sort_unstable();
-        let is_working =
-            |calls: &[u64]| calls.len() > 1 || waiting_since(calls[0]).is_none_or(|since| since >= *newest_id);
-        let others_are_calling = others.chunk_by(u64::eq).any(is_working);
+        let earlier_questions =
+            self.questions.values().filter(|question| question.newest_call.is_some_and(|call| call < *newest_id));
+        let already_asked: HashSet<_> = earlier_questions.map(|question| question.client_id).collect();
+        let is_left_out = |other: &dyn Requester| {
+            counting == Counting::WorkingCalls
+                && other.continuation().is_some()
+                && already_asked.contains(&other.client_id())
+        };
+        let others_are_calling =
+            self.calls.values().any(|call| call.requester.client_id() != client && !is_left_out(&*call.requester));
         let others_were_calling = self.abandoned.iter().any(|(id, at)| *id != client && at.elapsed() <= MAY_STILL_RUN);
         if others_are_calling || others_were_calling { None } else { Some(newest) }
     }

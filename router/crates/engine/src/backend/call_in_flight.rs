@@ -61,6 +61,7 @@ impl<'a> CallInFlight<'a> {
                 Ok(outcome.map_err(|error| self.missing_capability(&error).unwrap_or(error)))
             }
             Err(NoReply::Failed(error)) => {
+                self.is_answered = matches!(error.kind, ServerErrorKind::RpcRefusal { .. });
                 let may_have_run = error.may_have_run || is_follow_up;
                 Err(SendError::RequestFailed(error.with_may_have_run(may_have_run)))
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
+use tool_guardian_core::text;
 
 use super::activity::Activity;
 use super::call_in_flight::CallInFlight;
@@ -40,6 +41,8 @@ pub(super) struct Upkeep {
     pub(super) listing_owed_since: Option<Instant>,
     /// Until when the last listing may be trusted.
     pub(super) listing_fresh_until: Option<Instant>,
+    /// Whether that time is from a `ttlMs` of the server's.
+    pub(super) states_ttl: bool,
     pub(super) subscriptions_wanted: u64,
     pub(super) subscriptions_done: u64,
     /// When the server last lost what it knew of earlier calls.
@@ -254,7 +257,12 @@ impl Connection {
     /// Fails each call that an error with no id can by now be traced to.
     pub(super) fn fail_calls_with_errors(&self, activity: &mut Activity) {
         for (request, error) in activity.take_traced_errors() {
-            self.peer.resolve_own(request, Ok(Err(error)));
+            let kind = ServerErrorKind::RpcRefusal { code: error.code() };
+            let message = format!(
+                "Its server answered with an error that names no call: {}",
+                text::clip(&error.to_string(), 2_000)
+            );
+            self.peer.resolve_own(request, Err(NoReply::Failed(ServerError::after_sending(kind, message))));
         }
     }
 

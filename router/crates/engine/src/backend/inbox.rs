@@ -1,17 +1,18 @@
 //! Takes what a server sends, and decides which call or client gets it.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 use tool_guardian_core::json::{Json, JsonBuf};
 
-use super::activity::{Activity, OpenQuestion};
+use super::activity::{Activity, Counting, OpenQuestion};
 use super::{Connection, ServerError, ServerErrorKind};
-use crate::clients::{Requester, ServerEvent};
+use crate::clients::{Requester, ServerEvent, is_by_url};
 use crate::diagnostics;
 use crate::tasks::lock;
 use crate::wire::RpcError;
-use crate::wire::message::{Fault, Message};
+use crate::wire::message::Message;
 use crate::wire::peer::{NoReply, own_id};
 
 const MOST_QUESTIONS: usize = 1_024;
@@ -33,7 +34,9 @@ impl Connection {
             // A server that does not read gets no more answers made for it.
             Message::Request { .. } | Message::Broken { has_method: true, .. }
                 if self.peer.outbox.is_full_of_replies() => {}
-            Message::Notification { params, .. } if params.byte_len() > MOST_NOTIFICATION_BYTES => {}
+            Message::Notification { params, .. } if params.byte_len() > MOST_NOTIFICATION_BYTES => {
+                self.warn_once_of_noise("is a notification over the limit of 1 MiB");
+            }
             Message::Response { id, outcome } => self.peer.resolve(id.as_json(), Ok(outcome)),
             Message::Request { id, method, params } => self.take_request(id, method, params, call),
             Message::Notification { method, params } => self.take_notification(&method, params, call),
@@ -53,21 +56,23 @@ impl Connection {
     }
 
     fn take_error_without_id(&self, error: RpcError) {
-        if self.server_info.get().is_none() {
-            if let Some(opening_request) = self.peer.only_waiting() {
-                self.peer.resolve_own(opening_request, Ok(Err(error)));
-            }
+        if self.peer.take_recent_notification() || error.0.byte_len() > MOST_NOTIFICATION_BYTES {
             return;
         }
-        // Many servers say this to each notification that they do not know.
-        if error.0.byte_len() <= MOST_NOTIFICATION_BYTES && error.code() != Some(RpcError::METHOD_NOT_FOUND) {
-            let mut activity = lock(&self.activity);
-            activity.note_error_without_id(error);
-            self.fail_calls_with_errors(&mut activity);
+        let mut activity = lock(&self.activity);
+        match self.peer.only_waiting() {
+            // A stateless server's `subscriptions/listen` waits all the time, and an error would end it for good.
+            Some(own_request) if activity.calls.is_empty() && !self.is_stateless() => {
+                self.peer.resolve_own(own_request, Ok(Err(error)))
+            }
+            _ => {
+                activity.note_error_without_id(error);
+                self.fail_calls_with_errors(&mut activity);
+            }
         }
     }
 
-    fn warn_once_of_noise(&self, fault: Fault) {
+    fn warn_once_of_noise(&self, fault: impl Display) {
         let mut activity = lock(&self.activity);
         if !activity.has_warned_of_noise {
             activity.has_warned_of_noise = true;
@@ -77,10 +82,10 @@ impl Connection {
 
     /// Returns the requester of the named call. With no call named, it is the only client with calls here, or else the
     /// only client that there is.
-    fn addressee(&self, activity: &Activity, call: Option<u64>) -> Option<Arc<dyn Requester>> {
+    fn addressee(&self, activity: &Activity, call: Option<u64>, counting: Counting) -> Option<Arc<dyn Requester>> {
         let call = match call {
             Some(id) => activity.call_of_request(id),
-            None => activity.call_of_only_client(),
+            None => activity.call_of_only_client(counting),
         };
         match call {
             Some(call) => Some(call.requester.clone()),
@@ -95,7 +100,9 @@ impl Connection {
         let mut activity = lock(&self.activity);
         let bytes = id.byte_len() + params.byte_len();
         let open_bytes: usize = activity.questions.values().map(|question| question.bytes).sum();
-        let answer_now = match self.addressee(&activity, call) {
+        // A sign-in must never go to the wrong user.
+        let counting = if is_by_url(params.as_json()) { Counting::AllCalls } else { Counting::WorkingCalls };
+        let answer_now = match self.addressee(&activity, call, counting) {
             None if method == "roots/list" && self.clients.sole().is_some() => roots_between_calls(&mut activity),
             None => Err(RpcError::internal("Tool Guardian cannot tell which client this request is meant for.")),
             Some(requester) if !requester.can_answer(&method) => {
@@ -156,7 +163,7 @@ impl Connection {
                 }
             }
             "notifications/message" | "notifications/elicitation/complete" => {
-                let requester = self.addressee(&lock(&self.activity), call);
+                let requester = self.addressee(&lock(&self.activity), call, Counting::AllCalls);
                 if let Some(requester) = requester.filter(|to| method == "notifications/message" || to.can_show_url()) {
                     requester.notify(method, params.as_json());
                 }

@@ -142,8 +142,10 @@ impl ManagedServer {
         let _ = self.is_stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
     }
 
-    pub(super) fn has_calls(&self) -> bool {
-        self.call_permits.available_permits() < limits::CALLS_PER_SERVER
+    /// Returns whether a call is using the server, or may be waiting to learn its tools.
+    pub(super) fn may_be_needed(&self) -> bool {
+        let is_in_use = self.call_permits.available_permits() < limits::CALLS_PER_SERVER;
+        is_in_use || self.current.borrow().state.is_starting() && !self.catalogues().is_empty()
     }
 
     pub(super) fn place(&self, placement: Placement) {

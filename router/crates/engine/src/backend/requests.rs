@@ -17,8 +17,6 @@ use crate::wire::peer::NoReply;
 
 /// A server with endless cursors is given up on after this many pages in a row that bring no new tool.
 const MOST_FRUITLESS_PAGES: usize = 100;
-/// A server that gives no `ttlMs` but says when its tools change is believed for this long.
-const TTL_WITH_ANNOUNCEMENTS: Duration = Duration::from_secs(60);
 const LONGEST_TTL: Duration = Duration::from_secs(365 * 86_400);
 const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 const PINGS: usize = 2;
@@ -27,8 +25,11 @@ const MOST_POLLS: usize = 100;
 /// A server needs a moment after it has the roots before it accepts paths in them.
 const TIME_TO_APPLY_ROOTS: Duration = Duration::from_millis(100);
 
-/// Returns the listing, and for how long it may be trusted.
-pub(super) async fn list_tools(connection: &Connection, info: &ServerInfo) -> Result<(Listing, Duration), ServerError> {
+/// Returns the listing, and its `ttlMs`.
+pub(super) async fn list_tools(
+    connection: &Connection,
+    info: &ServerInfo,
+) -> Result<(Listing, Option<Duration>), ServerError> {
     const NO_SUCH_METHOD: ServerErrorKind = ServerErrorKind::RpcRefusal { code: Some(RpcError::METHOD_NOT_FOUND) };
     let mut listing = Listing::new(info.instructions.clone());
     listing.traits = info.traits;
@@ -37,7 +38,6 @@ pub(super) async fn list_tools(connection: &Connection, info: &ServerInfo) -> Re
     let mut fruitless_pages = 0;
     let mut bytes = 0;
     let mut stated_ttl = None::<Duration>;
-    let usual_ttl = if info.announces_tool_changes { TTL_WITH_ANNOUNCEMENTS } else { Duration::ZERO };
     loop {
         let params = cursor.as_ref().map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
         let page = match ask(connection, "tools/list", connection.own_params(params.into()).as_json()).await {
@@ -62,7 +62,7 @@ pub(super) async fn list_tools(connection: &Connection, info: &ServerInfo) -> Re
             break;
         }
     }
-    Ok((listing, stated_ttl.unwrap_or(usual_ttl)))
+    Ok((listing, stated_ttl))
 }
 
 /// Returns the longer listing, the cursor of the next page, and the page's `ttlMs`.

@@ -208,6 +208,10 @@ impl ServerSet {
         self.wait_until_current(server).await;
     }
 
+    pub(crate) fn states_ttl(&self, server: usize) -> bool {
+        self.servers[server].connection().is_some_and(|connection| connection.upkeep.borrow().states_ttl)
+    }
+
     /// Lists a server's tools again if its last listing may no longer be trusted.
     pub(crate) async fn list_again_if_stale(&self, server: usize) {
         let fresh_until =
@@ -342,7 +346,7 @@ async fn stop_after_last_call(server: Arc<ManagedServer>, supervisors: Arc<Super
         supervisors.clients.announce(ServerEvent::StartedOrRemoved(listing.traits));
     }
     let deadline = Instant::now() + WAIT_FOR_LAST_CALLS;
-    while server.has_calls() && Instant::now() < deadline && !supervisors.is_stopping.load(Ordering::Relaxed) {
+    while server.may_be_needed() && Instant::now() < deadline && !supervisors.is_stopping.load(Ordering::Relaxed) {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     server.stop();

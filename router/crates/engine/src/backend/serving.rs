@@ -17,6 +17,8 @@ use crate::{diagnostics, tasks};
 
 /// This keeps a server that announces a change after every listing from spinning.
 const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(200);
+/// A server that gives no `ttlMs` but says when its tools change is believed for this long.
+const TTL_WITH_ANNOUNCEMENTS: Duration = Duration::from_secs(60);
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn serve(run: &Run, probe: Option<Probe<impl Future>>) -> ServerError {
@@ -97,10 +99,12 @@ async fn refresh_listing(run: &Run, info: &ServerInfo) -> Result<bool, ServerErr
         })
         .await;
     }
+    let usual_ttl = if info.announces_tool_changes { TTL_WITH_ANNOUNCEMENTS } else { Duration::ZERO };
     connection.upkeep.send_modify(|upkeep| {
         upkeep.listings_done = wanted;
         upkeep.listing_owed_since.take_if(|_| upkeep.listings_wanted == wanted);
-        upkeep.listing_fresh_until = Some(Instant::now() + ttl);
+        upkeep.listing_fresh_until = Some(Instant::now() + ttl.unwrap_or(usual_ttl));
+        upkeep.states_ttl = ttl.is_some();
     });
     Ok(has_changed)
 }

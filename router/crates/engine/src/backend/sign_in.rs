@@ -41,7 +41,7 @@ pub(super) async fn is_accepted(connection: &Connection, outcome: &Outcome, requ
 /// Returns the error that stands for the server's, and has no URL.
 pub(super) fn error_without_url(requester: &dyn Requester) -> RpcError {
     RpcError::internal(if requester.can_show_url() {
-        "The user must first open the server's page, for example to sign in, and has not done so."
+        "The user must first finish on the server's page, for example to sign in. The call can be made again after that."
     } else {
         "The user must first open a page of the server's, for example to sign in, and this client cannot show it. \
          A client with elicitation by URL can."

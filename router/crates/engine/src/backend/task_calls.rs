@@ -11,12 +11,14 @@ use tool_guardian_core::json::{JsonBuf, Object};
 use tool_guardian_core::text;
 
 use super::call_in_flight::CallInFlight;
-use super::{Connection, SendError, ServerError, ServerErrorKind, input_rounds};
+use super::{Connection, SendError, ServerError, ServerErrorKind, input_rounds, sign_in};
 use crate::wire::{Outcome, RpcError, stateless};
 
 const USUAL_PAUSE: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// A server may be busy for a moment. One that no longer knows the task says so with another code.
+const MOST_REFUSED_POLLS: usize = 3;
 const MOST_QUESTIONS: usize = 1_024;
 
 /// Returns whether a server has refused a request only because it was not told that it may answer with a task.
@@ -41,6 +43,11 @@ pub(super) async fn send(call: &mut CallInFlight<'_>, method: &str, params: Obje
     let mut open = OpenTask { connection: call.connection, cancel_params: Some(cancel_params) };
     let outcome = follow(call, &naming_task, task.to_buf()).await?;
     open.cancel_params = None;
+    // The task has run, so the call must not be repeated after the sign-in, as it is when the call itself asks for one.
+    if sign_in::is_undeliverable(&outcome, &**call.requester) {
+        sign_in::is_accepted(call.connection, &outcome, &**call.requester).await;
+        return Ok(Err(sign_in::error_without_url(&**call.requester)));
+    }
     Ok(outcome)
 }
 
@@ -50,6 +57,7 @@ async fn follow(
     mut task: JsonBuf,
 ) -> Result<Outcome, SendError> {
     let mut answered = HashSet::new();
+    let mut refused_polls = 0;
     loop {
         let members = task.as_json().members();
         let status = members.string("status").unwrap_or_default();
@@ -73,9 +81,13 @@ async fn follow(
         }
         let wanted = members.get("pollIntervalMs").or(members.get("pollInterval"));
         let pause = wanted.and_then(|ms| ms.as_str().parse().ok()).map_or(USUAL_PAUSE, Duration::from_millis);
-        tokio::time::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        tokio::time::sleep(pause.min(LONGEST_PAUSE).min(call.connection.call_timeout / 4).max(SHORTEST_PAUSE)).await;
         let next = match call.request("tasks/get", naming_task.clone()).await? {
             Ok(next) => next,
+            Err(error) if refused_polls < MOST_REFUSED_POLLS && error.code() != Some(RpcError::INVALID_PARAMS) => {
+                refused_polls += 1;
+                continue;
+            }
             Err(error) => {
                 let message =
                     format!("Its server would not say how the task stands: {}", text::clip(&error.to_string(), 600));
@@ -85,6 +97,7 @@ async fn follow(
         if ["status", "statusMessage", "lastUpdatedAt"].iter().any(|key| next.as_json().get(key) != members.get(key)) {
             call.note_progress();
         }
+        refused_polls = 0;
         task = next;
     }
 }

@@ -26,8 +26,8 @@ pub struct CallRequest {
     pub envelope: Envelope,
     /// If this is set, only a tool that is annotated as read-only may run.
     pub must_be_read_only: bool,
-    /// Whether the call may come from an app that the client shows, and not from a model.
-    pub may_be_from_app: bool,
+    /// The positions of the servers whose apps the call may come from, and not from a model.
+    pub servers_with_apps: Vec<usize>,
 }
 
 impl CallRequest {
@@ -37,7 +37,7 @@ impl CallRequest {
     }
 
     pub fn of_envelope(envelope: Envelope) -> Self {
-        Self { envelope, must_be_read_only: false, may_be_from_app: false }
+        Self { envelope, must_be_read_only: false, servers_with_apps: Vec::new() }
     }
 }
 

@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         request: CallRequest,
         context: &mut CallContext<'_>,
     ) -> Result<ToolOutput, CallError> {
-        let mut target = match self.resolve(&request.envelope, request.may_be_from_app).await {
+        let mut target = match self.resolve(&request.envelope, &request.servers_with_apps).await {
             Ok(target) => target,
             Err(kind) => {
                 if let CallErrorKind::Unavailable { server, .. } | CallErrorKind::ServerBusy { server } = kind {
@@ -59,7 +59,7 @@ impl Pipeline<'_> {
     }
 
     /// A name that is not known yet is looked for again once its server has started, and again after a fresh listing.
-    async fn resolve(&self, envelope: &Envelope, may_be_from_app: bool) -> Result<Located, CallErrorKind> {
+    async fn resolve(&self, envelope: &Envelope, servers_with_apps: &[usize]) -> Result<Located, CallErrorKind> {
         let Some(spelling) = envelope.tool.as_deref() else {
             return Err(CallErrorKind::NoToolNamed { server: envelope.server.clone() });
         };
@@ -91,7 +91,11 @@ impl Pipeline<'_> {
         }
         match found.map_err(CallErrorKind::UnknownName)? {
             Resolved::Offered(target) => Ok(target),
-            Resolved::Withheld(target, breach) if may_be_from_app && breach.rule == Rule::AppOnly => Ok(target),
+            Resolved::Withheld(target, breach)
+                if servers_with_apps.contains(&target.server) && breach.rule == Rule::AppOnly =>
+            {
+                Ok(target)
+            }
             Resolved::Withheld(target, breach) => Err(self.refuse(&catalogue, &target, breach)),
         }
     }
@@ -108,7 +112,7 @@ impl Pipeline<'_> {
         let connection = self.servers.connection(position).await;
         let connection = connection.map_err(|state| CallErrorKind::Unavailable { server: position, state })?;
         let catalogue = self.servers.catalogue();
-        let is_for_app = request.may_be_from_app && target.tool.app_role() != AppRole::None;
+        let is_for_app = request.servers_with_apps.contains(&position) && target.tool.app_role() != AppRole::None;
         target.tool = self.current_definition(&catalogue, target)?;
         let server = catalogue.server_name(target);
         if request.must_be_read_only && !target.tool.is_read_only() {

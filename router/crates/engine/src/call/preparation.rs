@@ -54,10 +54,13 @@ impl Pipeline<'_> {
             };
             let mut checked;
             (arguments, checked) = self.check(target, arguments).await;
-            if let Ok(Checked { problems: Some(problems), .. }) = &checked
-                && !is_insisted_on(&arguments, &target.tool, problems)
-                && Box::pin(self.has_new_definition(target)).await?
-            {
+            let relies_on_schema = match &checked {
+                Ok(Checked { problems: Some(problems), .. }) => !is_insisted_on(&arguments, &target.tool, problems),
+                // Repairs are common, so they are worth a listing only where the server has said when its list expires.
+                Ok(Checked { repaired: Some(_), .. }) => self.servers.states_ttl(target.server),
+                _ => false,
+            };
+            if relies_on_schema && Box::pin(self.has_new_definition(target)).await? {
                 (arguments, checked) = self.check(target, arguments).await;
             }
             if checked.is_err()
@@ -94,7 +97,7 @@ impl Pipeline<'_> {
         Box::pin(self.servers.work_for(target.server, check_in_full)).await
     }
 
-    /// Lists the server's tools again if they may have changed, so that no call is refused by a schema that is gone.
+    /// Lists the server's tools again if they may have changed, so that no call is judged by a schema that is gone.
     async fn has_new_definition(&self, target: &mut Located) -> Result<bool, CallErrorKind> {
         self.servers.list_again_if_stale(target.server).await;
         let current = self.current_definition(&self.servers.catalogue(), target)?;

@@ -13,7 +13,7 @@ use super::skills::{self, Skill};
 use super::{Flags, HttpSettings, Mode, ValidationSettings};
 use crate::store::archive::Archive;
 use crate::store::audit::AuditTarget;
-use tool_guardian_core::catalogue::Selector;
+use tool_guardian_core::catalogue::{Catalogue, Selector};
 use tool_guardian_core::policy::Policy;
 use tool_guardian_ladder::Rules;
 
@@ -107,6 +107,11 @@ impl Settings {
         let (budget, names_tools) =
             if self.mode.is_compact() { (USUAL_BUDGET, true) } else { (self.budget, self.names_tools) };
         Self { mode: Mode::Auto, budget, names_tools, ..self.clone() }
+    }
+
+    /// Returns a warning for each rule of the policy, and each name in `validateArgs`, that applies to nothing.
+    pub fn unmatched_rules(&self, catalogue: &Catalogue) -> Vec<String> {
+        [self.policy.unmatched_rules(catalogue), self.validation.unmatched(catalogue)].concat()
     }
 
     /// Returns whether a client can see any server's tool directly, and so can show its app.

@@ -9,8 +9,11 @@ use crate::tasks::lock;
 use tool_guardian_core::json::{self, Json, JsonBuf};
 
 const SCHEME: &str = "tool-guardian://";
-/// Past this many, all names are forgotten, and found again when asked for.
-const MOST_NAMES: usize = 200_000;
+/// Past this, all names are forgotten, and found again when asked for.
+const MOST_BYTES: usize = 48 * 1024 * 1024;
+const BYTES_PER_ENTRY: usize = 200;
+/// Each link in a result is tried against the templates. A URI of a further one is found by asking each server in turn.
+const MOST_TEMPLATES: usize = 256;
 /// A longer name, such as a `data:` URI, is not kept. Its server is found by asking each in turn.
 const LONGEST_NAME: usize = 1_024;
 /// Only this many links in one result are looked at.
@@ -63,7 +66,15 @@ pub(super) struct Owner {
 }
 
 #[derive(Default)]
-pub(super) struct Directory(Mutex<HashMap<(Kind, String), Owner>>);
+pub(super) struct Directory(Mutex<Names>);
+
+#[derive(Default)]
+struct Names {
+    owners: HashMap<(Kind, String), Owner>,
+    /// Each template as clients see it, with its server.
+    templates: Vec<(String, String)>,
+    bytes: usize,
+}
 
 impl Directory {
     /// Enters an item, and returns the name under which clients see it.
@@ -71,23 +82,30 @@ impl Directory {
         if name.len() > LONGEST_NAME {
             return name.to_owned();
         }
-        let mut owners = lock(&self.0);
+        let mut names = lock(&self.0);
         let owner = Owner { server: server.to_owned(), name: name.to_owned() };
-        if owners.len() >= MOST_NAMES {
-            owners.clear();
+        if names.bytes >= MOST_BYTES {
+            *names = Names::default();
         }
+        let count_before = names.owners.len();
         let mut shown = name.to_owned();
-        while *owners.entry((kind, shown.clone())).or_insert_with(|| owner.clone()) != owner {
+        while *names.owners.entry((kind, shown.clone())).or_insert_with(|| owner.clone()) != owner {
             shown = match kind {
                 Kind::Prompt => format!("{server}_{shown}"),
                 _ => qualified(server, &shown),
             };
         }
+        if names.owners.len() > count_before {
+            names.bytes += BYTES_PER_ENTRY + 2 * shown.len();
+            if kind == Kind::Template && names.templates.len() < MOST_TEMPLATES {
+                names.templates.push((shown.clone(), owner.server));
+            }
+        }
         shown
     }
 
     pub(super) fn owner(&self, kind: Kind, shown: &str) -> Option<Owner> {
-        let owners = lock(&self.0);
+        let names = lock(&self.0);
         let named_in_it = || {
             let (server, uri) = shown.strip_prefix(SCHEME)?.split_once('/')?;
             Some(Owner {
@@ -97,11 +115,11 @@ impl Directory {
         };
         let by_template = || {
             let templates =
-                owners.iter().filter(|((kind, template), _)| *kind == Kind::Template && fits(template, shown));
-            let (_, owner) = templates.max_by_key(|((_, template), _)| (template.len(), template))?;
-            Some(Owner { server: owner.server.clone(), name: shown.to_owned() })
+                names.templates.iter().filter(|(template, _)| shown.len() <= LONGEST_NAME && fits(template, shown));
+            let (_, server) = templates.max_by_key(|(template, _)| (template.len(), template))?;
+            Some(Owner { server: server.clone(), name: shown.to_owned() })
         };
-        let known = owners.get(&(kind, shown.to_owned())).cloned();
+        let known = names.owners.get(&(kind, shown.to_owned())).cloned();
         if kind == Kind::Prompt { known } else { known.or_else(named_in_it).or_else(by_template) }
     }
 

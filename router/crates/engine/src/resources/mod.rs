@@ -23,6 +23,8 @@ use crate::wire::{Outcome, RpcError, stateless};
 use directory::{Directory, Kind, Owner};
 
 const WAIT_FOR_LIST: Duration = Duration::from_secs(10);
+/// A request that needs the lists only to find its server waits no longer for one that is slow.
+const WAIT_FOR_LIST_ON_THE_WAY: Duration = Duration::from_secs(1);
 const MOST_ITEMS: usize = 200_000;
 const MOST_PAGES: usize = 1_000;
 /// A server with a larger list is left out.
@@ -47,7 +49,7 @@ impl Resources {
 
     pub async fn answer(&self, method: &str, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
         if let Some(kind) = Kind::listed_by(method) {
-            let items = self.list(kind, requester).await;
+            let items = self.list(kind, requester, WAIT_FOR_LIST).await;
             let items = JsonBuf::array(items.iter().map(JsonBuf::as_json));
             return Ok(Object::from_iter([(kind.list_key(), items.as_json())]).to_json());
         }
@@ -72,6 +74,14 @@ impl Resources {
         }
     }
 
+    /// Returns whether the policy withholds the server's resources. A subscription may be older than that policy.
+    pub fn is_denied(&self, server: &str) -> bool {
+        let catalogue = self.servers.catalogue();
+        let listing =
+            catalogue.servers.iter().find(|known| known.name == server).and_then(|known| known.listing.as_ref());
+        listing.is_some_and(|listing| listing.denial.is_some())
+    }
+
     /// Makes the `resource_link`s in a result lead to the server that gave them, in any replica of the router.
     pub(crate) async fn adopt_links(&self, server: &str, result: &mut JsonBuf, requester: &dyn Requester) {
         if !result.as_str().contains(r#""resource_link""#) {
@@ -79,9 +89,16 @@ impl Resources {
         }
         // Few results get this far, so the future of a plain call does not carry the size of the rest.
         Box::pin(async {
-            let able = self.servers_with(|traits| traits.resources).await;
+            let able = self.known_servers_with(|traits| traits.resources);
             if able.len() > 1 && able.iter().any(|name| name == server) {
-                self.all_entered.get_or_init(|| self.enter_all(&[Kind::Resource, Kind::Template], requester)).await;
+                let enter_all = async || {
+                    let _ = timeout(
+                        2 * WAIT_FOR_LIST_ON_THE_WAY,
+                        self.enter_all(&[Kind::Resource, Kind::Template], requester),
+                    )
+                    .await;
+                };
+                self.all_entered.get_or_init(enter_all).await;
                 self.directory.adopt_links(server, result);
             }
         })
@@ -97,8 +114,9 @@ impl Resources {
         }
         // A link need not be listed, and may have come through another replica.
         for server in self.servers_with(|traits| traits.resources).await {
-            if let Ok(result) = self.ask(&server, "resources/read", params.to_json().as_json(), requester).await {
-                return Ok(result);
+            let outcome = self.ask(&server, "resources/read", params.to_json().as_json(), requester).await;
+            if outcome.as_ref().err().is_none_or(|error| error.code() == Some(RpcError::URL_REQUIRED)) {
+                return outcome;
             }
         }
         Err(not_found(&uri))
@@ -144,24 +162,25 @@ impl Resources {
     }
 
     async fn enter_all(&self, kinds: &[Kind], requester: &dyn Requester) {
-        for kind in kinds {
-            self.list(*kind, &requester.for_side_request()).await;
-        }
+        // Only a prompt cannot be found by asking each server in turn.
+        let requester = requester.for_side_request();
+        let patience = |kind: Kind| if kind == Kind::Prompt { WAIT_FOR_LIST } else { WAIT_FOR_LIST_ON_THE_WAY };
+        join_all(kinds.iter().map(|kind| self.list(*kind, &requester, patience(*kind)))).await;
     }
 
     /// Returns all servers' items in the order of the config. A server that fails costs only its own.
-    async fn list(&self, kind: Kind, requester: &Arc<dyn Requester>) -> Vec<JsonBuf> {
+    async fn list(&self, kind: Kind, requester: &Arc<dyn Requester>, patience: Duration) -> Vec<JsonBuf> {
         let method = kind.list_method();
         let servers =
             self.servers_with(|traits| if kind == Kind::Prompt { traits.prompts } else { traits.resources }).await;
         let lists =
-            join_all(servers.iter().map(|server| timeout(WAIT_FOR_LIST, self.pages(server, method, requester)))).await;
+            join_all(servers.iter().map(|server| timeout(patience, self.pages(server, method, requester)))).await;
         let mut items = Vec::new();
         let mut seen = HashSet::new();
         for (server, pages) in servers.iter().zip(lists) {
             let Ok(Some(pages)) = pages else {
                 diagnostics::warn(format_args!(
-                    "server {server} is left out of {method}: it gave no list within 10 s and 32 MiB"
+                    "server {server} is left out of {method}: it gave no list in time and within 32 MiB"
                 ));
                 continue;
             };
@@ -210,6 +229,10 @@ impl Resources {
 
     async fn servers_with(&self, has: impl Fn(&Traits) -> bool) -> Vec<String> {
         self.servers.wait_until_current(None).await;
+        self.known_servers_with(has)
+    }
+
+    fn known_servers_with(&self, has: impl Fn(&Traits) -> bool) -> Vec<String> {
         let catalogue = self.servers.catalogue();
         let able = catalogue
             .servers

@@ -26,12 +26,14 @@ pub struct ClientOptions {
     pub read_timeout: Option<Duration>,
     /// Applies to resolved names and to redirects. The caller checks the first URL with [`AddressFilter::allows_url`].
     pub addresses: Option<AddressFilter>,
+    /// A redirect from this URL is returned as the response, so that the caller sees its cookies.
+    pub redirects_left_to_caller: Option<Url>,
 }
 
 impl ClientOptions {
     /// Returns options with no time limit and no filter.
     pub fn new(redirects: Redirects) -> Self {
-        Self { redirects, connect_timeout: None, read_timeout: None, addresses: None }
+        Self { redirects, connect_timeout: None, read_timeout: None, addresses: None, redirects_left_to_caller: None }
     }
 
     /// Returns the options for a remote MCP server and its token endpoint, where any header may be a credential.
@@ -59,7 +61,7 @@ impl From<reqwest::Error> for RequestError {
 pub fn client(options: ClientOptions) -> Result<reqwest::Client, ClientError> {
     let mut builder = reqwest::Client::builder()
         .user_agent(USER_AGENT)
-        .redirect(options.redirects.policy(options.addresses))
+        .redirect(options.redirects.policy(options.addresses, options.redirects_left_to_caller))
         .dns_resolver(resolver::Resolver::new(options.addresses))
         .referer(false)
         .no_proxy()

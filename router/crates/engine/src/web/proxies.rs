@@ -3,7 +3,7 @@
 
 use reqwest::{NoProxy, Proxy};
 
-const LOOPBACK: &str = "localhost,127.0.0.0/8,::1,::ffff:127.0.0.0/104,0.0.0.0";
+const LOOPBACK: &str = "localhost,localhost.,127.0.0.0/8,::1,::ffff:127.0.0.0/104,0.0.0.0";
 
 /// A variable that holds no usable address is passed over.
 pub(super) fn of_environment() -> Vec<Proxy> {

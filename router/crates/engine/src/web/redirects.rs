@@ -38,8 +38,11 @@ enum RedirectError {
 }
 
 impl Redirects {
-    pub(super) fn policy(self, addresses: Option<AddressFilter>) -> Policy {
+    pub(super) fn policy(self, addresses: Option<AddressFilter>, left_to_caller: Option<Url>) -> Policy {
         Policy::custom(move |attempt| {
+            if attempt.previous().first() == left_to_caller.as_ref() {
+                return attempt.stop();
+            }
             if addresses.is_some_and(|addresses| !addresses.allows_url(attempt.url())) {
                 let error = RedirectError::FilteredAddress(super::origin(attempt.url()));
                 return attempt.error(error);
@@ -92,14 +95,14 @@ pub async fn send_following(request: RequestBuilder, is_wanted: fn(&Url) -> bool
     Ok(client.execute(request).await?)
 }
 
-/// Returns where to send the same request again after a 301 or 302 within the origin. After a POST, a 302 may also mean
+/// Returns where to send the same request again after a redirect within the origin. After a POST, a 302 may also mean
 /// that the request has run, so it counts only if it does no more than add or drop a final slash.
 pub fn new_address(method: &Method, response: &Response) -> Option<Url> {
     let next = destination(response).filter(|next| next.origin() == response.url().origin())?;
     let is_same_place = next.path().trim_end_matches('/') == response.url().path().trim_end_matches('/')
         && next.path() != response.url().path();
     match response.status() {
-        StatusCode::MOVED_PERMANENTLY => Some(next),
+        status if status == StatusCode::MOVED_PERMANENTLY || keeps_method(status) => Some(next),
         StatusCode::FOUND if method == Method::GET || is_same_place => Some(next),
         _ => None,
     }

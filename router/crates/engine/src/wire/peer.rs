@@ -22,6 +22,9 @@ pub struct Peer<Failure> {
 struct Pending<Failure> {
     waiting: FxHashMap<u64, oneshot::Sender<Result<Outcome, NoReply<Failure>>>>,
     is_gone: bool,
+    /// The notifications that the peer may not have read yet, and our last id when the latest was sent.
+    recent_notifications: usize,
+    notified_after: u64,
 }
 
 #[derive(Debug)]
@@ -45,7 +48,8 @@ pub struct Request<'a, Failure> {
 
 impl<Failure> Default for Peer<Failure> {
     fn default() -> Self {
-        let pending = Pending { waiting: FxHashMap::default(), is_gone: false };
+        let pending =
+            Pending { waiting: FxHashMap::default(), is_gone: false, recent_notifications: 0, notified_after: 0 };
         Self { outbox: Arc::default(), last_id: AtomicU64::new(0), pending: Mutex::new(pending) }
     }
 }
@@ -91,7 +95,25 @@ impl<Failure> Peer<Failure> {
     }
 
     pub fn notify(&self, method: &str, params: Json) {
-        self.outbox.send_unless_congested(message::notification(method, params));
+        self.notify_on(&self.outbox, method, params);
+    }
+
+    fn notify_on(&self, outbox: &Outbox, method: &str, params: Json) {
+        {
+            let mut pending = lock(&self.pending);
+            pending.recent_notifications += 1;
+            pending.notified_after = self.last_id.load(Ordering::Relaxed);
+        }
+        outbox.send_unless_congested(message::notification(method, params));
+    }
+
+    /// Some peers answer a notification with an error that has no id. Returns whether there is a notification that such
+    /// an error may be about, and counts that one as answered.
+    pub fn take_recent_notification(&self) -> bool {
+        let mut pending = lock(&self.pending);
+        let count = pending.recent_notifications;
+        pending.recent_notifications = count.saturating_sub(1);
+        count > 0
     }
 
     pub fn respond(&self, id: Json, outcome: Outcome) {
@@ -106,7 +128,13 @@ impl<Failure> Peer<Failure> {
     }
 
     pub fn resolve_own(&self, id: u64, reply: Result<Outcome, NoReply<Failure>>) {
-        let sender = lock(&self.pending).waiting.remove(&id);
+        let sender = {
+            let mut pending = lock(&self.pending);
+            if id > pending.notified_after {
+                pending.recent_notifications = 0;
+            }
+            pending.waiting.remove(&id)
+        };
         if let Some(sender) = sender {
             let _ = sender.send(reply);
         }
@@ -164,7 +192,7 @@ impl<Failure> Request<'_, Failure> {
         let is_answered = matches!(self.reply.try_recv(), Ok(Ok(_)));
         if was_sent && !is_gone && !is_answered {
             let params = JsonBuf::from(serde_json::json!({"requestId": self.id}));
-            self.outbox.send_unless_congested(message::notification("notifications/cancelled", params.as_json()));
+            self.peer.notify_on(self.outbox, "notifications/cancelled", params.as_json());
         }
         was_sent
     }

@@ -103,6 +103,8 @@ fn a_value_with_two_readings_is_named_so_and_never_sent() {
         (json!({"anyOf": [{"type": "array", "items": strings}, {"type": "null"}]}), r#""[1,2]""#),
         (strings.clone(), r#""a,b""#),
         (strings.clone(), r#""ls -l""#),
+        (strings.clone(), r#""a.txt b.txt""#),
+        (json!({"anyOf": [{"anyOf": [{"not": {}}, {"enum": ["none"]}]}, {"type": "null"}]}), r#""None""#),
         (strings.clone(), r#""None""#),
         (strings, r#""""#),
         (json!({"type": "array"}), "{}"),
@@ -138,6 +140,8 @@ fn null_is_sent_however_the_schema_allows_it() {
         assert_eq!(outcome_of_value(schema.clone(), "null"), "null", "{schema}");
     }
     assert_eq!(outcome_of_value(json!({"type": "string"}), "null"), "{}");
+    let patch = json!({"description": "Set a field to null to clear it.", "properties": {"a": {"type": "string"}}});
+    assert_eq!(outcome_of_value(patch, r#"{"a":null}"#), r#"{"a":null}"#);
     let map = json!({"additionalProperties": {"type": "string"}});
     assert_eq!(outcome_of_value(map, r#"{"a":null}"#), "v.a must be a string");
 }
@@ -153,9 +157,15 @@ fn a_required_field_with_a_default_may_be_left_out() {
 }
 
 #[test]
-fn a_key_in_another_style_stays_in_a_valid_call_and_is_respelt_in_one_that_is_repaired() {
+fn a_key_in_another_style_is_respelt_unless_the_schema_may_mean_it() {
     let tool = tool_with_schema(json!({"properties": {"templateId": {}, "dryRun": {}}, "required": ["templateId"]}));
-    assert_eq!(outcome(&tool, r#"{"templateId":1,"dry_run":true}"#), r#"{"templateId":1,"dry_run":true}"#);
+    assert_eq!(outcome(&tool, r#"{"templateId":1,"dry_run":true}"#), r#"{"templateId":1,"dryRun":true}"#);
+    for schema in [
+        json!({"properties": {"dryRun": {}}, "additionalProperties": true}),
+        json!({"allOf": [{"properties": {"dryRun": {}}}, {"properties": {"dry_run": {}}}]}),
+    ] {
+        assert_eq!(outcome(&tool_with_schema(schema), r#"{"dry_run":true}"#), r#"{"dry_run":true}"#);
+    }
     assert_eq!(outcome(&tool, r#"{"template_id":1,"dry_run":true}"#), r#"{"templateId":1,"dryRun":true}"#);
     assert_eq!(outcome(&tool, r#"{"template_id":1,"TemplateID":2}"#), "templateId is required");
 }
@@ -171,7 +181,9 @@ fn only_a_dummy_is_dropped_for_a_tool_without_arguments() {
     ] {
         assert_eq!(outcome(&tool, dummy), "{}");
     }
-    assert_eq!(outcome(&tool, r#"{"dry_run":true}"#), "? dry_run is not a known argument");
+    for meant in [r#"{"dry_run":true}"#, r#"{"ignore":"*.log"}"#, r#"{"dummy_data":false}"#, r#"{"comment":"Fine"}"#] {
+        assert!(outcome(&tool, meant).ends_with("is not a known argument"), "{meant}");
+    }
 }
 
 #[test]
@@ -185,6 +197,11 @@ fn the_shape_of_a_schema_stays_where_the_tool_may_take_one() {
     ] {
         assert_eq!(outcome(&tool_with_schema(schema), wrapped), wrapped);
     }
+    let tool = tool_with_schema(json!({"properties": {"title": {}}}));
+    let feature = r#"{"type":"Feature","properties":{"title":"x"}}"#;
+    assert_eq!(outcome(&tool, feature), feature);
+    let described = r#"{"type":"object","description":"kept","properties":{"title":"x"}}"#;
+    assert_eq!(outcome(&tool, described), r#"{"title":"x","description":"kept"}"#);
 }
 
 #[test]
@@ -199,6 +216,7 @@ fn patterns_and_schemas_that_nothing_satisfies_are_for_the_server_to_judge() {
         (json!({"type": "array", "enum": ["a"]}), r#"["a"]"#),
         (json!({"allOf": [{"type": "string"}, {"type": "object"}]}), "{}"),
         (json!({"minimum": 5, "maximum": 1}), "3"),
+        (json!({"exclusiveMinimum": 5, "allOf": [{"maximum": 9}, {"maximum": 5}]}), "5"),
         (json!({"enum": []}), "1"),
         (json!({"not": {}}), "1"),
     ] {

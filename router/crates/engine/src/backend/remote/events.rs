@@ -63,6 +63,18 @@ pub(super) async fn parse_body(body: Vec<u8>) -> Incoming {
     tasks::sized(body.len(), || Incoming::parse_body(body)).await
 }
 
+/// Reads a body that can only explain a refusal. Many may come at once, each from a few compressed bytes.
+pub(super) async fn start_of_body(mut response: Response) -> Vec<u8> {
+    const MOST_BYTES: usize = 256 * 1024;
+    let mut body = Vec::new();
+    while body.len() < MOST_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body
+}
+
 pub(super) async fn whole_body(mut response: Response) -> Result<Vec<u8>, ServerError> {
     let bad_reply = |message| ServerError::after_sending(ServerErrorKind::BadReply, message);
     let broke_off = |error| bad_reply(format!("Its reply broke off: {}.", web::cause(error)));

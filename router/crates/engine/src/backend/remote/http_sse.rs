@@ -40,7 +40,7 @@ impl HttpTransport {
     pub(super) async fn post_to_sse_endpoint(&self, endpoint: Url, outgoing: &Outgoing) -> Result<(), ServerError> {
         let response = self.send(|| self.post_request(endpoint.clone(), &Session::default(), outgoing)).await?;
         let status = response.status();
-        let body = events::whole_body(response).await.unwrap_or_default();
+        let body = events::start_of_body(response).await;
         if status == StatusCode::NOT_FOUND {
             self.end(ServerError::new(ServerErrorKind::SessionLost, "Its session has expired.").with_status(status));
         }

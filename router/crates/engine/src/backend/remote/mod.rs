@@ -49,7 +49,9 @@ const MOST_ERROR_BYTES: usize = 256 * 1024;
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn run(remote: &Remote, run: &Run) -> ServerError {
-    let client = match web::client(ClientOptions::for_remote_server()) {
+    let options =
+        ClientOptions { redirects_left_to_caller: Some(remote.url.clone()), ..ClientOptions::for_remote_server() };
+    let client = match web::client(options) {
         Ok(client) => client,
         Err(error) => return ServerError::new(ServerErrorKind::Unreachable, error),
     };

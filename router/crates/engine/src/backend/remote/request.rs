@@ -93,7 +93,7 @@ impl HttpTransport {
         }
     }
 
-    /// Sends one request with the server's cookies. The client itself follows 307 and 308.
+    /// Sends one request with the server's cookies, and again wherever a redirect says that it belongs.
     async fn send_following_redirects(&self, request: RequestBuilder) -> reqwest::Result<Response> {
         let mut request = request.build()?;
         let mut redirects = 0;

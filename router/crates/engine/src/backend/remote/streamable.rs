@@ -141,7 +141,7 @@ impl HttpTransport {
 
     pub(super) async fn read_refusal(&self, response: Response, outgoing: &Outgoing) -> Refusal {
         let status = response.status();
-        let body = events::whole_body(response).await.unwrap_or_default();
+        let body = events::start_of_body(response).await;
         let mut refusal =
             Refusal { status, names_request: false, rpc_error: None, error: self.http_error(status, &body) };
         if status.is_client_error()
@@ -180,12 +180,13 @@ impl HttpTransport {
         for message in incoming {
             match message {
                 Message::Response { id: answered, outcome }
-                    if own_id(answered.as_json()) == Some(id) || answered.as_json().is_null() =>
+                    if own_id(answered.as_json()) == Some(id) || answered.as_json().is_null() && outcome.is_err() =>
                 {
                     posted = Some(Posted::Answered(outcome));
                 }
                 other => {
-                    if matches!(other, Message::Broken { id: Some(_), has_method: false, .. }) {
+                    if matches!(&other, Message::Broken { id: Some(named), has_method: false, .. } if own_id(named.as_json()) == Some(id))
+                    {
                         posted = Some(Posted::Done);
                     }
                     self.receive(other, Some(id));
