@@ -310,6 +310,20 @@ mod tests {
     }
 
     #[test]
+    fn a_dotted_key_that_is_valid_as_it_stands_is_not_nested() {
+        let call = json!({"tool": "t", "args": {"user.name": "x"}});
+        for (schema, opened) in [
+            (json!({"properties": {"user": {"type": "string"}}}), r#"- t {"user.name":"x"}"#),
+            (json!({"properties": {"user": {}}, "additionalProperties": true}), r#"- t {"user.name":"x"}"#),
+            (json!({"properties": {"user": {}}, "patternProperties": {"^user": {}}}), r#"- t {"user.name":"x"}"#),
+            (json!({"required": ["user"], "additionalProperties": true}), r#"- t {"user":{"name":"x"}}"#),
+            (json!({"properties": {"user": {"type": "object"}}}), r#"- t {"user":{"name":"x"}}"#),
+        ] {
+            assert_eq!(open(schema, call.clone()), opened);
+        }
+    }
+
+    #[test]
     fn no_member_that_may_be_an_argument_is_dropped() {
         let schema = json!({"properties": {"q": {}, "dryRun": {}}, "additionalProperties": false});
         let opened = |call| open(schema.clone(), call);

@@ -3,7 +3,8 @@
 //! A *wrapper* is an extra object around the arguments, as in `{"args": {"args": {…}}}`. A *flattened* call has the
 //! arguments beside the tool's name, as in `{"tool": "read", "path": "a"}`.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 
 use super::{Unreadable, edit, lenient};
 use crate::catalogue::Tool;
@@ -68,7 +69,7 @@ pub(super) fn arguments<'a>(
         }
     }
     let arguments = with_other_members(arguments, &other_members, spelling, tool)?;
-    within_depth(with_dotted_keys_nested(arguments, schema)?)
+    within_depth(with_dotted_keys_nested(arguments, tool)?)
 }
 
 pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
@@ -203,9 +204,27 @@ fn declares_start_of(key: &str, schema: &DeclaredKeys) -> bool {
     schema.has(key) || key.split_once('.').is_some_and(|(first, _)| schema.has(first))
 }
 
+/// Returns the arguments that a dotted key cannot be a part of. Such an argument holds no object, or it is optional in a
+/// schema that invites other keys, so the key may be meant as it is.
+fn arguments_without_parts(tool: &Tool) -> HashSet<&str> {
+    let root = View::of_root(tool.schema());
+    let invites_others =
+        root.get("patternProperties").is_some() || root.get("additionalProperties").is_some_and(|other| other != false);
+    let required: HashSet<_> = root.required().collect();
+    let is_scalar = |types: &[&str]| !types.is_empty() && !types.iter().any(|name| ["object", "array"].contains(name));
+    root.properties()
+        .into_iter()
+        .filter(|(name, view)| is_scalar(&view.types()) || invites_others && !required.contains(name))
+        .map(|(name, _)| name)
+        .collect()
+}
+
 /// Turns `{"params.limit": 1}` into `{"params": {"limit": 1}}` for a tool that declares `params`.
-fn with_dotted_keys_nested(arguments: JsonBuf, schema: &DeclaredKeys) -> Result<JsonBuf, Unreadable> {
-    let is_dotted = |key: &str| key.contains('.') && !schema.has(key) && declares_start_of(key, schema);
+fn with_dotted_keys_nested(arguments: JsonBuf, tool: &Tool) -> Result<JsonBuf, Unreadable> {
+    let schema = tool.declared_keys();
+    let without_parts = LazyCell::new(|| arguments_without_parts(tool));
+    let has_parts = |name: &str| schema.has(name) && !without_parts.contains(name);
+    let is_dotted = |key: &str| !schema.has(key) && key.split_once('.').is_some_and(|(first, _)| has_parts(first));
     let (dotted, plain): (Vec<_>, Vec<_>) = arguments.as_json().entries().partition(|(key, _)| is_dotted(key));
     let parts: usize = dotted.iter().map(|(key, _)| key.split('.').count()).sum();
     if dotted.is_empty() || parts.saturating_mul(arguments.byte_len()) > MOST_BYTES_FOR_DOTTED_KEYS {

@@ -45,41 +45,51 @@ impl Pipeline<'_> {
         let validation = self.settings.validation.for_tool(server, &target.tool.name);
         let mut disputed = None;
         if validation != Validation::Off {
-            let identity = |arguments: &JsonBuf, tool: &Tool| {
-                loop_guard::hash_of_call((session, server, &tool.name), arguments.as_json())
-            };
-            let is_insisted_on = |arguments: &JsonBuf, tool: &Tool, problems: &Problems| {
-                let may_pass = validation == Validation::On && problems.is_for_server_to_judge;
-                may_pass && lock(self.refused_once).has(identity(arguments, tool))
-            };
-            let mut checked;
-            (arguments, checked) = self.check(target, arguments).await;
-            let relies_on_schema = match &checked {
-                Ok(Checked { problems: Some(problems), .. }) => !is_insisted_on(&arguments, &target.tool, problems),
-                // Repairs are common, so they are worth a listing only where the server has said when its list expires.
-                Ok(Checked { repaired: Some(_), .. }) => self.servers.states_ttl(target.server),
-                _ => false,
-            };
-            if relies_on_schema && Box::pin(self.has_new_definition(target)).await? {
-                (arguments, checked) = self.check(target, arguments).await;
-            }
-            if checked.is_err()
-                && let Some(breach) = self.settings.policy.refusal_of_unchecked(server, &target.tool.name)
-            {
-                return Err(self.refuse(catalogue, target, breach));
-            }
-            let checked = checked.unwrap_or_default();
-            match checked.problems.filter(|problems| !is_insisted_on(&arguments, &target.tool, problems)) {
-                Some(problems) if validation == Validation::On && problems.is_for_server_to_judge => {
-                    disputed = Some((problems, identity(&arguments, &target.tool)));
-                }
-                Some(problems) => return Err(CallErrorKind::InvalidArguments(problems)),
-                None => {}
-            }
-            arguments = checked.repaired.unwrap_or(arguments);
+            (arguments, disputed) = self.validate(arguments, validation, catalogue, target, session).await?;
         }
         let (arguments, inspection) = self.inspect(server, &target.tool, arguments).await;
         Ok(Prepared { arguments, inspection, disputed })
+    }
+
+    /// Returns the repaired arguments, and what [`Prepared::disputed`] holds.
+    async fn validate(
+        &self,
+        arguments: JsonBuf,
+        validation: Validation,
+        catalogue: &Catalogue,
+        target: &mut Located,
+        session: &str,
+    ) -> Result<(JsonBuf, Option<(Problems, u64)>), CallErrorKind> {
+        let server = catalogue.server_name(target);
+        let identity = |arguments: &JsonBuf, tool: &Tool| {
+            loop_guard::hash_of_call((session, server, &tool.name), arguments.as_json())
+        };
+        let may_pass = |problems: &Problems| validation == Validation::On && problems.is_for_server_to_judge;
+        let is_insisted_on = |arguments: &JsonBuf, tool: &Tool, problems: &Problems| {
+            may_pass(problems) && lock(self.refused_once).has(identity(arguments, tool))
+        };
+        let (mut arguments, mut checked) = self.check(target, arguments).await;
+        let relies_on_schema = match &checked {
+            Ok(Checked { problems: Some(problems), .. }) => !is_insisted_on(&arguments, &target.tool, problems),
+            // Repairs are common, so they are worth a listing only where the server has said when its list expires.
+            Ok(Checked { repaired: Some(_), .. }) => self.servers.states_ttl(target.server),
+            _ => false,
+        };
+        if relies_on_schema && Box::pin(self.has_new_definition(target)).await? {
+            (arguments, checked) = self.check(target, arguments).await;
+        }
+        if checked.is_err()
+            && let Some(breach) = self.settings.policy.refusal_of_unchecked(server, &target.tool.name)
+        {
+            return Err(self.refuse(catalogue, target, breach));
+        }
+        let checked = checked.unwrap_or_default();
+        let disputed = match checked.problems.filter(|problems| !is_insisted_on(&arguments, &target.tool, problems)) {
+            Some(problems) if may_pass(&problems) => Some((problems, identity(&arguments, &target.tool))),
+            Some(problems) => return Err(CallErrorKind::InvalidArguments(problems)),
+            None => None,
+        };
+        Ok((checked.repaired.unwrap_or(arguments), disputed))
     }
 
     /// Hands the arguments back, because they move to another thread if the small budget is not enough.
