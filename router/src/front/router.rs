@@ -53,8 +53,7 @@ impl Router {
 
     /// Requests in flight finish under the config that they began with.
     pub(super) fn reconfigure(&self, config: Config) {
-        let engine = self.surface().engine().reconfigured(config);
-        self.surface.send_replace(Arc::new(Surface::new(engine)));
+        self.surface.send_replace(Arc::new(self.surface().reconfigured(config)));
         tokio::spawn(warn_of_unmatched_rules(self.surface()));
     }
 

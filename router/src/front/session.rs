@@ -157,6 +157,7 @@ impl Session {
         match method {
             "tools/list" => {
                 surface.wait_for_servers().await;
+                surface.note_tools_shown();
                 let all = surface.tools_with_apps();
                 self.interests.note_tools(all.as_json());
                 let tools = if requester.shows_apps() { all } else { surface.tools() };

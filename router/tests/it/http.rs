@@ -175,6 +175,20 @@ fn a_call_that_waits_for_its_server_outlives_an_edit_and_a_changed_server_keeps_
 }
 
 #[test]
+fn a_name_that_was_shown_leads_to_the_same_tool_after_another_server_brings_that_name() {
+    let server = |label: &str| merged(probe(json!({})), json!({"env": {"LABEL": label}}));
+    let config = |servers: Value| json!({"mcpServers": servers, "toolGuardian": {"pinned": ["whoami"]}}).to_string();
+    let home = Home::with_config(config(json!({"p": server("first")})));
+    let served = serve(&home);
+    let mut client = served.session(&json!({})).unwrap();
+    assert_has(&client.request("tools/list", json!({})).unwrap().line, &[r#""whoami""#]);
+    home.write(CONFIG, config(json!({"new": server("second"), "p": server("first")})));
+    eventually("both are listed", || client.request("tools/list", json!({})).unwrap().line.contains("new_whoami"));
+    let call = json!({"name": "whoami", "arguments": {"variable": "LABEL"}});
+    assert_has(&client.request("tools/call", call).unwrap().text(), &["first"]);
+}
+
+#[test]
 fn one_clients_open_question_does_not_stop_anothers_clock() {
     let home = Home::with_probe().env("TOOL_GUARDIAN_CALL_TIMEOUT", 0.3);
     let served = serve(&home);

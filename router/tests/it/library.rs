@@ -52,6 +52,14 @@ fn a_link_in_a_result_leads_to_the_server_that_gave_it() {
 }
 
 #[test]
+fn a_server_that_is_busy_does_not_hold_up_anothers_resource() {
+    let mut router = two_libraries();
+    router.begin("a.freeze", json!({"ms": 600_000}));
+    eventually("it is frozen", || router.home.journal("tools/call").len() == 1);
+    assert_eq!(read(&mut router, "unlisted://b")["text"], "unlisted://b of b");
+}
+
+#[test]
 fn updates_and_logs_reach_a_client_that_asked_for_them() {
     let mut router = two_libraries();
     router.request("logging/setLevel", json!({"level": "warning"})).unwrap();

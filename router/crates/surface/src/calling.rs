@@ -38,7 +38,10 @@ pub(crate) async fn direct_request(
         Some(shown) => {
             CallRequest::new(Some(surface.engine().catalogue().server_name(shown)), &shown.tool.name, arguments)
         }
-        None => CallRequest::new(None, name, arguments),
+        None => match surface.shown_names.server_and_tool(name) {
+            Some((server, tool)) => CallRequest::new(Some(&server), &tool, arguments),
+            None => CallRequest::new(None, name, arguments),
+        },
     };
     CallRequest { servers_with_apps: if shows_apps { layout.servers_with_apps.clone() } else { Vec::new() }, ..request }
 }

@@ -19,6 +19,7 @@ pub mod reply;
 mod retrieval;
 pub mod searching;
 pub mod shortening;
+mod shown_names;
 pub mod skills;
 mod surface;
 

@@ -13,7 +13,7 @@ use tool_guardian_core::limits;
 use tool_guardian_engine::Engine;
 use tool_guardian_engine::call::{CallContext, CallRequest, Caller, ToolResult};
 use tool_guardian_engine::clients::Requester;
-use tool_guardian_engine::config::{LadderSettings, Mode, Settings};
+use tool_guardian_engine::config::{Config, LadderSettings, Mode, Settings};
 use tool_guardian_engine::store::call_log::{CallRow, SessionLog};
 use tool_guardian_engine::tasks::{self, lock};
 use tool_guardian_engine::wire::Outcome;
@@ -21,6 +21,7 @@ use tool_guardian_engine::wire::Outcome;
 use crate::calling::{self, ForClient};
 use crate::definitions::RouterTool;
 use crate::reply::{self, Reply};
+use crate::shown_names::ShownNames;
 use crate::{Layout, ModelResult, Plan, Style, compact_tools, failures, layout, lookups, retrieval, searching, skills};
 
 /// The first `tools/list` waits this long for servers that are not in the cache. Some clients allow little more than
@@ -36,6 +37,7 @@ pub struct Surface {
     listing_deadline: OnceLock<Instant>,
     /// The last layout, with the catalogue that it was made for.
     layout: Mutex<Option<(Arc<Catalogue>, Arc<Layout>)>>,
+    pub(crate) shown_names: Arc<ShownNames>,
 }
 
 /// What is kept for one client, and shared with no other.
@@ -57,7 +59,12 @@ impl ClientState {
 impl Surface {
     pub fn new(engine: Engine) -> Self {
         let plan = Plan::fixed(engine.settings().mode).map(OnceLock::from).unwrap_or_default();
-        Self { engine, plan, listing_deadline: OnceLock::new(), layout: Mutex::default() }
+        Self { engine, plan, listing_deadline: OnceLock::new(), layout: Mutex::default(), shown_names: Arc::default() }
+    }
+
+    /// Returns the surface for a changed config.
+    pub fn reconfigured(&self, config: Config) -> Self {
+        Self { shown_names: self.shown_names.clone(), ..Self::new(self.engine.reconfigured(config)) }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -231,6 +238,12 @@ impl Surface {
         JsonBuf::array(self.layout().definitions.iter().map(JsonBuf::as_json))
     }
 
+    /// Notes that a client is being sent the list, so that its names go on working if they change.
+    pub fn note_tools_shown(&self) {
+        let (catalogue, layout) = self.catalogue_and_layout();
+        self.shown_names.add(&layout, &catalogue);
+    }
+
     /// Returns the array for a client that shows apps, and so keeps their own tools from its model.
     pub fn tools_with_apps(&self) -> JsonBuf {
         let layout = self.layout();
@@ -254,14 +267,17 @@ impl Surface {
     }
 
     pub fn layout(&self) -> Arc<Layout> {
+        self.catalogue_and_layout().1
+    }
+
+    fn catalogue_and_layout(&self) -> (Arc<Catalogue>, Arc<Layout>) {
         let catalogue = self.engine.catalogue();
         let mut cached = lock(&self.layout);
         if let Some((_, layout)) = cached.as_ref().filter(|(source, _)| Arc::ptr_eq(source, &catalogue)) {
-            return layout.clone();
+            return (catalogue, layout.clone());
         }
         let layout = Arc::new(Layout::of(&catalogue, self.settings(), self.plan(), self.engine.config_error()));
-        *cached = Some((catalogue, layout.clone()));
-        layout
+        cached.insert((catalogue, layout)).clone()
     }
 
     pub(crate) fn style(&self) -> Style {

@@ -17,6 +17,8 @@ const MOST_KEYS_TO_RESPELL: usize = 256;
 pub struct Envelope {
     pub server: Option<String>,
     pub tool: Option<String>,
+    /// The tool is named by `tool_ref`, as in the mode `compact`, where the arguments stand under `arguments`.
+    is_compact: bool,
     body: Body,
 }
 
@@ -34,7 +36,8 @@ enum Body {
 impl Envelope {
     /// Makes the envelope for a call by the tool's own name. `arguments` must be an object.
     pub fn direct(server: Option<&str>, tool: &str, arguments: Json) -> Self {
-        Self { server: server.map(str::to_owned), tool: Some(tool.to_owned()), body: Body::Direct(arguments.to_buf()) }
+        let (server, tool) = (server.map(str::to_owned), Some(tool.to_owned()));
+        Self { server, tool, is_compact: false, body: Body::Direct(arguments.to_buf()) }
     }
 
     /// Reads the object that a router tool was given.
@@ -57,17 +60,21 @@ impl Envelope {
             }
         }
         let (key, arguments) = body?;
-        Some(Self { server, tool: Some(tool?), body: Body::Documented { key, arguments: arguments.to_buf() } })
+        let body = Body::Documented { key, arguments: arguments.to_buf() };
+        Some(Self { server, tool: Some(tool?), is_compact: given.get("tool_ref").is_some(), body })
     }
 
     fn of_any_shape(given: &Object, catalogue: &Catalogue) -> Self {
         let (mut server, mut tool, mut server_key) = (None, None, None);
         let mut rest = given.to_json();
+        let mut is_compact = false;
         for _ in 0..unwrap::MOST_WRAPPERS {
             rest = with_documented_keys(rest);
             let mut members = rest.as_json().members();
             server = server.or_else(|| take_name(&mut members, &SERVER_KEYS));
+            let has_tool_ref = members.get("tool_ref").is_some();
             tool = take_name(&mut members, &TOOL_KEYS[..4]);
+            is_compact = has_tool_ref && members.get("tool_ref").is_none();
             for key in LOOSE_SERVER_KEYS {
                 if server.is_none()
                     && members.string(key).is_some_and(|name| may_own(catalogue, &name, tool.as_deref()))
@@ -85,7 +92,7 @@ impl Envelope {
                 break;
             }
         }
-        Self { server, tool, body: Body::Other { rest, server_key } }
+        Self { server, tool, is_compact, body: Body::Other { rest, server_key } }
     }
 
     /// Handles a `server` that names no server.
@@ -135,7 +142,8 @@ impl Envelope {
                     Body::Other { server_key: Some((key, name)), .. } => Some((*key, name.as_json())),
                     _ => None,
                 };
-                let spelling = Spelling { server: self.server.as_deref(), tool: self.tool.as_deref(), server_key };
+                let (server, is_compact) = (self.server.as_deref(), self.is_compact);
+                let spelling = Spelling { server, tool: self.tool.as_deref(), server_key, is_compact };
                 unwrap::arguments(self.other_members(), &spelling, tool)
             }
         }
@@ -307,6 +315,32 @@ mod tests {
         ] {
             assert_eq!(open(schema.clone(), call), opened);
         }
+    }
+
+    #[test]
+    fn a_tool_with_an_argument_named_arguments_is_called_in_either_shape() {
+        let schema = json!({"properties": {"command": {}, "arguments": {}}});
+        let both = json!({"arguments": {"x": 1}, "command": "ls"});
+        for (call, opened) in [
+            (json!({"tool_ref": "t", "arguments": {"command": "ls"}}), json!({"command": "ls"})),
+            (json!({"tool_ref": "t", "arguments": {"x": 1}}), json!({"x": 1})),
+            (json!({"tool_ref": "t", "arguments": null}), json!({})),
+            (json!({"tool_ref": "t", "arguments": both}), both.clone()),
+            (json!({"tool_ref": "t", "arguments": both.to_string()}), both.clone()),
+            (json!({"name": "t", "arguments": both}), both.clone()),
+            (json!({"tool_ref": "t", "arguments": {"x": 1}, "command": "ls"}), both.clone()),
+            (json!({"tool_ref": "t", "arguments": "-l"}), json!({"arguments": "-l"})),
+            (json!({"tool_ref": "t", "arguments": []}), json!({"arguments": []})),
+            (json!({"tool": "t", "arguments": {"x": 1}}), json!({"arguments": {"x": 1}})),
+        ] {
+            assert_eq!(open(schema.clone(), call.clone()), format!("- t {opened}"), "{call}");
+        }
+    }
+
+    #[test]
+    fn text_beside_the_tools_own_name_is_no_wrapper() {
+        let args = json!({"name": "t", "input": "hello"});
+        assert_eq!(open(json!({}), json!({"tool": "t", "args": args})), format!("- t {args}"));
     }
 
     #[test]

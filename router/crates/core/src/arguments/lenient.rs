@@ -65,7 +65,7 @@ fn mend(text: &str) -> Option<String> {
 /// Writes one string as JSON, and returns what follows it. `text` begins just after the opening `quote`.
 fn mend_string<'t>(text: &'t str, quote: char, mended: &mut String) -> Option<&'t str> {
     let mut has_lone_backslash = false;
-    let mut has_letter_escape = false;
+    let mut has_doubtful_escape = false;
     let mut characters = text.chars();
     mended.push('"');
     loop {
@@ -73,7 +73,7 @@ fn mend_string<'t>(text: &'t str, quote: char, mended: &mut String) -> Option<&'
             '\\' => match characters.next()? {
                 '\'' => mended.push('\''),
                 escaped @ ('"' | '\\' | '/' | 'n' | 'r' | 't' | 'b' | 'f' | 'u') => {
-                    has_letter_escape |= escaped.is_alphabetic();
+                    has_doubtful_escape |= escaped.is_alphabetic() || escaped == '\\';
                     mended.extend(['\\', escaped]);
                 }
                 other => {
@@ -87,8 +87,9 @@ fn mend_string<'t>(text: &'t str, quote: char, mended: &mut String) -> Option<&'
         }
     }
     mended.push('"');
-    // In `C:\dir\new` the `\n` may or may not be a line break, so such a string is refused.
-    if has_lone_backslash && has_letter_escape { None } else { Some(characters.as_str()) }
+    // In `C:\dir\new` the `\n` may or may not be a line break, and `\\host\share` may start with one
+    // backslash or two, so such a string is refused.
+    if has_lone_backslash && has_doubtful_escape { None } else { Some(characters.as_str()) }
 }
 
 #[cfg(test)]
@@ -106,8 +107,17 @@ mod tests {
 
     #[test]
     fn cut_off_or_doubtful_text_is_refused() {
-        for text in [r#"{"a": 1"#, r#"{"a": "b"#, r#"{"path": "C:\dir\new"}"#, "{a: 1}", "{,}", "path=/tmp", "[1]", "5"]
-        {
+        for text in [
+            r#"{"path": "\\host\share"}"#,
+            r#"{"a": 1"#,
+            r#"{"a": "b"#,
+            r#"{"path": "C:\dir\new"}"#,
+            "{a: 1}",
+            "{,}",
+            "path=/tmp",
+            "[1]",
+            "5",
+        ] {
             assert!(parse_object(crate::json::quote(text).as_json()).is_err(), "{text}");
         }
     }

@@ -165,7 +165,7 @@ impl<'a> Explainer<'a> {
                 path.push(Segment::Key(name));
                 "is required".to_owned()
             }
-            FaultKind::WrongType(types) => must_be(type_names(types)),
+            FaultKind::WrongType(schema) => must_be(type_names(&schema["type"])),
             FaultKind::NotAChoice([only]) => format!("must be {}", self.shown(only)?),
             FaultKind::NotAChoice(choices) => {
                 self.budget.spend(choices.len())?;
@@ -206,7 +206,7 @@ impl<'a> Explainer<'a> {
 /// Returns the types that a form wanted in place of the value's own.
 fn types_missed<'f>(node: &'f Node, faults: &'f [Fault]) -> impl Iterator<Item = &'f str> {
     let wanted = faults.iter().filter_map(|fault| match fault.kind {
-        FaultKind::WrongType(types) if fault.node.address() == node.address() => Some(types),
+        FaultKind::WrongType(schema) if fault.node.address() == node.address() => Some(&schema["type"]),
         _ => None,
     });
     wanted.flat_map(type_names)
@@ -256,6 +256,7 @@ fn sentence_for(doubt: Doubt) -> &'static str {
         Doubt::OneItemOrSeveral => "What was given has two readings: one item, or a list of them",
         Doubt::ValueOrNothing => "What was given has two readings: a value, or no value. For no value, leave it out",
         Doubt::SeveralChoices => "What was given has two readings, since choices differ only in case",
+        Doubt::CaseCounts => "What was given has two readings, since its other letter case means something else",
         Doubt::SeveralForms => "What was given has two readings, since it could be turned into more than one of these",
     }
 }

@@ -10,7 +10,7 @@ use crate::text;
 use crate::validation::{Blank, Node, is_blank, is_whole, type_names};
 
 /// Under these keys, text with a space is a command line and not one word of it.
-const COMMAND_KEYS: [&str; 5] = ["args", "arguments", "argv", "cmd", "command"];
+const COMMAND_KEYS: [&str; 6] = ["args", "arguments", "argv", "cmd", "command", "entrypoint"];
 /// Clients add one of these to a tool without arguments, because some providers refuse an empty schema.
 const DUMMY_KEYS: [&str; 9] =
     ["", "dummy", "noargs", "noop", "noparams", "placeholder", "randomstring", "reason", "unused"];
@@ -28,6 +28,7 @@ pub(super) enum Doubt {
     OneItemOrSeveral,
     ValueOrNothing,
     SeveralChoices,
+    CaseCounts,
     SeveralForms,
 }
 
@@ -36,6 +37,11 @@ pub(super) fn for_types(node: &Node, types: &Value) -> Meaning {
     let first = meanings.next().unwrap_or(Meaning::Unknown);
     let agrees = |other: Meaning| matches!((&first, other), (Meaning::One(a), Meaning::One(b)) if *a == b);
     if meanings.all(agrees) { first } else { Meaning::Several(Doubt::SeveralForms) }
+}
+
+/// Servers read `90` for a duration or a date as seconds, but not `"90"`.
+pub(super) fn is_number_for_time(given: Json, schema: &Value) -> bool {
+    given.is_number() && matches!(schema["format"].as_str(), Some("date" | "date-time" | "duration" | "time"))
 }
 
 /// Finds `2` for `"2"` and the reverse, and a choice in another letter case.
@@ -52,6 +58,9 @@ pub(super) fn for_choices(given: Json, choices: &[Value]) -> Meaning {
     let Some(first) = matching.next() else { return Meaning::Unknown };
     if matching.any(|other| other != first) {
         return Meaning::Several(Doubt::SeveralChoices);
+    }
+    if keys::has_telling_case(&text) {
+        return Meaning::Several(Doubt::CaseCounts);
     }
     // The digits are the model's, which a float may not hold.
     let as_written = parse_number(text.trim()).filter(|_| first.is_number()).map(Json::to_buf);
@@ -140,7 +149,7 @@ fn as_lone_item(node: &Node) -> Meaning {
             let text = text.trim();
             // Prose has spaces too, but not only words such as `a.txt` or `42`.
             let is_name = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "./@_".contains(c));
-            text.contains([',', '，', '、', ';', '\t', '\n'])
+            text.contains([',', '，', '、', ';', '|', '\t', '\n'])
                 || text.contains(" -")
                 || text.contains(' ') && (COMMAND_KEYS.contains(&&*node.key) || text.split_whitespace().all(is_name))
         }

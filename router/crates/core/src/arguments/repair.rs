@@ -1,11 +1,13 @@
 //! Plans one round of repairs: an edit for each fault that has only one meaning.
 
+use serde_json::Value;
+
 use super::edit::{Change, Edit};
 use super::readings::{self, Doubt, Meaning};
 use crate::budget::{Budget, PastBound};
 use crate::catalogue::Tool;
 use crate::json::Json;
-use crate::schema::View;
+use crate::schema::{DeclaredKeys, View};
 use crate::validation::{Fault, FaultKind, Node, type_names};
 
 const STEPS_PER_FAULT: usize = 8;
@@ -70,10 +72,19 @@ impl<'a> Repairer<'a> {
             {
                 return Ok(Plan::leaving(Left::ForServerToJudge));
             }
-            FaultKind::WrongType(types) => {
+            FaultKind::WrongType(schema) if readings::is_number_for_time(node.json, schema) => {
+                return Ok(Plan::leaving(Left::ForServerToJudge));
+            }
+            FaultKind::WrongType(schema) => {
+                let types = &schema["type"];
                 self.budget.spend(type_names(types).count())?;
                 pay_for_reading(type_names(types).count())?;
-                readings::for_types(node, types)
+                match readings::for_types(node, types) {
+                    Meaning::One(_) if node.json.is_object() && !self.may_be_item(node.json, schema)? => {
+                        Meaning::Several(Doubt::OneItemOrSeveral)
+                    }
+                    meaning => meaning,
+                }
             }
             FaultKind::NotAChoice(choices) => {
                 pay_for_reading(1)?;
@@ -103,6 +114,19 @@ impl<'a> Repairer<'a> {
             }
             Meaning::Several(doubt) => Plan { doubts: vec![(*node, doubt)], ..Plan::leaving(Left::Doubtful) },
             Meaning::Unknown => Plan::leaving(Left::Wrong),
+        })
+    }
+
+    /// An object with none of an item's keys may hold the list, or be the list written as a map. As an item it would
+    /// lose its data, since servers ignore unknown keys.
+    fn may_be_item(&self, object: Json, list: &Value) -> Result<bool, PastBound> {
+        let items = View::within(self.tool.schema(), list).items();
+        self.budget.spend(8 * items.size_with_alternatives())?;
+        let declared = DeclaredKeys::of(&items);
+        Ok(if declared.is_empty() {
+            !object.entries().all(|(_, value)| value.is_array())
+        } else {
+            object.entries().any(|(key, _)| declared.has_in_any_style(&key))
         })
     }
 

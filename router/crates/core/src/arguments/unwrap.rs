@@ -42,6 +42,7 @@ pub(super) struct Spelling<'a> {
     pub(super) tool: Option<&'a str>,
     /// This is the member that was taken for the server's name, if it may be an argument instead.
     pub(super) server_key: Option<(&'static str, Json<'a>)>,
+    pub(super) is_compact: bool,
 }
 
 /// Returns the tool's arguments. `other_members` is the call without the names of its server and tool.
@@ -51,7 +52,7 @@ pub(super) fn arguments<'a>(
     tool: &Tool,
 ) -> Result<JsonBuf, Unreadable> {
     let schema = tool.declared_keys();
-    let mut arguments = take_arguments(&mut other_members, schema)?;
+    let mut arguments = take_arguments(&mut other_members, spelling, schema)?;
     if let Some((key, name)) = spelling.server_key
         && arguments.as_json() == Json::EMPTY_OBJECT
         && schema.has(key)
@@ -77,17 +78,18 @@ pub(super) fn within_depth(arguments: JsonBuf) -> Result<JsonBuf, Unreadable> {
 }
 
 /// Removes the member that holds the arguments and returns them, or an empty object if there is no such member.
-fn take_arguments(other_members: &mut Object, schema: &DeclaredKeys) -> Result<JsonBuf, Unreadable> {
+fn take_arguments(
+    other_members: &mut Object,
+    spelling: &Spelling,
+    schema: &DeclaredKeys,
+) -> Result<JsonBuf, Unreadable> {
     for key in ARGS_KEYS {
         let Some(value) = other_members.get(key) else { continue };
-        // This may be a flattened call to a tool with an argument of this name, such as a command's `args`.
-        if schema.has(key) && (key != "args" || value.is_array()) {
+        if schema.has(key) && is_flattened_argument((key, value), other_members, spelling, schema) {
             continue;
         }
         let parsed = lenient::parse_object(value);
-        // Text that opens like an object is a cut-off one, whatever its key.
-        let is_cut_off_object = value.string().is_some_and(|text| text.trim_start().starts_with('{'));
-        if parsed.is_err() && !DOCUMENTED_ARGS_KEYS.contains(&key) && !is_cut_off_object {
+        if parsed.is_err() && !DOCUMENTED_ARGS_KEYS.contains(&key) && !opens_like_object(value) {
             continue;
         }
         if other_members.iter().any(|(other, earlier)| other == key && earlier != value) {
@@ -109,6 +111,33 @@ fn take_arguments(other_members: &mut Object, schema: &DeclaredKeys) -> Result<J
         }
     }
     Ok(JsonBuf::empty_object())
+}
+
+/// Text that opens like an object and does not parse is a cut-off one.
+fn opens_like_object(value: Json) -> bool {
+    value.string().is_some_and(|text| text.trim_start().starts_with('{'))
+}
+
+/// Decides on a member whose key is both the envelope's and the tool's, such as a command's `args`.
+fn is_flattened_argument(
+    (key, value): (&str, Json),
+    call: &Object,
+    spelling: &Spelling,
+    schema: &DeclaredKeys,
+) -> bool {
+    match key {
+        _ if value.is_array() => true,
+        "args" => false,
+        "arguments" => {
+            let Ok(inner) = lenient::parse_object(value) else {
+                return !(spelling.is_compact && opens_like_object(value));
+            };
+            let holds_arguments = inner.as_json().entries().any(|(key, _)| schema.has(&key));
+            let stands_alone = !call.keys().any(|other| other != key && schema.has(other));
+            if spelling.is_compact { !holds_arguments && !stands_alone } else { !holds_arguments || !stands_alone }
+        }
+        _ => true,
+    }
 }
 
 /// Returns whether a member holds arguments too, and not the same ones. The call must not run without them.
@@ -142,8 +171,11 @@ fn without_wrapper(
         let inner = lenient::parse_object(inner);
         // A tool that declares nothing may really take `params` or `input`.
         let fits_tool = |inner: &JsonBuf| inner.as_json().entries().any(|(key, _)| schema.has(&key));
-        let is_wrapper =
-            names_tool || inner.as_ref().is_ok_and(|inner| DOCUMENTED_ARGS_KEYS.contains(&key) || fits_tool(inner));
+        let is_documented = DOCUMENTED_ARGS_KEYS.contains(&key);
+        let is_wrapper = match &inner {
+            Ok(inner) => names_tool || is_documented || fits_tool(inner),
+            Err(_) => names_tool && (is_documented || members.get(key).is_some_and(opens_like_object)),
+        };
         return if is_wrapper { inner.map(Some) } else { Ok(None) };
     }
     // Where the tool would accept the repeated names they stay, because valid arguments go through untouched.

@@ -68,8 +68,18 @@ fn sole_spellings<'a>(keys: impl Iterator<Item = &'a str>) -> HashMap<String, Op
     spellings
 }
 
+/// Returns whether the other letter case is another word: the flags `-c` and `-C`, or the minute `1m` and the month `1M`.
+pub(crate) fn has_telling_case(word: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    word.len() == 2 && word.starts_with('-') && word.ends_with(|c: char| c.is_ascii_alphabetic())
+        || word.strip_suffix(['m', 'M']).is_some_and(is_number)
+}
+
 /// `templateId`, `template_id` and `Template-ID` come out the same. `_id` stays apart from `id`.
 pub(crate) fn without_style(key: &str) -> String {
+    if has_telling_case(key) {
+        return key.to_owned();
+    }
     let is_separator = |c: char| matches!(c, '_' | '-' | ' ');
     let words = key.trim_start_matches(is_separator);
     let letters = words.chars().filter(|c| !is_separator(*c)).flat_map(char::to_lowercase);
@@ -82,8 +92,8 @@ mod tests {
 
     #[test]
     fn a_spelling_counts_only_if_it_has_one_reading() {
-        let given = ["template_id", "_id", "user_id", "page_size", "PageSize"];
-        let declared = ["templateId", "id", "userId", "userID", "pageSize"];
+        let given = ["template_id", "_id", "user_id", "page_size", "PageSize", "-c"];
+        let declared = ["templateId", "id", "userId", "userID", "pageSize", "-C"];
         assert_eq!(other_spellings(given.into_iter(), declared.into_iter()), [("template_id", "templateId")].into());
     }
 }

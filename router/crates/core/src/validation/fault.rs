@@ -21,7 +21,7 @@ pub(crate) struct Fault<'a> {
 
 #[derive(Clone)]
 pub(crate) enum FaultKind<'a> {
-    /// This holds the value of `type`, which is a name or a list of names.
+    /// This holds the schema whose `type` the value does not have.
     WrongType(&'a Value),
     NotAChoice(&'a [Value]),
     /// The node is an object that lacks this key.

@@ -11,7 +11,21 @@ const OPPOSITE_BOUNDS: [(&str, &str); 4] =
     [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"), ("minProperties", "maxProperties")];
 const OPEN_BOUNDS: [(&str, &str); 3] =
     [("exclusiveMinimum", "exclusiveMaximum"), ("exclusiveMinimum", "maximum"), ("minimum", "exclusiveMaximum")];
-const WORDS_FOR_CLEARING: [&str; 6] = ["clear", "delete", "remove", "reset", "unassign", "unset"];
+const WORDS_FOR_CLEARING: [&str; 13] = [
+    "clear",
+    "delete",
+    "erase",
+    "remove",
+    "reset",
+    "skip",
+    "unassign",
+    "unset",
+    "清空",
+    "清除",
+    "删除",
+    "削除",
+    "クリア",
+];
 const DENIALS_OF_NULL: [&str; 4] = ["not be null", "not null", "non-null", "never null"];
 
 /// Returns whether the place, or one of its forms, says in any way that null is a value here.
@@ -39,12 +53,17 @@ pub(super) fn says_that_null_clears(description: &str) -> bool {
     mentions_null(description) && WORDS_FOR_CLEARING.iter().any(|word| description.to_lowercase().contains(word))
 }
 
-/// `None` is how the descriptions of servers in Python spell it.
+/// Servers in Python spell it `None`, and those in Go or Ruby `nil`. Chinese and Japanese put no space around it.
 fn mentions_null(description: &str) -> bool {
     let is_null =
-        |word: &str| word == "None" || word.eq_ignore_ascii_case("null") || word.eq_ignore_ascii_case("nullable");
-    description.split(|c: char| !c.is_alphanumeric()).any(is_null)
-        && !DENIALS_OF_NULL.iter().any(|denial| description.to_lowercase().contains(denial))
+        |word: &&str| *word == "None" || ["null", "nullable", "nil"].iter().any(|null| word.eq_ignore_ascii_case(null));
+    let mentions = description.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_null).count();
+    let denials = || DENIALS_OF_NULL.iter().map(|denial| description.to_lowercase().matches(denial).count()).sum();
+    mentions > 0 && mentions > denials()
+}
+
+pub(super) fn may_allow_empty_text(view: &View) -> bool {
+    view.description().is_some_and(|description| description.to_lowercase().contains("empty string"))
 }
 
 /// Returns whether the types, choices or bounds of one place rule each other out.

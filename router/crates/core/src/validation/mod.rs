@@ -52,14 +52,25 @@ pub(crate) struct Validator<'a> {
     null: &'a Node<'a>,
     reading: Reading,
     depth: usize,
+    /// The description of a value around the current one says that null clears what is inside it.
+    null_clears: bool,
     /// What each reference's target gave for each value, by their addresses. Without this, a recursive `anyOf` would
     /// check the innermost value once for every way that leads there.
-    known: FxHashMap<(usize, usize, Reading), Findings<'a>>,
+    known: FxHashMap<(usize, usize, Reading, bool), Findings<'a>>,
 }
 
 impl<'a> Validator<'a> {
     pub(crate) fn new(tool: &'a Tool, budget: &'a Budget, null: &'a Node<'a>, reading: Reading) -> Self {
-        Self { base: tool.schema(), tool, budget, null, reading, depth: 0, known: FxHashMap::default() }
+        Self {
+            base: tool.schema(),
+            tool,
+            budget,
+            null,
+            reading,
+            depth: 0,
+            null_clears: false,
+            known: FxHashMap::default(),
+        }
     }
 
     pub(crate) fn findings(&mut self, schema: &'a Value, node: &'a Node<'a>) -> Result<Findings<'a>, PastBound> {
@@ -83,22 +94,35 @@ impl<'a> Validator<'a> {
         }
         if node.json.is_null()
             && self.reading != Reading::Literal
-            && leniency::may_allow_null(&self.view(schema)?, self.budget)?
+            && (self.null_clears
+                || self.says_that_null_clears(&self.tool.description)?
+                || leniency::may_allow_null(&self.view(schema)?, self.budget)?)
         {
             return Ok(());
         }
         if self.depth == DEEPEST {
             return Err(PastBound);
         }
-        let (outer_base, faults_before) = (self.base, found.faults.len());
+        let (outer, faults_before) = ((self.base, self.null_clears), found.faults.len());
+        if (node.json.is_object() || node.json.is_array())
+            && !self.null_clears
+            && let Some(description) = schema["description"].as_str()
+        {
+            self.null_clears = self.says_that_null_clears(description)?;
+        }
         self.depth += 1;
         self.check_keywords(schema, node, found)?;
         self.depth -= 1;
         if self.reading == Reading::ForRepair && found.faults.len() > faults_before {
             self.blame_schema_if_unsatisfiable(schema, node, faults_before, found)?;
         }
-        self.base = outer_base;
+        (self.base, self.null_clears) = outer;
         Ok(())
+    }
+
+    fn says_that_null_clears(&self, description: &str) -> Result<bool, PastBound> {
+        self.budget.spend(description.len() / 16)?;
+        Ok(leniency::says_that_null_clears(description))
     }
 
     fn check_keywords(
@@ -122,7 +146,7 @@ impl<'a> Validator<'a> {
         let mut has_rules_for_children = false;
         for (keyword, value) in keywords {
             match (keyword.as_str(), value) {
-                ("type", _) => self.check_type(value, node, found)?,
+                ("type", _) => self.check_type(schema, value, node, found)?,
                 ("properties" | "required" | "additionalProperties" | "patternProperties", _) => {
                     has_rules_for_children |= is_object;
                 }
@@ -155,9 +179,11 @@ impl<'a> Validator<'a> {
     ) -> Result<(), PastBound> {
         match keyword {
             "allOf" => {
+                let faults_before = found.faults.len();
                 for part in value.as_array().into_iter().flatten() {
                     self.check(part, node, found)?;
                 }
+                self.excuse_missing_keys(schema, node, faults_before, found)?;
             }
             "not" if value == true || value.as_object().is_some_and(serde_json::Map::is_empty) => {
                 self.report(node, FaultKind::Unsatisfiable, found)?;
@@ -198,7 +224,7 @@ impl<'a> Validator<'a> {
             found.is_partial = true;
             return Ok(());
         };
-        let key = (std::ptr::from_ref(target) as usize, node.address(), self.reading);
+        let key = (std::ptr::from_ref(target) as usize, node.address(), self.reading, self.null_clears);
         if !self.known.contains_key(&key) {
             // A reference that leads back here without a step into the value meets this entry, and adds nothing.
             self.known.insert(key, Findings { faults: Vec::new(), is_partial: true });

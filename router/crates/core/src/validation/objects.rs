@@ -75,7 +75,6 @@ impl<'a> Validator<'a> {
     ) -> Result<(), PastBound> {
         let property = declared.and_then(|declared| declared.get(&*member.key));
         match property {
-            Some(_) if member.json.is_null() && self.reading != Reading::Literal && self.clears_by_null(schema)? => {}
             Some(property) if self.reading == Reading::ForRepair && is_blank(member.json) => {
                 self.check_blank(schema, property, member, found)?;
             }
@@ -101,13 +100,6 @@ impl<'a> Validator<'a> {
         }
     }
 
-    /// Returns whether the tool, or the object that holds a member, is described as clearing a field that is set to null.
-    fn clears_by_null(&self, schema: &Value) -> Result<bool, PastBound> {
-        let descriptions = [self.tool.description.as_str(), schema["description"].as_str().unwrap_or_default()];
-        self.budget.spend(descriptions.iter().map(|text| text.len() / 16).sum())?;
-        Ok(descriptions.into_iter().any(leniency::says_that_null_clears))
-    }
-
     /// Finds out what repair must know before it leaves a blank value out, or turns it into null.
     fn check_blank(
         &mut self,
@@ -117,21 +109,23 @@ impl<'a> Validator<'a> {
         found: &mut Findings<'a>,
     ) -> Result<(), PastBound> {
         let faults = self.findings(property, member)?.faults;
-        if faults.is_empty() {
+        let breaks_limit = faults.iter().any(|fault| matches!(fault.kind, FaultKind::Limit { .. }));
+        let is_empty_text = member.json.as_str() == r#""""#;
+        if faults.is_empty() || is_empty_text && !breaks_limit && leniency::may_allow_empty_text(&self.view(property)?)
+        {
             return Ok(());
         }
         let required = names_in(&schema["required"]);
         self.budget.spend(required.len())?;
         let blank = Blank {
             schema: property,
-            is_required: required.iter().any(|name| name == &*member.key) && !self.has_default(property)?,
+            is_required: required.iter().any(|name| name == &*member.key) && !self.is_filled_in_by_server(property)?,
             allows_null: self.findings(property, self.null)?.faults.is_empty(),
             faults,
         };
         self.report(member, FaultKind::Blank(Rc::new(blank)), found)
     }
 
-    /// Zod lists a field with a default as required, and the server fills it in.
     fn report_missing(
         &self,
         schema: &'a Value,
@@ -140,12 +134,8 @@ impl<'a> Validator<'a> {
         found: &mut Findings<'a>,
     ) -> Result<(), PastBound> {
         self.budget.spend_on_bytes(name.len())?;
-        if self.reading != Reading::Literal {
-            for property in self.view(schema)?.every("properties").filter_map(|declared| declared.get(name)) {
-                if self.has_default(property)? {
-                    return Ok(());
-                }
-            }
+        if self.may_be_missing(schema, name)? {
+            return Ok(());
         }
         let is_ruled_out = match schema["properties"].get(name) {
             Some(property) => property == false,
@@ -154,9 +144,42 @@ impl<'a> Validator<'a> {
         self.report(node, if is_ruled_out { FaultKind::Unsatisfiable } else { FaultKind::Missing(name) }, found)
     }
 
-    fn has_default(&self, property: &'a Value) -> Result<bool, PastBound> {
+    /// One part of an `allOf` may require a key to which another part gives a default.
+    pub(super) fn excuse_missing_keys(
+        &self,
+        schema: &'a Value,
+        node: &'a Node<'a>,
+        faults_before: usize,
+        found: &mut Findings<'a>,
+    ) -> Result<(), PastBound> {
+        self.budget.spend((found.faults.len() - faults_before) / 4)?;
+        for fault in found.faults.split_off(faults_before) {
+            match fault.kind {
+                FaultKind::Missing(name)
+                    if fault.node.address() == node.address() && self.may_be_missing(schema, name)? => {}
+                _ => found.faults.push(fault),
+            }
+        }
+        Ok(())
+    }
+
+    fn may_be_missing(&self, schema: &'a Value, name: &str) -> Result<bool, PastBound> {
+        if self.reading != Reading::Literal {
+            for property in self.view(schema)?.every("properties").filter_map(|declared| declared.get(name)) {
+                if self.is_filled_in_by_server(property)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Zod lists a field with a default as required, and OpenAPI does so with one that only replies have.
+    fn is_filled_in_by_server(&self, property: &'a Value) -> Result<bool, PastBound> {
         let view = self.view(property)?;
-        Ok(view.get("default").is_some() || view.forms().any(|form| form.get("default").is_some()))
+        Ok(view.get("default").is_some()
+            || view.get("readOnly").is_some_and(|flag| flag == true)
+            || view.forms().any(|form| form.get("default").is_some()))
     }
 
     /// Maps each given key that is a missing property in another case style to that property's name.

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{FaultKind, Findings, Node, Validator};
 use crate::budget::PastBound;
 
+const FIRST_INEXACT_INTEGER: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// Returns the names in the value of `type`.
 pub(crate) fn type_names(types: &Value) -> impl Iterator<Item = &str> {
     types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice).iter().filter_map(Value::as_str)
@@ -17,6 +19,7 @@ pub(crate) fn is_whole(number: f64) -> bool {
 impl<'a> Validator<'a> {
     pub(super) fn check_type(
         &self,
+        schema: &'a Value,
         types: &'a Value,
         node: &'a Node<'a>,
         found: &mut Findings<'a>,
@@ -43,7 +46,7 @@ impl<'a> Validator<'a> {
                 return Ok(());
             }
         }
-        if has_names { self.report(node, FaultKind::WrongType(types), found) } else { Ok(()) }
+        if has_names { self.report(node, FaultKind::WrongType(schema), found) } else { Ok(()) }
     }
 
     pub(super) fn check_choices(
@@ -79,6 +82,8 @@ impl<'a> Validator<'a> {
             other => other,
         };
         let is_kept = match keyword {
+            // Out here, whole numbers that differ can round to one float.
+            _ if measure == bound && bound.abs() >= FIRST_INEXACT_INTEGER => true,
             "minimum" | "minLength" => measure >= bound,
             "maximum" | "maxLength" => measure <= bound,
             "exclusiveMinimum" => measure > bound,

@@ -1,12 +1,15 @@
 //! Resources, prompts and completion: lists of all servers' together, and each request sent to the server it is for.
 
 mod directory;
+mod last_lists;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use serde_json::json;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
@@ -21,10 +24,13 @@ use crate::tasks::Turn;
 use crate::wire::message::required_string;
 use crate::wire::{Outcome, RpcError, stateless};
 use directory::{Directory, Kind, Owner};
+use last_lists::LastLists;
 
 const WAIT_FOR_LIST: Duration = Duration::from_secs(10);
 /// A request that needs the lists only to find its server waits no longer for one that is slow.
 const WAIT_FOR_LIST_ON_THE_WAY: Duration = Duration::from_secs(1);
+/// A resource that no list names is asked of the next server too, once a server has been silent for this long.
+const WAIT_BEFORE_NEXT_SERVER: Duration = Duration::from_secs(1);
 const MOST_ITEMS: usize = 200_000;
 const MOST_PAGES: usize = 1_000;
 /// A server with a larger list is left out.
@@ -33,13 +39,19 @@ const MOST_LIST_BYTES: usize = 32 * 1024 * 1024;
 pub struct Resources {
     servers: Arc<ServerSet>,
     directory: Directory,
+    last_lists: LastLists,
     /// This is set once all resources and templates have been entered in the directory, in the order of the config.
     all_entered: OnceCell<()>,
 }
 
 impl Resources {
     pub(crate) fn new(servers: Arc<ServerSet>) -> Self {
-        Self { servers, directory: Directory::default(), all_entered: OnceCell::new() }
+        Self {
+            servers,
+            directory: Directory::default(),
+            last_lists: LastLists::default(),
+            all_entered: OnceCell::new(),
+        }
     }
 
     /// Returns whether [`Self::answer`] takes this method.
@@ -112,14 +124,22 @@ impl Resources {
             let result = self.ask(&owner.server, "resources/read", params.as_json(), requester).await?;
             return Ok(if owner.name == uri { result } else { with_uri(result, &owner.name, &uri) });
         }
-        // A link need not be listed, and may have come through another replica.
-        for server in self.servers_with(|traits| traits.resources).await {
-            let outcome = self.ask(&server, "resources/read", params.to_json().as_json(), requester).await;
+        self.read_unlisted(params.to_json().as_json(), requester).await.unwrap_or_else(|| Err(not_found(&uri)))
+    }
+
+    /// A link need not be listed, and may have come through another replica. So each server is asked in turn.
+    async fn read_unlisted(&self, params: Json<'_>, requester: &Arc<dyn Requester>) -> Option<Outcome> {
+        let servers = self.servers_with(|traits| traits.resources).await;
+        let mut yet_to_ask = servers.iter();
+        let mut asked = FuturesUnordered::new();
+        loop {
+            asked.extend(yet_to_ask.next().map(|server| self.ask(server, "resources/read", params, requester)));
+            let Ok(answer) = timeout(WAIT_BEFORE_NEXT_SERVER, asked.next()).await else { continue };
+            let outcome = answer?;
             if outcome.as_ref().err().is_none_or(|error| error.code() == Some(RpcError::URL_REQUIRED)) {
-                return outcome;
+                return Some(outcome);
             }
         }
-        Err(not_found(&uri))
     }
 
     async fn get_prompt(&self, params: &Object<'_>, requester: &Arc<dyn Requester>) -> Outcome {
@@ -158,14 +178,16 @@ impl Resources {
         if self.directory.owner(kind, shown).is_none() {
             self.enter_all(kinds, requester).await;
         }
+        // Only a prompt cannot be found by asking each server in turn, so it is worth a wait for the slow ones.
+        if kind == Kind::Prompt && self.directory.owner(kind, shown).is_none() {
+            self.list(kind, &requester.for_side_request(), WAIT_FOR_LIST).await;
+        }
         self.directory.owner(kind, shown)
     }
 
     async fn enter_all(&self, kinds: &[Kind], requester: &dyn Requester) {
-        // Only a prompt cannot be found by asking each server in turn.
         let requester = requester.for_side_request();
-        let patience = |kind: Kind| if kind == Kind::Prompt { WAIT_FOR_LIST } else { WAIT_FOR_LIST_ON_THE_WAY };
-        join_all(kinds.iter().map(|kind| self.list(*kind, &requester, patience(*kind)))).await;
+        join_all(kinds.iter().map(|kind| self.list(*kind, &requester, WAIT_FOR_LIST_ON_THE_WAY))).await;
     }
 
     /// Returns all servers' items in the order of the config. A server that fails costs only its own.
@@ -178,7 +200,11 @@ impl Resources {
         let mut items = Vec::new();
         let mut seen = HashSet::new();
         for (server, pages) in servers.iter().zip(lists) {
-            let Ok(Some(pages)) = pages else {
+            let pages = match pages {
+                Ok(pages) => pages.inspect(|pages| self.last_lists.keep(kind, server, pages)),
+                Err(_) => self.last_lists.of(kind, server),
+            };
+            let Some(pages) = pages else {
                 diagnostics::warn(format_args!(
                     "server {server} is left out of {method}: it gave no list in time and within 32 MiB"
                 ));

@@ -112,9 +112,11 @@ impl Message {
         };
         // A line may have millions of members, so only those of JSON-RPC are kept.
         let mut members = Object::default();
+        let mut has_other_keys = false;
         for (key, value) in object.entries() {
-            if let Some(known) = RPC_KEYS.iter().find(|known| **known == key) {
-                members.set(known, value);
+            match RPC_KEYS.iter().find(|known| **known == key) {
+                Some(known) => members.set(known, value),
+                None => has_other_keys = true,
             }
         }
         let id = members.get("id");
@@ -135,8 +137,9 @@ impl Message {
                 None => Self::Notification { method, params },
             };
         }
-        // A structured log line may have an `id` and an `error` of its own.
+        // A structured log line may have an `id`, and an `error` or a `result`, of its own.
         let says_jsonrpc = members.get("jsonrpc").is_some();
+        let id = id.filter(|_| says_jsonrpc || !has_other_keys);
         let error = members.get("error").filter(|error| error.is_object() || says_jsonrpc && !error.is_null());
         // Since revision 2025-11-25, an error that cannot name its request leaves the id out.
         let id = id.or((says_jsonrpc && error.is_some()).then_some(Json::NULL));
@@ -152,21 +155,23 @@ impl Message {
     }
 
     fn parse_damaged(line: &str) -> Self {
+        const NOISE: Message = Message::Broken { id: None, has_method: false, fault: Fault::NotJson };
         if Json::parse(line).is_some() {
             return Self::Broken { id: None, has_method: false, fault: Fault::NotRpc };
         }
         // A byte order mark, or output printed without a line end, may stand before a whole message.
-        if let Some((before, rest)) = line.find('{').map(|start| line.split_at(start))
-            && Json::parse(rest).is_some()
-        {
+        let (before, rest) = line.split_at(line.find('{').unwrap_or_default());
+        let before = before.trim_start_matches('\u{feff}').trim();
+        if rest.len() < line.len() && Json::parse(rest).is_some() {
             let message = Self::parse(rest.to_owned());
-            let is_reply = matches!(message, Self::Response { .. }) && rest.contains("\"jsonrpc\"");
-            // Anything else there is more likely a server logging what it received.
-            return if is_reply || before == "\u{feff}" {
-                message
-            } else {
-                Self::Broken { id: None, has_method: false, fault: Fault::NotJson }
-            };
+            // Anything but a reply of MCP's is more likely a server logging its traffic.
+            let is_reply = rest.contains("\"jsonrpc\"")
+                && matches!(&message, Self::Response { outcome: Ok(value) | Err(RpcError(value)), .. } if value.as_json().is_object());
+            return if before.is_empty() || is_reply { message } else { NOISE };
+        }
+        // Logs often quote a message cut short. A batch is the only message that starts with anything else.
+        if !before.is_empty() && before != "[" {
+            return NOISE;
         }
         let mut scanner = IdScanner::default();
         scanner.feed(line.as_bytes());
@@ -248,10 +253,20 @@ mod tests {
     }
 
     #[test]
+    fn an_id_of_ours_may_come_back_as_text_or_as_a_float() {
+        let own = |id: &str| super::super::peer::own_id(Json::parse(id).unwrap());
+        assert_eq!(["5", r#""5""#, "5.0", "5.5"].map(own), [Some(5), Some(5), Some(5), None]);
+    }
+
+    #[test]
     fn log_lines_do_not_pass_for_replies() {
         for line in [
             r#"{"level":"info","id":2}"#,
             r#"{"level":"warn","id":2,"error":"disk"}"#,
+            r#"{"level":"info","id":2,"result":"ok"}"#,
+            r#"{"level":"warn","id":2,"error":{"message":"retrying"}}"#,
+            r#"send {"jsonrpc":"2.0","id":2,"result":{"con..."#,
+            r#"upstream said: {"jsonrpc":"2.0","id":2,"result":"0x10"}"#,
             r#"got {"jsonrpc":"2.0","id":2,"method":"tools/call"}"#,
         ] {
             assert!(matches!(parse(line), Message::Broken { id: None, .. }), "{line}");

@@ -158,9 +158,10 @@ impl<Failure> Peer<Failure> {
     }
 }
 
-/// Reads an id or progress token of ours. Some peers send a number back as a string.
+/// Reads an id or progress token of ours. Some peers send a number back as a string, or as a float.
 pub fn own_id(value: Json) -> Option<u64> {
-    value.string_or_text().parse().ok()
+    let text = value.string_or_text();
+    text.strip_suffix(".0").unwrap_or(&text).parse().ok()
 }
 
 impl<Failure> Request<'_, Failure> {

@@ -108,6 +108,10 @@ fn a_value_with_two_readings_is_named_so_and_never_sent() {
         (strings.clone(), r#""None""#),
         (strings, r#""""#),
         (json!({"type": "array"}), "{}"),
+        (json!({"type": "array"}), r#"{"item":[1,2]}"#),
+        (json!({"type": "array", "items": {"properties": {"text": {}}}}), r#"{"item":[{"text":"a"}]}"#),
+        (json!({"type": "array", "items": {"properties": {"name": {}, "value": {}}}}), r#"{"Accept":"json"}"#),
+        (json!({"enum": ["1m", "1h"]}), r#""1M""#),
         (json!({"anyOf": [{"type": "integer"}, {"type": "array"}]}), r#""2""#),
         (json!({"enum": ["MB", "Mb"]}), r#""mb""#),
         (json!({"enum": ["all", "some"]}), r#""None""#),
@@ -136,14 +140,34 @@ fn null_is_sent_however_the_schema_allows_it() {
         json!({"allOf": [{"type": "object"}, {"nullable": true}]}),
         json!({"oneOf": [{"type": "null"}, {}]}),
         json!({"type": "string", "description": "Pass null to unassign."}),
+        json!({"type": "string", "description": "If not null, the new assignee. Null unassigns."}),
+        json!({"type": "string", "description": "负责人，传null表示清空"}),
     ] {
         assert_eq!(outcome_of_value(schema.clone(), "null"), "null", "{schema}");
     }
     assert_eq!(outcome_of_value(json!({"type": "string"}), "null"), "{}");
-    let patch = json!({"description": "Set a field to null to clear it.", "properties": {"a": {"type": "string"}}});
-    assert_eq!(outcome_of_value(patch, r#"{"a":null}"#), r#"{"a":null}"#);
+    assert_eq!(outcome_of_value(json!({"type": "string", "description": "Must not be null."}), "null"), "{}");
     let map = json!({"additionalProperties": {"type": "string"}});
     assert_eq!(outcome_of_value(map, r#"{"a":null}"#), "v.a must be a string");
+}
+
+#[test]
+fn a_blank_that_is_described_as_clearing_is_sent_wherever_the_description_stands() {
+    let (clears, text) = ("Set a field to null to clear it.", json!({"type": "string"}));
+    let patch = json!({"type": "object", "properties": {"a": text}});
+    for (schema, raw) in [
+        (json!({"description": clears, "properties": {"a": text}}), r#"{"a":null}"#),
+        (json!({"description": clears, "$ref": "#/properties/v/$defs/p", "$defs": {"p": patch}}), r#"{"a":null}"#),
+        (json!({"description": clears, "anyOf": [patch, {"type": "null"}]}), r#"{"a":null}"#),
+        (json!({"description": clears, "items": patch}), r#"[{"a":null}]"#),
+        (json!({"description": clears, "additionalProperties": text}), r#"{"a":null}"#),
+        (json!({"description": "Use null to skip a cell.", "items": text}), r#"["x",null]"#),
+        (json!({"description": "An empty string removes the limit.", "type": "integer"}), r#""""#),
+    ] {
+        assert_eq!(outcome_of_value(schema.clone(), raw), raw, "{schema}");
+    }
+    let beside = json!({"properties": {"patch": {"description": clears}, "other": patch}});
+    assert_eq!(outcome_of_value(beside, r#"{"patch":{},"other":{"a":null}}"#), r#"{"patch":{},"other":{}}"#);
 }
 
 #[test]
@@ -154,6 +178,14 @@ fn a_required_field_with_a_default_may_be_left_out() {
         "$defs": {"limit": {"default": 10}}
     }));
     assert_eq!([r#"{"topic":1}"#, "{}"].map(|raw| outcome(&tool, raw)), [r#"{"topic":1}"#, "topic is required"]);
+    let in_parts = json!({"allOf": [{"required": ["a", "id", "b"]}, {"properties": {"a": {"default": 1}, "id": {"readOnly": true}}}]});
+    assert_eq!(outcome_of_value(in_parts, "{}"), "v.b is required");
+}
+
+#[test]
+fn the_largest_int64_is_below_two_to_the_63rd() {
+    let largest = i64::MAX.to_string();
+    assert_eq!(outcome_of_value(json!({"exclusiveMaximum": 1_u64 << 63}), &largest), largest);
 }
 
 #[test]
@@ -217,6 +249,7 @@ fn patterns_and_schemas_that_nothing_satisfies_are_for_the_server_to_judge() {
         (json!({"allOf": [{"type": "string"}, {"type": "object"}]}), "{}"),
         (json!({"minimum": 5, "maximum": 1}), "3"),
         (json!({"exclusiveMinimum": 5, "allOf": [{"maximum": 9}, {"maximum": 5}]}), "5"),
+        (json!({"type": "string", "format": "duration"}), "90"),
         (json!({"enum": []}), "1"),
         (json!({"not": {}}), "1"),
     ] {
