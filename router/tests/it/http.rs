@@ -177,7 +177,7 @@ fn a_call_that_waits_for_its_server_outlives_an_edit_and_a_changed_server_keeps_
 #[test]
 fn a_name_that_was_shown_leads_to_the_same_tool_after_another_server_brings_that_name() {
     let server = |label: &str| merged(probe(json!({})), json!({"env": {"LABEL": label}}));
-    let config = |servers: Value| json!({"mcpServers": servers, "toolGuardian": {"pinned": ["whoami"]}}).to_string();
+    let config = |servers: Value| json!({"mcpServers": servers, "toolGuardian": {"pinned": ["*.whoami"]}}).to_string();
     let home = Home::with_config(config(json!({"p": server("first")})));
     let served = serve(&home);
     let mut client = served.session(&json!({})).unwrap();

@@ -2,8 +2,8 @@
 
 mod directory;
 mod last_lists;
+mod listing;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +19,6 @@ use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
 use crate::backend::{ServerSet, Subscription};
 use crate::clients::Requester;
-use crate::diagnostics;
-use crate::tasks::Turn;
 use crate::wire::message::required_string;
 use crate::wire::{Outcome, RpcError, stateless};
 use directory::{Directory, Kind, Owner};
@@ -31,10 +29,6 @@ const WAIT_FOR_LIST: Duration = Duration::from_secs(10);
 const WAIT_FOR_LIST_ON_THE_WAY: Duration = Duration::from_secs(1);
 /// A resource that no list names is asked of the next server too, once a server has been silent for this long.
 const WAIT_BEFORE_NEXT_SERVER: Duration = Duration::from_secs(1);
-const MOST_ITEMS: usize = 200_000;
-const MOST_PAGES: usize = 1_000;
-/// A server with a larger list is left out.
-const MOST_LIST_BYTES: usize = 32 * 1024 * 1024;
 
 pub struct Resources {
     servers: Arc<ServerSet>,
@@ -188,69 +182,6 @@ impl Resources {
     async fn enter_all(&self, kinds: &[Kind], requester: &dyn Requester) {
         let requester = requester.for_side_request();
         join_all(kinds.iter().map(|kind| self.list(*kind, &requester, WAIT_FOR_LIST_ON_THE_WAY))).await;
-    }
-
-    /// Returns all servers' items in the order of the config. A server that fails costs only its own.
-    async fn list(&self, kind: Kind, requester: &Arc<dyn Requester>, patience: Duration) -> Vec<JsonBuf> {
-        let method = kind.list_method();
-        let servers =
-            self.servers_with(|traits| if kind == Kind::Prompt { traits.prompts } else { traits.resources }).await;
-        let lists =
-            join_all(servers.iter().map(|server| timeout(patience, self.pages(server, method, requester)))).await;
-        let mut items = Vec::new();
-        let mut seen = HashSet::new();
-        for (server, pages) in servers.iter().zip(lists) {
-            let pages = match pages {
-                Ok(pages) => pages.inspect(|pages| self.last_lists.keep(kind, server, pages)),
-                Err(_) => self.last_lists.of(kind, server),
-            };
-            let Some(pages) = pages else {
-                diagnostics::warn(format_args!(
-                    "server {server} is left out of {method}: it gave no list in time and within 32 MiB"
-                ));
-                continue;
-            };
-            let listed = pages.iter().filter_map(|page| page.as_json().get(kind.list_key())?.items()).flatten();
-            let listed: Vec<_> = listed.take(MOST_ITEMS).collect();
-            let mut turn = Turn::default();
-            for item in listed {
-                turn.count(item.byte_len() + Turn::BYTES_PER_MESSAGE);
-                turn.yield_if_over().await;
-                let item = item.members();
-                let Some(name) = item.string(kind.name_key()) else { continue };
-                let shown = self.directory.enter(kind, server, &name);
-                if seen.insert(shown.clone()) {
-                    items.push(with_string(&item, kind.name_key(), &shown));
-                }
-            }
-        }
-        items
-    }
-
-    async fn pages(&self, server: &str, method: &str, requester: &Arc<dyn Requester>) -> Option<Vec<JsonBuf>> {
-        let mut pages = Vec::new();
-        let mut params = json!({});
-        let mut seen_cursors = HashSet::new();
-        let mut bytes = 0;
-        while pages.len() < MOST_PAGES {
-            let page = match self.ask(server, method, JsonBuf::from(params.clone()).as_json(), requester).await {
-                Ok(page) => page,
-                // Older servers mean "the end" by an empty cursor, and many have resources but no templates.
-                Err(error) if params["cursor"] == "" || error.code() == Some(RpcError::METHOD_NOT_FOUND) => break,
-                Err(_) => return None,
-            };
-            bytes += page.byte_len();
-            if bytes > MOST_LIST_BYTES {
-                return None;
-            }
-            let cursor = page.as_json().get("nextCursor").and_then(Json::string).map(String::from);
-            pages.push(page);
-            match cursor {
-                Some(cursor) if seen_cursors.insert(cursor.clone()) => params = json!({"cursor": cursor}),
-                _ => break,
-            }
-        }
-        Some(pages)
     }
 
     async fn servers_with(&self, has: impl Fn(&Traits) -> bool) -> Vec<String> {
