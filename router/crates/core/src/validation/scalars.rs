@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{FaultKind, Findings, Node, Validator};
+use super::{FaultKind, Findings, Node, Reading, Validator};
 use crate::budget::PastBound;
 
 const FIRST_INEXACT_INTEGER: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
@@ -84,6 +84,10 @@ impl<'a> Validator<'a> {
         let is_kept = match keyword {
             // Out here, whole numbers that differ can round to one float.
             _ if measure == bound && bound.abs() >= FIRST_INEXACT_INTEGER => true,
+            // Servers in JavaScript and Java count an emoji as two.
+            "minLength" if measure < bound && self.reading != Reading::Literal => {
+                node.json.string().is_some_and(|text| text.encode_utf16().count() as f64 >= bound)
+            }
             "minimum" | "minLength" => measure >= bound,
             "maximum" | "maxLength" => measure <= bound,
             "exclusiveMinimum" => measure > bound,

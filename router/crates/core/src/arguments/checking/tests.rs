@@ -183,7 +183,9 @@ fn a_required_field_with_a_default_may_be_left_out() {
 }
 
 #[test]
-fn the_largest_int64_is_below_two_to_the_63rd() {
+fn a_bound_is_kept_if_the_server_may_measure_it_so() {
+    assert_eq!(outcome_of_value(json!({"minLength": 2, "maxLength": 2}), r#""😀""#), r#""😀""#);
+    assert_eq!(outcome_of_value(json!({"minLength": 2}), r#""é""#), "v must have at least 2 characters");
     let largest = i64::MAX.to_string();
     assert_eq!(outcome_of_value(json!({"exclusiveMaximum": 1_u64 << 63}), &largest), largest);
 }
