@@ -122,22 +122,23 @@ impl Runner {
         let suites: Vec<Value> =
             self.json_of(Command::new("node").arg("official/run.js").current_dir(workspace("clients/e2e")))?;
         let mut rows = Vec::new();
+        let mut failed = Vec::new();
         let mut all_passed = 0;
         let mut all_scenarios = 0;
         for suite in &suites {
             let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
             let failures = suite["failed"].as_array().map_or(0, Vec::len) as u64;
             let passed = scenarios - failures;
-            let with_reason =
-                |name: &str| format!("{name}. {}", suite["cannotPass"][name].as_str().unwrap_or_default());
-            let names = suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            let failed = (failures > 0).then(|| names.map(with_reason).collect::<Vec<_>>().join(" "));
+            for name in suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+                failed.push(row![name, suite["cannotPass"][name]]);
+            }
             let score = format!("{passed} of {scenarios}");
-            rows.push(row![suite["role"], suite["revision"], suite["backend"], score, failed]);
+            rows.push(row![suite["role"], suite["revision"], suite["backend"], score]);
             all_passed += passed;
             all_scenarios += scenarios;
         }
-        report.table("The official suite", &["Role", "Revision", "Backend", "Scenarios passed", "Failed"], rows);
+        report.table("The official suite", &["Role", "Revision", "Backend", "Scenarios passed"], rows);
+        report.table("Official scenarios that fail", &["Scenario", "Why it cannot pass"], failed);
         report.headline(
             "Scenarios of the official conformance suite, as a server and as a client",
             format!("{all_passed} of {all_scenarios}"),
