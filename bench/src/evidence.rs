@@ -127,11 +127,9 @@ impl Runner {
         let mut all_scenarios = 0;
         for suite in &suites {
             let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
-            let failures = suite["failed"].as_array().map_or(0, Vec::len) as u64;
-            let passed = scenarios - failures;
-            for name in suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-                failed.push(row![name, suite["cannotPass"][name]]);
-            }
+            let failures: Vec<_> = suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            let passed = scenarios - failures.len() as u64;
+            failed.extend(failures.into_iter().map(|name| row![name, suite["cannotPass"][name]]));
             let score = format!("{passed} of {scenarios}");
             rows.push(row![suite["role"], suite["revision"], suite["backend"], score]);
             all_passed += passed;

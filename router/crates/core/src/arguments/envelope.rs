@@ -74,6 +74,7 @@ impl Envelope {
             server = server.or_else(|| take_name(&mut members, &SERVER_KEYS));
             let has_tool_ref = members.get("tool_ref").is_some();
             tool = take_name(&mut members, &TOOL_KEYS[..4]);
+            // The key that named the tool has just been taken out.
             is_compact = has_tool_ref && members.get("tool_ref").is_none();
             for key in LOOSE_SERVER_KEYS {
                 if server.is_none()

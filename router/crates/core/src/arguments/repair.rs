@@ -117,8 +117,8 @@ impl<'a> Repairer<'a> {
         })
     }
 
-    /// An object with none of an item's keys may hold the list, or be the list written as a map. As an item it would
-    /// lose its data, since servers ignore unknown keys.
+    /// Returns whether an object that was given for a list can be its only item. With none of an item's keys, it may
+    /// hold the list or be the list written as a map. As an item it would lose its data, as servers ignore unknown keys.
     fn may_be_item(&self, object: Json, list: &Value) -> Result<bool, PastBound> {
         let items = View::within(self.tool.schema(), list).items();
         self.budget.spend(8 * items.size_with_alternatives())?;

@@ -10,7 +10,7 @@ use super::{Unreadable, edit, lenient};
 use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf, Object};
 use crate::limits;
-use crate::schema::{DeclaredKeys, View};
+use crate::schema::{DeclaredKeys, View, keys};
 
 pub(super) const SERVER_KEYS: [&str; 3] = ["server", "server_name", "serverName"];
 pub(super) const TOOL_KEYS: [&str; 5] = ["tool", "tool_name", "toolName", "tool_ref", "name"];
@@ -42,6 +42,7 @@ pub(super) struct Spelling<'a> {
     pub(super) tool: Option<&'a str>,
     /// This is the member that was taken for the server's name, if it may be an argument instead.
     pub(super) server_key: Option<(&'static str, Json<'a>)>,
+    /// The call has the shape of the mode `compact`, where the arguments stand under `arguments`.
     pub(super) is_compact: bool,
 }
 
@@ -118,7 +119,8 @@ fn opens_like_object(value: Json) -> bool {
     value.string().is_some_and(|text| text.trim_start().starts_with('{'))
 }
 
-/// Decides on a member whose key is both the envelope's and the tool's, such as a command's `args`.
+/// Returns whether a member is one of the tool's arguments, and not the object that holds them all. Its key could be
+/// either, as `args` is for a tool that runs a command.
 fn is_flattened_argument(
     (key, value): (&str, Json),
     call: &Object,
@@ -134,7 +136,10 @@ fn is_flattened_argument(
             };
             let holds_arguments = inner.as_json().entries().any(|(key, _)| schema.has(&key));
             let stands_alone = !call.keys().any(|other| other != key && schema.has(other));
-            if spelling.is_compact { !holds_arguments && !stands_alone } else { !holds_arguments || !stands_alone }
+            // In `compact` this is the documented place for all arguments, so one sign of that is enough.
+            let holds_all =
+                if spelling.is_compact { holds_arguments || stands_alone } else { holds_arguments && stands_alone };
+            !holds_all
         }
         _ => true,
     }
@@ -240,8 +245,7 @@ fn declares_start_of(key: &str, schema: &DeclaredKeys) -> bool {
 /// schema that invites other keys, so the key may be meant as it is.
 fn arguments_without_parts(tool: &Tool) -> HashSet<&str> {
     let root = View::of_root(tool.schema());
-    let invites_others =
-        root.get("patternProperties").is_some() || root.get("additionalProperties").is_some_and(|other| other != false);
+    let invites_others = keys::invites_others(|keyword| root.get(keyword));
     let required: HashSet<_> = root.required().collect();
     let is_scalar = |types: &[&str]| !types.is_empty() && !types.iter().any(|name| ["object", "array"].contains(name));
     root.properties()

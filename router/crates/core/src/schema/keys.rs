@@ -68,6 +68,11 @@ fn sole_spellings<'a>(keys: impl Iterator<Item = &'a str>) -> HashMap<String, Op
     spellings
 }
 
+/// Returns whether a schema says expressly that it takes keys which it does not declare. `keyword` looks one up in it.
+pub(crate) fn invites_others<'s>(keyword: impl Fn(&str) -> Option<&'s Value>) -> bool {
+    keyword("patternProperties").is_some() || keyword("additionalProperties").is_some_and(|others| others != false)
+}
+
 /// Returns whether the other letter case is another word: the flags `-c` and `-C`, or the minute `1m` and the month `1M`.
 pub(crate) fn has_telling_case(word: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());

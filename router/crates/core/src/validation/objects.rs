@@ -198,8 +198,7 @@ impl<'a> Validator<'a> {
         }
         let mut respelt = keys::other_spellings(undeclared(), declared.keys().map(String::as_str));
         // A schema that invites other keys may mean this one to be such a key, unless the call cannot do without it.
-        let invites_others = schema.get("patternProperties").is_some()
-            || schema.get("additionalProperties").is_some_and(|others| others != false);
+        let invites_others = keys::invites_others(|keyword| schema.get(keyword));
         let required: FxHashSet<_> = names_in(&schema["required"]).iter().filter_map(Value::as_str).collect();
         respelt.retain(|key, name| {
             // Another part of the schema may declare the key as it is.

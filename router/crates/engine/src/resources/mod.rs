@@ -172,7 +172,7 @@ impl Resources {
         if self.directory.owner(kind, shown).is_none() {
             self.enter_all(kinds, requester).await;
         }
-        // Only a prompt cannot be found by asking each server in turn, so it is worth a wait for the slow ones.
+        // An unknown resource is later asked of each server in turn. A prompt is not, so slow servers get more time.
         if kind == Kind::Prompt && self.directory.owner(kind, shown).is_none() {
             self.list(kind, &requester.for_side_request(), WAIT_FOR_LIST).await;
         }

@@ -164,9 +164,13 @@ impl Message {
         let before = before.trim_start_matches('\u{feff}').trim();
         if rest.len() < line.len() && Json::parse(rest).is_some() {
             let message = Self::parse(rest.to_owned());
-            // Anything but a reply of MCP's is more likely a server logging its traffic.
-            let is_reply = rest.contains("\"jsonrpc\"")
-                && matches!(&message, Self::Response { outcome: Ok(value) | Err(RpcError(value)), .. } if value.as_json().is_object());
+            // An MCP reply always holds an object. Anything else after text is more likely a log of the traffic.
+            let is_reply = match &message {
+                Self::Response { outcome: Ok(value) | Err(RpcError(value)), .. } => {
+                    value.as_json().is_object() && rest.contains("\"jsonrpc\"")
+                }
+                _ => false,
+            };
             return if before.is_empty() || is_reply { message } else { NOISE };
         }
         // Logs often quote a message cut short. A batch is the only message that starts with anything else.
