@@ -374,6 +374,17 @@ mod tests {
     }
 
     #[test]
+    fn a_member_beside_args_joins_them_if_the_schema_invites_other_keys() {
+        let args = json!({"q": 1});
+        let call =
+            json!({"tool": "t", "args": args, "force": true, "why": "x", "name": "t", "input": args, "_meta": {}});
+        for schema in [json!({"additionalProperties": true}), json!({"patternProperties": {"^f": {}}})] {
+            assert_eq!(open(schema, call.clone()), r#"- t {"q":1,"force":true}"#);
+        }
+        assert_eq!(open(json!({"properties": {"q": {}}}), call), r#"- t {"q":1}"#);
+    }
+
+    #[test]
     fn a_tool_named_inside_args_never_replaces_the_outer_one() {
         assert_eq!(
             open(json!({}), json!({"tool": "t", "args": {"tool": "u", "args": {}}})),

@@ -197,8 +197,8 @@ fn repeats_a_name(key: &str, value: Json, spelling: &Spelling, tool: &Tool) -> b
     }
 }
 
-/// Adds those of the call's other members that the tool declares. In a flattened call every other member is an
-/// argument, since the call must not run without one that was meant.
+/// Adds those of the call's other members that the tool declares, or invites. In a flattened call every other member is
+/// an argument, since the call must not run without one that was meant.
 fn with_other_members(
     arguments: JsonBuf,
     other_members: &Object,
@@ -211,7 +211,13 @@ fn with_other_members(
     let declared = tool.declared_keys();
     let mut members = arguments.as_json().members();
     let given: HashMap<_, _> = arguments.as_json().entries().collect();
-    let is_closed = View::of_root(tool.schema()).is_closed();
+    let root = View::of_root(tool.schema());
+    let (is_closed, invites_others) = (root.is_closed(), keys::invites_others(|keyword| root.get(keyword)));
+    let is_invited = |key: &str, value: Json| {
+        let is_envelope = DOCUMENTED_ARGS_KEYS.contains(&key) || value == arguments.as_json();
+        let is_aside = CLIENT_KEYS.contains(&key) || REMARK_KEYS.contains(&key);
+        invites_others && !is_envelope && !is_aside && !repeats_a_name(key, value, spelling, tool)
+    };
     let is_spare = |key: &str| CLIENT_KEYS.contains(&key) || is_closed && REMARK_KEYS.contains(&key);
     let is_declared = |key: &str| declares_start_of(key, declared) || declared.has_in_any_style(key);
     let count_before = members.len();
@@ -222,7 +228,11 @@ fn with_other_members(
             Some(_)
                 if inner.is_none() && (REMARK_KEYS.contains(&key) || repeats_a_name(key, value, spelling, tool)) => {}
             Some(_) => return Err(Unreadable::conflict(key)),
-            None if inner.is_some() || is_declared(key) || given.is_empty() && !is_spare(key) => {
+            None if inner.is_some()
+                || is_declared(key)
+                || is_invited(key, value)
+                || given.is_empty() && !is_spare(key) =>
+            {
                 members.push(inner.unwrap_or(key), value);
             }
             None => {}
