@@ -99,7 +99,7 @@ impl Prover {
             if as_json {
                 return Ok(());
             }
-            bar.suspend(|| writeln!(std::io::stdout(), "{line}"))
+            bar.suspend(|| writeln!(std::io::stdout(), "{}", tool_guardian_core::text::visible(line)))
         };
         print_line(&run.heading())?;
 
@@ -127,7 +127,7 @@ impl Prover {
         bar.finish_and_clear();
         if verdict.is_ok() || !run.trials.is_empty() {
             let report = if as_json { run.json() } else { run.summary() };
-            writeln!(std::io::stdout(), "{report}")?;
+            writeln!(std::io::stdout(), "{}", tool_guardian_core::text::visible(&report))?;
             if let Some(folder) = &out {
                 run.save(folder)?;
             }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tool_guardian_engine::config::{Flags, Mode};
+use tool_guardian_engine::config::{Environment, Flags, Mode};
 use tool_guardian_engine::select;
 use tool_guardian_fixtures::stub;
 
@@ -67,6 +67,22 @@ pub(super) struct Args {
     /// Use seven recorded servers instead of a config. They repeat a call back and run nothing
     #[arg(long, global = true, conflicts_with_all = ["config", "env_file"])]
     pub(super) demo: bool,
+
+    /// Print arguments, variables, headers and addresses in full, where they are otherwise masked
+    #[arg(long, global = true)]
+    pub(super) show_secrets: bool,
+
+    /// Leave out this server of the config; may be given several times
+    #[arg(long, global = true, value_name = "SERVER")]
+    without: Vec<String>,
+
+    /// Variables that the client passes on for some servers, and that the other installed servers must not inherit
+    #[arg(long, global = true, value_name = "NAMES", value_delimiter = ',')]
+    forwarded: Vec<String>,
+
+    /// Load the config of --config only while its servers are those that you agreed to with `init`
+    #[arg(long, global = true)]
+    adopted: bool,
 
     #[command(subcommand)]
     pub(super) command: Option<Subcommand>,
@@ -212,6 +228,12 @@ fn mode_parser() -> impl TypedValueParser<Value = Mode> {
 }
 
 impl Args {
+    pub(super) fn environment(&self) -> Environment {
+        let mut environment = Environment::of_process();
+        environment.shows_secrets = self.show_secrets;
+        environment
+    }
+
     pub(super) fn flags(&self) -> Flags {
         Flags {
             config: self.config.clone().map(PathBuf::from),
@@ -220,6 +242,10 @@ impl Args {
             mode: self.mode,
             is_read_only: self.read_only,
             has_read_only_call_tool: self.read_only_call_tool,
+            needs_consent: self.adopted,
+            forwarded_variables: self.forwarded.clone(),
+            left_out_servers: self.without.clone(),
+            shows_secrets: self.show_secrets,
             is_start: matches!(self.command, Some(Subcommand::Start)),
             expects_project_config: matches!(
                 self.command,

@@ -27,8 +27,8 @@ const BLANK: Page = Page { command: "", global_flags: &[], unused_flags: &[], re
 
 const CONFIG_TO_FILL: (&str, &str) = (
     "config",
-    "The config to move the servers into [default: the one installed before, else ~/.tool-guardian/mcp.json; with \
-     --scope project, a file in ~/.tool-guardian/projects]",
+    "The config to move the servers into [default: the one installed before, else this project's after `init`, else \
+     ~/.tool-guardian/mcp.json; with --scope project, a file in ~/.tool-guardian/projects]",
 );
 const MODE_TO_INSTALL: (&str, &str) = (
     "mode",
@@ -57,6 +57,10 @@ const PAGES: &[Page] = &[
             "selftest",
             "json",
             "demo",
+            "show_secrets",
+            "without",
+            "forwarded",
+            "adopted",
         ],
         reworded_flags: &[
             ("mode", "How the tools are shown to the model [default: the config's mode, else compact]"),
@@ -67,23 +71,29 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "plan",
-        global_flags: &["config", "mode"],
+        global_flags: &["config", "mode", "show_secrets"],
         reworded_flags: &[CONFIG_TO_FILL, MODE_TO_INSTALL, ("yes", "Start a project's servers without asking first")],
         examples: &["plan --host cursor"],
         ..BLANK
     },
     Page {
         command: "install",
-        global_flags: &["config", "mode"],
+        global_flags: &["config", "mode", "show_secrets"],
         reworded_flags: &[CONFIG_TO_FILL, MODE_TO_INSTALL],
         examples: &["install --host cursor", "install --host claude-code --scope project --hook deny"],
         ..BLANK
     },
-    Page { command: "verify", unused_flags: &["yes"], examples: &["verify --host cursor"], ..BLANK },
+    Page {
+        command: "verify",
+        global_flags: &["show_secrets"],
+        unused_flags: &["yes"],
+        examples: &["verify --host cursor"],
+        ..BLANK
+    },
     Page { command: "rollback", unused_flags: &["yes"], examples: &["rollback --host cursor"], ..BLANK },
     Page {
         command: "doctor",
-        global_flags: &["config", "env_file", "read_only", "json"],
+        global_flags: &["config", "env_file", "read_only", "json", "show_secrets"],
         reworded_flags: &[
             ("read_only", "Count only the tools that their servers mark as read-only"),
             ("json", "Print the findings as JSON"),
@@ -94,7 +104,7 @@ const PAGES: &[Page] = &[
     Page { command: "setup", examples: &["setup import", "setup add time -- uvx mcp-server-time"], ..BLANK },
     Page {
         command: "setup import",
-        global_flags: &["config"],
+        global_flags: &["config", "show_secrets"],
         reworded_flags: &[("config", "The same as --to")],
         examples: &["setup import", "setup import --from .cursor/mcp.json --yes"],
         ..BLANK
@@ -122,7 +132,7 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "setup list",
-        global_flags: &["config", "json"],
+        global_flags: &["config", "json", "show_secrets"],
         reworded_flags: &[("json", "Print the list as JSON")],
         ..BLANK
     },
@@ -168,7 +178,7 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "validate",
-        global_flags: &["config", "env_file", "read_only", "demo"],
+        global_flags: &["config", "env_file", "read_only", "demo", "show_secrets"],
         examples: &["validate", "validate --config tool-guardian.yml"],
         ..BLANK
     },

@@ -29,8 +29,8 @@ pub(super) fn run(source: Option<&Path>) -> anyhow::Result<ExitCode> {
     let servers = project::give_consent(&path, &environment)?;
     print(&format!(
         "{done} {}.\n`tool-guardian start` in this folder now runs: {}.\nCheck it with \
-            `tool-guardian validate`, then give your client that one command in place of these \
-            servers.",
+            `tool-guardian validate`, then give it to your client with `tool-guardian install --host \
+            NAME --scope project`.",
         path.display(),
         servers.join(", ")
     ))?;

@@ -38,7 +38,11 @@ pub(super) fn logout(config: &Config, server: &str) -> Result<ExitCode> {
     if tokens.read().grant.is_none() {
         print(&format!("You were not logged in to {server}."))?;
     } else {
-        tokens.remove().context("cannot remove the tokens")?;
+        let all = config.servers.iter().filter_map(|server| match &server.launch {
+            Launch::Remote(remote) => Some(&remote.tokens),
+            _ => None,
+        });
+        tokens.remove(all).context("cannot remove the tokens")?;
         print(&format!("Logged out of {server}."))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,6 @@
 //! `spill` lists, prints and removes the archived originals of shortened results.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -36,7 +36,14 @@ fn show(archive: &Archive, id: &str) -> Result<ExitCode> {
         }
         opened => opened.with_context(|| cannot_use(archive))?,
     };
-    std::io::copy(&mut original, &mut std::io::stdout())?;
+    let mut stdout = std::io::stdout();
+    if stdout.is_terminal() {
+        let mut bytes = Vec::new();
+        original.read_to_end(&mut bytes)?;
+        stdout.write_all(text::visible(&text::of_bytes(bytes)).as_bytes())?;
+    } else {
+        std::io::copy(&mut original, &mut stdout)?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

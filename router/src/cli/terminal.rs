@@ -2,18 +2,29 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use tool_guardian_core::text::printable;
+use clap::builder::styling::AnsiColor;
+use tool_guardian_core::text::visible;
 
-/// Prints a line. Much of what is printed comes from servers, so a terminal is shown its escape codes and a pipe
-/// gets none. A closed pipe is an error, where `println!` would panic.
+/// Prints a line. Much of what is printed comes from servers, so escape codes and hidden characters are spelled
+/// out, also for a pipe, which may end in a terminal. A closed pipe is an error, where `println!` would panic.
 pub(super) fn print(text: &str) -> io::Result<()> {
-    let text = if io::stdout().is_terminal() { printable(text) } else { text.into() };
-    writeln!(anstream::stdout(), "{text}")
+    writeln!(io::stdout(), "{}", visible(text))
+}
+
+/// Does what [`print`] does, after a `label` that a terminal shows in `colour`.
+pub(super) fn print_labelled(label: &str, colour: AnsiColor, text: &str) -> io::Result<()> {
+    let style = colour.on_default();
+    write!(anstream::stdout(), "{style}{label}{style:#}: ")?;
+    print(text)
+}
+
+pub(super) fn is_someone_to_ask() -> bool {
+    io::stdin().is_terminal()
 }
 
 /// Returns whether the user says yes. Without a terminal the answer is no.
 pub(super) fn confirm(question: &str) -> io::Result<bool> {
-    if !io::stdin().is_terminal() {
+    if !is_someone_to_ask() {
         return Ok(false);
     }
     print(question)?;

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tool_guardian_engine::config::{Environment, Mode};
 use tool_guardian_engine::store::entries_file::EntriesFile;
-use tool_guardian_engine::store::files;
 
 use super::change::Change;
 use super::client::{Client, Scope};
-use super::draft::{self, Draft};
+use super::draft::{self, Draft, EditLock};
 use super::merge::{self, Conflict};
-use super::values;
+use super::{locations, values};
 
 /// This gives access to the installs in one client and scope, which are recorded oldest first.
 pub(crate) struct Installs<'a> {
@@ -39,17 +38,25 @@ struct Edited {
 enum UndoStep {
     Restore(Vec<u8>),
     Remove,
+    /// The install ended before it wrote the file.
+    Nothing,
     /// The file has changed since the install. The draft keeps those changes.
     SaveMerged(Box<Draft>),
 }
 
 impl<'a> Installs<'a> {
     pub(crate) fn of(client: Client, scope: Scope, environment: &'a Environment) -> Self {
-        let place = match scope {
-            Scope::User => "user".to_owned(),
-            Scope::Project => environment.absolute("").to_string_lossy().into_owned(),
-        };
-        Self { key: format!("{} {place}", client.name()), environment }
+        let at = |place: &str| Self { key: format!("{} {place}", client.name()), environment };
+        if scope == Scope::User {
+            return at("user");
+        }
+        // Release 0.9.0 recorded an install under the current folder, whatever project that was in.
+        let here = at(&environment.absolute("").to_string_lossy());
+        if here.latest().is_some() {
+            here
+        } else {
+            at(&locations::project_folder(client, environment).to_string_lossy())
+        }
     }
 
     /// Returns the latest install's mode, and the path of its router's config.
@@ -58,45 +65,49 @@ impl<'a> Installs<'a> {
         Some((Mode::parse(&install.mode)?, install.config))
     }
 
-    /// Writes and records the change, and returns a line to print for each file.
-    pub(crate) fn apply(&self, change: &Change) -> Result<Vec<String>> {
-        let drafts = change.changed_files().map(Draft::refreshed).collect::<Result<Vec<_>>>()?;
-        let texts = drafts.iter().map(Draft::text).collect::<Result<Vec<_>>>()?;
+    /// Records and writes the change, and returns a line to print for each file. The record and the copies come first,
+    /// so that `rollback` works after a kill or a full disk at any write.
+    pub(crate) fn apply(&self, change: &Change, _: &EditLock) -> Result<Vec<String>> {
+        let drafts: Vec<_> = change.changed_files().collect();
+        if drafts.is_empty() {
+            return Ok(vec!["Another command has just made this change.".to_owned()]);
+        }
+        let contents = drafts.iter().map(|draft| draft.bytes()).collect::<Result<Vec<_>>>()?;
         let mut installs = self.read()?;
-
-        // The files that were written before a failure are recorded too, so that they can be rolled back.
         let mut files = Vec::new();
-        let outcome = self.save_all(&drafts, &texts, &mut files);
+        for (draft, content) in drafts.iter().zip(&contents) {
+            let before = draft.back_up(self.environment)?;
+            files.push(Edited {
+                path: draft.path.clone(),
+                before,
+                after: draft::back_up(&draft.path, content, self.environment)?,
+            });
+        }
         let lines = files.iter().map(|file| describe_write(&file.path, file.before.as_deref())).collect();
-        if !files.is_empty() {
-            installs.push(Install { mode: change.mode.name().to_owned(), config: change.config.path.clone(), files });
-        }
+        installs.push(Install { mode: change.mode().name().to_owned(), config: change.config.path.clone(), files });
         self.write(&installs)?;
-        outcome?;
-        Ok(lines)
-    }
 
-    fn save_all(&self, drafts: &[Draft], texts: &[String], saved: &mut Vec<Edited>) -> Result<()> {
-        for (draft, text) in drafts.iter().zip(texts) {
-            let after = draft::back_up(&draft.path, text.as_bytes(), self.environment)?;
-            let before = draft.save(self.environment)?;
-            saved.push(Edited { path: draft.path.clone(), before, after });
+        for (draft, content) in drafts.iter().zip(&contents) {
+            let written = draft::write(&draft.path, content, self.environment);
+            written.map_err(|error| {
+                anyhow!("{error:#}.\nfix: correct that, and undo the rest with `tool-guardian rollback`")
+            })?;
         }
-        Ok(())
+        Ok(lines)
     }
 
     /// Undoes the latest install and returns the lines to print, or `None` if there is no install. If one of the
     /// client's files cannot be undone, none is touched.
-    pub(crate) fn undo(&self) -> Result<Option<Vec<String>>> {
+    pub(crate) fn undo(&self, _: &EditLock) -> Result<Option<Vec<String>>> {
         let mut installs = self.read()?;
         let Some(install) = installs.pop() else { return Ok(None) };
-        let is_config_shared = self.is_used_elsewhere(&install.config)?;
+        let is_config_shared = !self.others_using(&install.config)?.is_empty();
 
         let mut steps = Vec::new();
         let mut lines = Vec::new();
         for edited in install.files.iter().rev() {
             let step = edited.undo_step();
-            let is_unchanged = matches!(step, Ok(UndoStep::Restore(_) | UndoStep::Remove));
+            let is_unchanged = matches!(step, Ok(UndoStep::Restore(_) | UndoStep::Remove | UndoStep::Nothing));
             // The router's config harms no one where it is, and may hold what was added since.
             if edited.path == install.config && (is_config_shared || !is_unchanged) {
                 let path = edited.path.display();
@@ -106,7 +117,7 @@ impl<'a> Installs<'a> {
             }
         }
         for (path, step) in steps {
-            lines.push(step.run(path, self.environment).with_context(|| format!("cannot write {}", path.display()))?);
+            lines.push(step.run(path, self.environment)?);
         }
         self.write(&installs)?;
         if !installs.is_empty() {
@@ -115,11 +126,11 @@ impl<'a> Installs<'a> {
         Ok(Some(lines))
     }
 
-    /// Returns whether an install in another client or scope uses the router's `config`.
-    fn is_used_elsewhere(&self, config: &Path) -> Result<bool> {
-        let all = self.file().read()?;
-        let mut others = all.iter().filter(|(key, _)| **key != self.key).flat_map(|(_, list)| values::items(list));
-        Ok(others.any(|other| other["config"] == json!(config)))
+    /// Returns each other client and scope whose install uses the router's `config`.
+    pub(crate) fn others_using(&self, config: &Path) -> Result<Vec<String>> {
+        let uses_it = |list: &Value| values::items(list).iter().any(|other| other["config"] == json!(config));
+        let others = self.file().read()?.into_iter().filter(|(key, list)| *key != self.key && uses_it(list));
+        Ok(others.map(|(key, _)| key.trim_end_matches(" user").to_owned()).collect())
     }
 
     fn read(&self) -> Result<Vec<Install>> {
@@ -153,7 +164,11 @@ impl Edited {
     fn undo_step(&self) -> Result<UndoStep> {
         let before = self.before.as_deref().map(read_backup).transpose()?;
         let after = read_backup(&self.after)?;
-        if std::fs::read(&self.path).is_ok_and(|current| current == after || Some(current) == before) {
+        let current = std::fs::read(&self.path).ok();
+        if current == before {
+            return Ok(UndoStep::Nothing);
+        }
+        if current.as_ref() == Some(&after) {
             return Ok(before.map_or(UndoStep::Remove, UndoStep::Restore));
         }
         let before = Draft::of_bytes(&self.path, before)?;
@@ -162,7 +177,7 @@ impl Edited {
         current.value =
             merge::replay(&after.value, &before.value, &current.value).map_err(|conflict| self.explain(conflict))?;
         // A layout that cannot be edited must show now, before any file is touched.
-        current.text()?;
+        current.bytes()?;
         Ok(UndoStep::SaveMerged(Box::new(current)))
     }
 
@@ -181,11 +196,12 @@ impl UndoStep {
     fn run(self, path: &Path, environment: &Environment) -> Result<String> {
         match self {
             Self::Restore(bytes) => {
-                files::replace_users_file(path, &bytes)?;
+                draft::write(path, &bytes, environment)?;
                 Ok(format!("Restored {}.", path.display()))
             }
+            Self::Nothing => Ok(format!("{} is as it was before.", path.display())),
             Self::Remove => {
-                std::fs::remove_file(path)?;
+                std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
                 Ok(format!("Removed {}.", path.display()))
             }
             Self::SaveMerged(draft) => {

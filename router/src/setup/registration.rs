@@ -1,71 +1,98 @@
 //! The entry that starts the router in each client's config, and the variables that the client passes to it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tool_guardian_engine::config::{self, Environment, Mode};
+use tool_guardian_engine::config::{self, ALIAS_PREFIX, Environment, Mode};
 
 use super::client::Client;
 use super::values;
 
 pub(crate) const NAME: &str = "tool-guardian";
 
-/// A client that does not pass on its whole environment still passes on these.
+/// `install` writes these flags, each with a value.
+const OWN_FLAGS: [&str; 4] = ["--mode", "--config", "--without", "--forwarded"];
+const ADOPTED_FLAG: &str = "--adopted";
+
+/// Codex passes these on to every server. Other clients that do not pass on their whole environment have a like list.
 #[rustfmt::skip]
-const BASIC_VARIABLES: [&str; 14] = [
-    "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT", "APPDATA",
-    "USERPROFILE", "TEMP",
+const BASIC_VARIABLES: [&str; 40] = [
+    "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING",
+    "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT", "BUNDLE_SSL_CA_CERT", "npm_config_cafile", "NPM_CONFIG_CAFILE",
+    "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME",
+    "USERDOMAIN", "HOMEDRIVE", "HOMEPATH", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "PROGRAMDATA", "TEMP", "TMP",
 ];
 /// Gemini CLI withholds a variable whose name has one of these words.
-const SECRET_WORDS: [&str; 6] = ["TOKEN", "KEY", "SECRET", "AUTH", "PASSWORD", "CREDENTIAL"];
+const SECRET_WORDS: [&str; 9] = ["TOKEN", "KEY", "SECRET", "AUTH", "PASSW", "CREDENTIAL", "CREDS", "PRIVATE", "CERT"];
 
-pub(super) fn entry(client: Client, program: &Path, mode: Mode, config: &Path, variables: &BTreeSet<String>) -> Value {
-    let args = json!(["start", "--mode", mode.name(), "--config", config]);
-    let mut entry = match client {
-        Client::Opencode => json!({"type": "local", "command": [program, args[0], args[1], args[2], args[3], args[4]]}),
-        Client::ClaudeCode | Client::Vscode => json!({"type": "stdio", "command": program, "args": args}),
-        _ => json!({"command": program, "args": args}),
-    };
-    if !variables.is_empty() {
-        pass_on_variables(client, &mut entry, variables);
-    }
-    entry
+/// What the router's entry in a client says.
+pub(crate) struct Registration {
+    pub(super) name: String,
+    pub(super) mode: Mode,
+    pub(super) config: PathBuf,
+    /// Whether the config is a project's own, which loads only with the user's consent.
+    pub(crate) is_adopted: bool,
+    /// The client does not get these servers of the config.
+    pub(super) left_out: BTreeSet<String>,
+    /// Codex has been told to pass these variables on, by an earlier install.
+    pub(super) forwarded: BTreeSet<String>,
 }
 
-fn pass_on_variables(client: Client, entry: &mut Value, variables: &BTreeSet<String>) {
-    let references =
-        |form: fn(&str) -> String| -> Value { variables.iter().map(|name| (name.clone(), form(name))).collect() };
-    match client {
-        Client::Codex => entry["env_vars"] = json!(variables),
-        Client::Gemini => entry["env"] = references(|name| format!("${{{name}}}")),
-        Client::Cursor | Client::Cline | Client::Vscode => entry["env"] = references(|name| format!("${{env:{name}}}")),
-        Client::Continue => entry["env"] = references(|name| format!("${{{{ secrets.{name} }}}}")),
-        // The others pass on their whole environment, or cannot pass on any of it.
-        _ => {}
+impl Registration {
+    /// `variables` are those that the config's entries name.
+    pub(super) fn entry(&self, client: Client, program: &Path, variables: &BTreeSet<String>) -> Value {
+        let mut args =
+            vec![json!("start"), json!("--mode"), json!(self.mode.name()), json!("--config"), json!(self.config)];
+        args.extend(self.is_adopted.then(|| json!(ADOPTED_FLAG)));
+        args.extend(self.left_out.iter().map(|server| json!(format!("--without={server}"))));
+        let mut forwarded: Vec<_> = variables.union(&self.forwarded).map(String::as_str).collect();
+        forwarded.retain(|name| client == Client::Codex && !BASIC_VARIABLES.contains(name));
+        if !forwarded.is_empty() {
+            args.extend([json!("--forwarded"), json!(forwarded.join(","))]);
+        }
+
+        let mut entry = match client {
+            Client::Opencode => {
+                json!({"type": "local", "command": Vec::from_iter([json!(program)].into_iter().chain(args))})
+            }
+            Client::ClaudeCode | Client::Vscode => json!({"type": "stdio", "command": program, "args": args}),
+            _ => json!({"command": program, "args": args}),
+        };
+        let aliases = |reference: fn(&str) -> String| -> Value {
+            variables.iter().map(|name| (format!("{ALIAS_PREFIX}{name}"), reference(name))).collect()
+        };
+        match client {
+            Client::Codex if !forwarded.is_empty() => entry["env_vars"] = json!(forwarded),
+            _ if variables.is_empty() => {}
+            Client::Gemini => entry["env"] = aliases(|name| format!("${{{name}}}")),
+            Client::Cursor | Client::Cline => entry["env"] = aliases(|name| format!("${{env:{name}}}")),
+            Client::Continue => entry["env"] = aliases(|name| format!("${{{{ secrets.{name} }}}}")),
+            // The others pass on their whole environment, or cannot pass on any of it.
+            _ => {}
+        }
+        entry
     }
 }
 
-/// The client's own limit on a call now applies to the router, so it must not cut the slowest server short.
-pub(super) fn raise_call_timeout(client: Client, entry: &mut Value, seconds: f64) {
-    let (key, units_per_second, default_seconds) = match client {
-        Client::Codex => ("tool_timeout_sec", 1.0, 60.0),
-        Client::Cline => ("timeout", 1.0, 60.0),
-        Client::Gemini => ("timeout", 1_000.0, 600.0),
-        _ => return,
-    };
-    if seconds > default_seconds {
-        entry[key] = json!((seconds * units_per_second).ceil() as u64);
-    }
+/// Returns each value that the router's `entry` gives to a flag.
+pub(super) fn flag_values(entry: &Value, flag: &str) -> Vec<String> {
+    let words = words(entry);
+    let attached = words.iter().filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    let separate = words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
+    attached.chain(separate).map(str::to_owned).collect()
 }
 
-/// Brings an `installed` entry up to date, and keeps what the user has added to it: keys, variables, and flags such
-/// as `--read-only`.
+/// Brings an `installed` entry up to date, and keeps what the user has added to it: keys, variables, a longer timeout,
+/// and flags such as `--read-only`.
 pub(super) fn updated(mut installed: Value, fresh: &Value) -> Value {
     let mut command_line = words(fresh);
     command_line.extend(words_added_by_user(&words(&installed)));
     for (key, value) in values::members(fresh) {
-        match (key.as_str(), &mut installed[key], value) {
+        let is_in_transport = installed["transport"].is_object() && key != "timeout";
+        let place = if is_in_transport { &mut installed["transport"][key] } else { &mut installed[key] };
+        match (key.as_str(), place, value) {
             ("command", place, Value::Array(_)) => *place = json!(command_line),
             ("args", place, _) => *place = json!(command_line[1..]),
             (_, Value::Array(kept), Value::Array(new)) => values::add_missing(kept, new),
@@ -74,6 +101,7 @@ pub(super) fn updated(mut installed: Value, fresh: &Value) -> Value {
                     kept.entry(name).or_insert(value.clone());
                 }
             }
+            (_, Value::Number(kept), Value::Number(new)) if kept.as_f64() >= new.as_f64() => {}
             (_, place, _) => place.clone_from(value),
         }
     }
@@ -81,17 +109,16 @@ pub(super) fn updated(mut installed: Value, fresh: &Value) -> Value {
 }
 
 fn words_added_by_user(command_line: &[String]) -> Vec<String> {
-    let is_our_flag = |word: &str| word == "--mode" || word == "--config";
+    let is_ours = |word: &str| {
+        OWN_FLAGS.contains(&word.split('=').next().unwrap_or(word)) || ["start", ADOPTED_FLAG].contains(&word)
+    };
     // A launcher such as `npx` may come before the program.
     let program = command_line.iter().position(|word| word.contains("guardian")).unwrap_or(0);
-    let mut added = Vec::new();
-    for index in program + 1..command_line.len() {
-        let word = &command_line[index];
-        if word != "start" && !is_our_flag(word) && !is_our_flag(&command_line[index - 1]) {
-            added.push(word.clone());
-        }
-    }
-    added
+    let pairs = command_line[program..].windows(2);
+    pairs
+        .filter(|pair| !is_ours(&pair[1]) && !OWN_FLAGS.contains(&pair[0].as_str()))
+        .map(|pair| pair[1].clone())
+        .collect()
 }
 
 pub(crate) fn is_router(entry: &Value, environment: &Environment) -> bool {
@@ -101,6 +128,7 @@ pub(crate) fn is_router(entry: &Value, environment: &Environment) -> bool {
 
 /// Returns the command line of an entry in any client's form.
 pub(crate) fn words(entry: &Value) -> Vec<String> {
+    let entry = if entry["transport"].is_object() { &entry["transport"] } else { entry };
     let words = values::one_or_many(&entry["command"]).iter().chain(values::one_or_many(&entry["args"]));
     words.filter_map(Value::as_str).map(str::to_owned).collect()
 }
@@ -116,10 +144,11 @@ pub(crate) fn variables_given(client: Client, entry: &Value, environment: &Envir
     }
     for (name, value) in values::members(&entry["env"]).chain(values::members(&entry["environment"])) {
         let Some(written) = value.as_str() else { continue };
-        let is_reference = written.starts_with(['$', '{']) && written.contains(name);
+        let referred_to = name.strip_prefix(ALIAS_PREFIX).unwrap_or(name);
+        let is_reference = written.starts_with(['$', '{']) && written.contains(referred_to);
         if !is_reference {
             variables.push((name.clone(), written.to_owned()));
-        } else if let Some(value) = environment.filled(name) {
+        } else if let Some(value) = environment.filled(referred_to) {
             variables.push((name.clone(), value.to_owned()));
         }
     }
@@ -128,7 +157,7 @@ pub(crate) fn variables_given(client: Client, entry: &Value, environment: &Envir
 
 fn is_inherited(name: &str, client: Client, entry: &Value) -> bool {
     match client {
-        Client::ClaudeCode | Client::Opencode | Client::Vscode => true,
+        Client::ClaudeCode | Client::Opencode | Client::Vscode | Client::Cline | Client::Continue => true,
         Client::Gemini => !SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)),
         _ => BASIC_VARIABLES.contains(&name) || values::lists_name(&entry["env_vars"], name),
     }

@@ -1,24 +1,40 @@
-//! Reads and edits the servers in the router's own config. Nothing here writes a file.
-
-use std::collections::BTreeSet;
+//! Reads and edits the servers in the router's own config. Nothing here does I/O.
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
-use tool_guardian_engine::config::{self, Environment};
+use tool_guardian_core::catalogue::Selector;
+use tool_guardian_core::text;
 
-use super::convert::Converted;
-use super::draft::Draft;
-use super::values;
+use super::{timeouts, values};
 
-/// Two entries that agree in these keys are the same server.
-const IDENTIFYING_KEYS: [&str; 6] = ["command", "args", "env", "cwd", "url", "headers"];
+/// Two entries that agree in these keys reach the same server, though they may filter its tools differently.
+const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oauth"];
+const FILTER_KEYS: [&str; 2] = ["includeTools", "excludeTools"];
+/// These change nothing for a server, so an entry that lacks one is still the same as an entry that has it.
+const OPTIONAL_KEYS: [&str; 5] = ["description", "hints", "lazy", "validateArgs", "inheritEnv"];
+const TIMEOUT_KEYS: [&str; 2] = ["callTimeout", "startTimeout"];
 
-pub(crate) enum AddOutcome {
-    Added,
-    /// The server was there already, under this name.
-    MergedWith(String),
-    /// Another server has its name.
-    NameTaken,
+/// A client's server on its way into the config.
+pub(super) struct Incoming<'a> {
+    pub(super) name: &'a str,
+    pub(super) entry: Value,
+    /// This is the entry as the client has it.
+    pub(super) typed: &'a Value,
+    /// These are the names in the client's list. Entries that stand side by side there are never merged.
+    pub(super) siblings: &'a [&'a str],
+    /// Whether the config is a project's, which `init` may have filled with copies of the client's entries.
+    pub(super) is_for_adopted: bool,
+}
+
+pub(super) enum Place {
+    New,
+    /// The config has it already, under this name.
+    Same(String),
+    /// The config's server `known` has its name or its command, and another value for `key`.
+    Differs {
+        known: String,
+        key: String,
+    },
 }
 
 pub(crate) fn entries(config: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -33,58 +49,109 @@ pub(crate) fn block<'a>(config: &'a mut Value, name: &str) -> Result<&'a mut Map
     block.as_object_mut().with_context(|| format!("\"{key}\" must be an object"))
 }
 
-pub(crate) fn add_server(config: &mut Value, Converted { name, entry, .. }: &Converted) -> Result<AddOutcome> {
-    // Among several equal servers, the one with the same name is preferred.
-    let equal_servers = entries(config).filter(|(_, known)| is_same_server(known, entry));
-    if let Some(known_name) = equal_servers.map(|(known, _)| known.clone()).max_by_key(|known| known == name) {
-        let Some(known) = block(config, &known_name)?[&known_name].as_object_mut() else {
-            return Ok(AddOutcome::NameTaken);
+/// Returns the name of an entry that reaches the same server. One of the same name is preferred.
+pub(super) fn twin_of(config: &Value, incoming: &Incoming) -> Option<String> {
+    twins(config, incoming).map(|(name, _)| name.clone()).max_by_key(|name| name == incoming.name)
+}
+
+pub(super) fn place_for(config: &Value, incoming: &Incoming) -> Place {
+    let differs = |known: &str, key: &str| Place::Differs { known: known.to_owned(), key: key.to_owned() };
+    let has_its_name = |(name, _): &(&String, &Value)| text::one_line(name) == text::one_line(incoming.name);
+    if let Some((name, known)) = entries(config).find(has_its_name) {
+        let is_adopted_copy = incoming.is_for_adopted
+            && incoming.has_launch_of(known)
+            && [&incoming.typed["cwd"], &incoming.entry["cwd"]].contains(&&known["cwd"]);
+        return match difference(known, &incoming.entry) {
+            _ if name != incoming.name => differs(name, "the white space of its name"),
+            Some(key) if !is_adopted_copy => differs(name, key),
+            _ => Place::Same(name.clone()),
         };
-        merge_into(known, entry);
-        return Ok(AddOutcome::MergedWith(known_name));
     }
-    let block = block(config, name)?;
-    if block.contains_key(name) {
-        return Ok(AddOutcome::NameTaken);
+    // A login belongs to a name, so two names for one URL may be two accounts.
+    let is_same =
+        |(_, known): &(&String, &Value)| known["url"].is_null() && difference(known, &incoming.entry).is_none();
+    if let Some((name, _)) = twins(config, incoming).find(is_same) {
+        return Place::Same(name.clone());
     }
-    block.insert(name.clone(), entry.clone());
-    Ok(AddOutcome::Added)
+    let other_filter =
+        |known: &Value| FILTER_KEYS.into_iter().find(|key| !is_same_value(key, &known[key], &incoming.entry[key]));
+    let filtered = twins(config, incoming).find_map(|(name, known)| Some(differs(name, other_filter(known)?)));
+    filtered.unwrap_or(Place::New)
 }
 
-/// Returns the variables that the config uses and its `.env` does not give.
-pub(super) fn needed_variables(config: &Draft, environment: &Environment) -> BTreeSet<String> {
-    let mut names = config::variables_used(&config.into(), environment);
-    for (_, entry) in entries(&config.value) {
-        for forwarded in values::items(&entry["env_vars"]) {
-            if let Some(name) = forwarded.as_str().or(forwarded["name"].as_str()) {
-                names.insert(name.to_owned());
-            }
+/// Puts the server under `name`. An entry that is there is the same one, and keeps the stricter filters and the longer
+/// timeouts of the two.
+pub(super) fn put(config: &mut Value, name: &str, incoming: &Incoming) {
+    let Ok(block) = block(config, name) else { return };
+    let known = block.entry(name).or_insert_with(|| incoming.entry.clone());
+    for (key, value) in values::members(&incoming.entry).filter(|(key, _)| !FILTER_KEYS.contains(&key.as_str())) {
+        let is_longer = TIMEOUT_KEYS.contains(&key.as_str()) && value.as_f64() > known[key].as_f64();
+        if known[key].is_null() || is_longer || LAUNCH_KEYS.contains(&key.as_str()) || key == "cwd" {
+            known[key] = value.clone();
         }
     }
-    names
+    let [included, excluded] =
+        FILTER_KEYS.map(|key| serde_json::from_value::<Vec<String>>(incoming.entry[key].clone()).ok());
+    add_filters(known, included.as_deref(), &excluded.unwrap_or_default());
 }
 
-pub(super) fn longest_call_timeout(config: &Value) -> Option<f64> {
-    entries(config).filter_map(|(_, entry)| entry["callTimeout"].as_f64()).reduce(f64::max)
-}
-
-fn is_same_server(one: &Value, other: &Value) -> bool {
-    let is_unset = |value: &Value| value.is_null() || values::is_empty_container(value);
-    IDENTIFYING_KEYS.iter().all(|key| one[key] == other[key] || (is_unset(&one[key]) && is_unset(&other[key])))
-}
-
-/// Where both entries filter tools, the stricter filter stays.
-fn merge_into(known: &mut Map<String, Value>, entry: &Value) {
-    if entry["disabled"] != true && known.get("disabled") == Some(&json!(true)) {
-        known.shift_remove("disabled");
+/// Narrows an entry's filters, so that a tool must pass both the old and the new ones.
+pub(super) fn add_filters(entry: &mut Value, included: Option<&[String]>, excluded: &[String]) {
+    if let Some(included) = included {
+        let earlier =
+            entry["includeTools"].as_array().map(|earlier| Vec::from_iter(earlier.iter().filter_map(Value::as_str)));
+        let was_included = |tool: &&String| {
+            earlier
+                .as_ref()
+                .is_none_or(|earlier| earlier.iter().any(|pattern| Selector::new(pattern).matches_name(tool)))
+        };
+        entry["includeTools"] = json!(included.iter().filter(was_included).collect::<Vec<_>>());
     }
-    for (key, value) in values::members(entry).filter(|(key, _)| *key != "disabled") {
-        let kept = known.entry(key).or_insert_with(|| value.clone());
-        let (Value::Array(kept), Value::Array(new)) = (kept, value) else { continue };
-        match key.as_str() {
-            "includeTools" => kept.retain(|tool| new.contains(tool)),
-            "excludeTools" | "env_vars" => values::add_missing(kept, new),
-            _ => {}
+    if !excluded.is_empty() {
+        let mut all = values::one_or_many(&entry["excludeTools"]).to_vec();
+        all.retain(|pattern| !pattern.is_null());
+        for pattern in excluded {
+            values::add_missing(&mut all, &[json!(pattern)]);
         }
+        entry["excludeTools"] = all.into();
     }
+}
+
+/// Returns whether an entry of the router's has the command line or the URL of a client's entry.
+pub(super) fn may_be_same_server(known: &Value, typed: &Value) -> bool {
+    let url = |entry: &Value| ["url", "httpUrl", "serverUrl"].into_iter().find_map(|key| entry.get(key)).cloned();
+    super::registration::words(known) == super::registration::words(typed) && url(known) == url(typed)
+}
+
+fn twins<'a>(config: &'a Value, incoming: &Incoming) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let is_candidate = |name: &str| name == incoming.name || !incoming.siblings.contains(&name);
+    entries(config).filter(move |(name, known)| is_candidate(name) && incoming.has_launch_of(known))
+}
+
+impl Incoming<'_> {
+    fn has_launch_of(&self, known: &Value) -> bool {
+        let agrees = |entry: &Value| LAUNCH_KEYS.iter().all(|key| is_same_value(key, &known[key], &entry[key]));
+        known.is_object() && (agrees(&self.entry) || self.is_for_adopted && agrees(self.typed))
+    }
+}
+
+/// Returns the first key in which two entries differ.
+fn difference<'a>(known: &'a Value, incoming: &'a Value) -> Option<&'a str> {
+    let mut keys = values::members(incoming).chain(values::members(known)).map(|(key, _)| key.as_str());
+    keys.find(|key| !is_same_value(key, &known[key], &incoming[key]))
+}
+
+fn is_same_value(key: &str, one: &Value, other: &Value) -> bool {
+    let says_nothing = |value: &Value| match key {
+        // An empty list includes no tool.
+        "includeTools" => value.is_null(),
+        "type" => value != "sse",
+        "disabled" => *value != true,
+        // Such a limit is only a client's default, and each client goes on applying its own to the router.
+        _ if TIMEOUT_KEYS.contains(&key) => value.as_f64().is_none_or(timeouts::is_a_default),
+        _ => value.is_null() || values::is_empty_container(value),
+    };
+    one == other
+        || says_nothing(one) && says_nothing(other)
+        || OPTIONAL_KEYS.contains(&key) && (one.is_null() || other.is_null())
 }

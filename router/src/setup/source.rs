@@ -9,11 +9,11 @@ use tool_guardian_engine::config::{self, Environment};
 
 use super::client::{Client, Scope};
 use super::draft::Draft;
-use super::values;
+use super::{locations, repository, values};
 
 #[derive(Clone)]
 pub(crate) struct Source {
-    /// This is `None` for a file in the standard form that the user named.
+    /// This is `None` for a file that the user named, and that is no known client's. It is read as the router's own.
     pub(crate) client: Option<Client>,
     pub(crate) path: PathBuf,
     /// These keys lead from the top of the file to the block.
@@ -27,7 +27,7 @@ impl Source {
     pub(crate) fn find(client: Client, scope: Scope, environment: &Environment) -> Vec<Result<(Self, Draft)>> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        for path in client.files(scope, environment) {
+        for path in locations::files(client, scope, environment) {
             if let Ok(real_path) = path.canonicalize()
                 && seen.insert(real_path)
             {
@@ -36,9 +36,9 @@ impl Source {
         }
         if client == Client::ClaudeCode && scope == Scope::Project {
             // Claude Code also keeps servers for a project in the user's file.
-            let folder = environment.absolute("");
+            let folder = repository::main_root(&environment.absolute(""));
             for (users_source, draft) in Self::find(client, Scope::User, environment).into_iter().flatten() {
-                let keys = ["projects", &folder.to_string_lossy(), "mcpServers"].map(str::to_owned).to_vec();
+                let keys = vec!["projects".to_owned(), repository::claude_code_key(&folder), "mcpServers".to_owned()];
                 let source = Self { keys, project: Some(folder.clone()), ..users_source };
                 if !source.entries(&draft.value).is_empty() {
                     found.push(Ok((source, draft)));
@@ -49,37 +49,32 @@ impl Source {
     }
 
     pub(crate) fn open(client: Client, scope: Scope, path: &Path, environment: &Environment) -> Result<(Self, Draft)> {
-        let draft = Draft::open(path)?;
-        let keys = keys_of_block(client, &draft.value).iter().map(|key| (*key).to_owned()).collect();
-        let project = match scope {
-            Scope::User => None,
-            Scope::Project => Some(environment.absolute("")),
-        };
-        Ok((Self { client: Some(client), path: path.to_owned(), keys, project }, draft))
+        let project = (scope == Scope::Project).then(|| locations::project_folder(client, environment));
+        Self::open_in(Some(client), project, path)
     }
 
     /// Opens a file that the user named. Its place or its keys tell whose it is.
     pub(crate) fn named(path: &Path, environment: &Environment) -> Result<(Self, Draft)> {
         std::fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (client, scope) = match owner_by_place(path, environment) {
-            Some((client, scope)) => (Some(client), scope),
-            None => (owner_by_keys(&Draft::open(path)?.value), Scope::User),
-        };
-        // Cursor's file has the standard form.
-        let (mut source, draft) = Self::open(client.unwrap_or(Client::Cursor), scope, path, environment)?;
-        source.client = client;
-        if source.project.is_none() && matches!(client, None | Some(Client::Vscode)) {
-            source.project = project_of_editor_file(path);
+        match owner_by_place(path, environment) {
+            Some((client, project)) => Self::open_in(Some(client), project, path),
+            None => Self::open_in(owner_by_keys(&Draft::open(path)?.value), None, path),
         }
-        Ok((source, draft))
+    }
+
+    fn open_in(client: Option<Client>, project: Option<PathBuf>, path: &Path) -> Result<(Self, Draft)> {
+        let draft = Draft::open(path)?;
+        let keys = keys_of_block(client, &draft.value).iter().map(|key| (*key).to_owned()).collect();
+        Ok((Self { client, path: path.to_owned(), keys, project }, draft))
+    }
+
+    /// Returns whether this is the block at `keys` in the file at `path`.
+    pub(super) fn is_at(&self, path: &Path, keys: &[&str]) -> bool {
+        self.keys == keys && is_same_file(&self.path, path)
     }
 
     pub(crate) fn entries(&self, file: &Value) -> Vec<(String, Value)> {
-        match self.keys.iter().fold(file, |value, key| &value[key]) {
-            Value::Object(block) => block.iter().map(|(name, entry)| (name.clone(), entry.clone())).collect(),
-            Value::Array(list) => list.iter().map(|entry| (name_in_list(entry).to_owned(), entry.clone())).collect(),
-            _ => Vec::new(),
-        }
+        entries_of(self.keys.iter().fold(file, |value, key| &value[key]))
     }
 
     pub(super) fn has_entry(&self, file: &Value, name: &str) -> bool {
@@ -121,22 +116,51 @@ impl Source {
     }
 }
 
-fn keys_of_block(client: Client, file: &Value) -> &'static [&'static str] {
+pub(super) fn keys_of_block(client: Option<Client>, file: &Value) -> &'static [&'static str] {
     // With a `type`, it is the entry of a server that is called "servers".
     let has_nested_block = file["mcp"]["servers"].as_object().is_some_and(|block| !block.contains_key("type"));
     match client {
-        Client::Codex => &["mcp_servers"],
-        Client::Zed => &["context_servers"],
-        Client::Vscode | Client::Opencode if has_nested_block => &["mcp", "servers"],
-        Client::Vscode => &["servers"],
-        Client::Opencode => &["mcp"],
+        Some(Client::Codex) => &["mcp_servers"],
+        Some(Client::Zed) => &["context_servers"],
+        Some(Client::Vscode | Client::Opencode) if has_nested_block => &["mcp", "servers"],
+        Some(Client::Vscode) => &["servers"],
+        Some(Client::Opencode) => &["mcp"],
         _ => &["mcpServers"],
     }
 }
 
-fn owner_by_place(path: &Path, environment: &Environment) -> Option<(Client, Scope)> {
-    let mut places = Client::all().flat_map(|client| [(client, Scope::User), (client, Scope::Project)]);
-    places.find(|(client, scope)| client.files(*scope, environment).iter().any(|known| known == path))
+pub(super) fn entries_of(block: &Value) -> Vec<(String, Value)> {
+    match block {
+        Value::Object(block) => block.iter().map(|(name, entry)| (name.clone(), entry.clone())).collect(),
+        Value::Array(list) => list.iter().map(|entry| (name_in_list(entry).to_owned(), entry.clone())).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn is_same_file(one: &Path, other: &Path) -> bool {
+    one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// Returns the client, and the project if the file is one's. A copy from elsewhere is known by its name.
+fn owner_by_place(path: &Path, environment: &Environment) -> Option<(Client, Option<PathBuf>)> {
+    let has_file = |files: Vec<PathBuf>| files.iter().any(|known| known == path);
+    if let Some(client) = Client::all().find(|client| has_file(locations::user_files(*client, environment))) {
+        return Some((client, None));
+    }
+    // OpenCode has a file in `.opencode` too, so the farthest folder that fits is the project.
+    for project in Vec::from_iter(path.ancestors().skip(1).take(3)).into_iter().rev() {
+        if let Some(client) = Client::all().find(|client| has_file(locations::project_files(*client, project))) {
+            return Some((client, Some(project.to_owned())));
+        }
+    }
+    let client = match path.file_name()?.to_str()? {
+        ".claude.json" => Client::ClaudeCode,
+        "claude_desktop_config.json" => Client::ClaudeDesktop,
+        "cline_mcp_settings.json" => Client::Cline,
+        "mcp_config.json" => Client::Windsurf,
+        _ => return None,
+    };
+    Some((client, None))
 }
 
 fn owner_by_keys(file: &Value) -> Option<Client> {
@@ -155,12 +179,6 @@ fn owner_by_keys(file: &Value) -> Option<Client> {
     } else {
         None
     }
-}
-
-/// A file in a `.vscode` or `.cursor` folder belongs to the project that has that folder.
-fn project_of_editor_file(path: &Path) -> Option<PathBuf> {
-    let folder = path.parent()?;
-    if folder.ends_with(".vscode") || folder.ends_with(".cursor") { folder.parent().map(Path::to_owned) } else { None }
 }
 
 fn name_in_list(entry: &Value) -> &str {

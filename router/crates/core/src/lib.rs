@@ -8,6 +8,7 @@ pub mod budget;
 pub mod catalogue;
 pub mod json;
 pub mod limits;
+pub mod masking;
 pub mod policy;
 pub mod schema;
 pub mod search;

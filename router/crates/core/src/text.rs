@@ -38,6 +38,30 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.replace("\r\n", "\n").chars().map(shown).collect()
 }
 
+/// Does what [`printable`] does, also for the characters that a terminal shows as nothing or that reorder its text.
+/// JSON stays JSON, with the same meaning.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in printable(text).chars() {
+        if is_hidden(c) {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// These are Unicode's default ignorable code points, its line and paragraph separators, and its annotation marks.
+fn is_hidden(c: char) -> bool {
+    matches!(
+        u32::from(c),
+        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f | 0x2028..=0x202e
+            | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffb | 0x1bca0..=0x1bca3
+            | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
+    )
+}
+
 /// Returns the first `count` words, with `…` after them if that cuts a sentence short.
 pub fn first_words(text: &str, count: usize) -> String {
     // Chinese and Japanese put no spaces between words, so the length is bounded too.
@@ -89,6 +113,14 @@ pub fn digest(text: &str, digits: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hidden_characters_are_spelled_out_and_json_keeps_its_meaning() {
+        let text = "a\u{1b}[2J\u{9b}\u{202e}\u{200b}\u{3164}\u{e0041}é語";
+        assert_eq!(visible(text), r"a\u001b[2J\u009b\u202e\u200b\u3164\udb40\udc41é語");
+        let json = visible(&serde_json::to_string(text).unwrap());
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
 
     #[test]
     fn cuts_fall_between_characters_and_are_marked() {

@@ -21,8 +21,7 @@ static BACKGROUND_STDERR: OnceLock<BackgroundWriter> = OnceLock::new();
 static LOG_FILE: OnceLock<LineFile> = OnceLock::new();
 
 pub fn note(message: impl Display) {
-    let message = message.to_string();
-    let message = text::printable(&message);
+    let message = text::visible(&message.to_string());
     write_to_stderr(format!("tool-guardian: {message}\n").into_bytes());
     if let Some(file) = LOG_FILE.get() {
         let _ = file.write(format!("{} {message}\n", timestamp()).as_bytes());

@@ -7,7 +7,7 @@ use clap::builder::styling::AnsiColor;
 use serde::Serialize;
 
 use crate::cli::success_if;
-use crate::cli::terminal::print;
+use crate::cli::terminal::{print, print_labelled};
 
 #[derive(Serialize)]
 pub(super) struct Finding {
@@ -39,19 +39,16 @@ impl Finding {
 }
 
 /// Each problem's line begins with `problem_label`.
-pub(super) fn render(findings: &[Finding], problem_label: &str) -> String {
-    let green = AnsiColor::Green.on_default();
-    let red = AnsiColor::Red.on_default();
-    let line = |Finding { level, what, fix }: &Finding| match level {
-        Level::Ok => format!("{green}ok{green:#}: {what}"),
-        Level::Info => what.clone(),
-        Level::Error => format!("{red}{problem_label}{red:#}: {what}\n  fix: {fix}"),
-    };
-    findings.iter().map(line).collect::<Vec<_>>().join("\n")
+pub(super) fn print_lines(findings: &[Finding], problem_label: &str) -> std::io::Result<()> {
+    findings.iter().try_for_each(|Finding { level, what, fix }| match level {
+        Level::Ok => print_labelled("ok", AnsiColor::Green, what),
+        Level::Info => print(what),
+        Level::Error => print_labelled(problem_label, AnsiColor::Red, &format!("{what}\n  fix: {fix}")),
+    })
 }
 
 pub(super) fn print_text(findings: &[Finding]) -> Result<ExitCode> {
-    print(&render(findings, "problem"))?;
+    print_lines(findings, "problem")?;
     Ok(exit_code(findings))
 }
 

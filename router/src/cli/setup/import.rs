@@ -5,26 +5,30 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use tool_guardian_core::text;
 use tool_guardian_engine::config::Environment;
 
-use super::servers::masked_command;
+use super::servers::shown_command;
 use crate::cli::terminal::{confirm, print};
 use crate::setup::client::{Client, Scope};
-use crate::setup::convert::convert;
-use crate::setup::draft::Draft;
-use crate::setup::guards::is_switched_off;
-use crate::setup::installs;
+use crate::setup::draft::{Draft, EditLock};
 use crate::setup::registration::is_router;
-use crate::setup::router_config::{self, AddOutcome};
 use crate::setup::source::Source;
+use crate::setup::transfer::{self, Moved, Options, Tools, Transfer};
+use crate::setup::{installs, router_config};
 
-pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) -> Result<ExitCode> {
-    let environment = Environment::of_process();
+pub(super) fn run(
+    from: Option<&Path>,
+    to: Option<PathBuf>,
+    forced: &[String],
+    is_confirmed: bool,
+    environment: &Environment,
+) -> Result<ExitCode> {
     let mut config = Draft::open(&to.map_or_else(|| environment.own_config(), |path| environment.absolute(path)))?;
     let sources = match from {
-        Some(path) => vec![Source::named(&environment.absolute(path), &environment)?],
-        None => all_sources(&environment)?,
+        Some(path) => vec![Source::named(&environment.absolute(path), environment)?],
+        None => all_sources(environment)?,
     };
     let sources: Vec<_> =
         sources.into_iter().filter(|(source, file)| !source.entries(&file.value).is_empty()).collect();
@@ -33,6 +37,7 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
         "no MCP servers were found.\nfix: name a client's config with --from, or use `tool-guardian setup add`"
     );
 
+    transfer::check_forced(forced, &sources)?;
     let before = router_config::entries(&config.value).count();
     for (source, file) in &sources {
         let owner = source.client.map_or("Servers", Client::title);
@@ -47,9 +52,10 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
             )?;
             continue;
         }
-        for (name, entry) in source.entries(&file.value) {
-            let lines = import(&mut config, &name, &entry, (source, file), &environment)?;
-            print(&format!("  {}: {}", text::one_line(&name), lines.join("\n    ")))?;
+        let options = Options { router_name: None, tools: Tools::Unknown, forced, is_adopted: false };
+        match Transfer::new((source, &file.value), &config, options, environment) {
+            Ok(transfer) => import_all(&transfer, source.entries(&file.value), &mut config.value, environment)?,
+            Err(error) => print(&format!("  skipped, since a guard of theirs could be missed: {error:#}"))?,
         }
     }
     if !config.is_changed() {
@@ -61,7 +67,8 @@ pub(super) fn run(from: Option<&Path>, to: Option<PathBuf>, is_confirmed: bool) 
     if !is_confirmed && !confirm(&format!("Add {count} to {}? [y/N]", config.path.display()))? {
         return super::declined();
     }
-    let backup = config.refreshed()?.save(&environment)?;
+    let _lock = EditLock::acquire(environment)?;
+    let backup = config.refreshed()?.save(environment)?;
     print(&format!(
         "Added {count}. {}\nNext: `tool-guardian doctor`.",
         installs::describe_write(&config.path, backup.as_deref())
@@ -87,39 +94,44 @@ fn all_sources(environment: &Environment) -> Result<Vec<(Source, Draft)>> {
     Ok(sources)
 }
 
-/// Returns what became of the entry, and what the user should know of it.
-fn import(
-    config: &mut Draft,
-    name: &str,
-    entry: &serde_json::Value,
-    (source, file): (&Source, &Draft),
+fn import_all(
+    transfer: &Transfer,
+    entries: Vec<(String, Value)>,
+    config: &mut Value,
     environment: &Environment,
-) -> Result<Vec<String>> {
-    if is_router(entry, environment) {
-        return Ok(vec!["skipped: it is Tool Guardian itself".to_owned()]);
+) -> Result<()> {
+    for (name, entry) in entries {
+        let lines = if is_router(&entry, environment) {
+            vec!["skipped: it is Tool Guardian itself".to_owned()]
+        } else {
+            match transfer.carry(&name, &entry, config)? {
+                Ok(moved) => describe(&moved, config, environment),
+                Err(reason) => vec![format!("left out: {reason}")],
+            }
+        };
+        print(&format!("  {}: {}", text::one_line(&name), lines.join("\n    ")))?;
     }
-    let mut carried = match convert(name, entry, source, environment) {
-        Ok(carried) => carried,
-        Err(reason) => return Ok(vec![format!("cannot be carried: {reason}")]),
-    };
-    if is_switched_off(name, source, &file.value, environment) {
-        carried.entry["disabled"] = true.into();
-    }
-    let state = if carried.entry["disabled"] == true { " (disabled)" } else { "" };
-    let verdict = match router_config::add_server(&mut config.value, &carried)? {
-        AddOutcome::Added => format!("{}{state}", masked_command(&carried.entry)),
-        AddOutcome::MergedWith(known) => format!("the same as {known}, and merged with it"),
-        AddOutcome::NameTaken => {
-            return Ok(vec![format!(
-                "clash: another server has that name, so this one is left out: {}",
-                masked_command(&carried.entry)
-            )]);
+    Ok(())
+}
+
+/// Returns what became of a server, and what the user should know of it.
+fn describe(moved: &Moved, config: &Value, environment: &Environment) -> Vec<String> {
+    let name = text::one_line(&moved.name_in_router);
+    let entry = router_config::entries(config).find(|(known, _)| **known == moved.name_in_router);
+    let mut lines = vec![match entry {
+        Some((_, entry)) if !moved.was_there => {
+            shown_command(entry, environment) + if entry["disabled"] == true { " (disabled)" } else { "" }
         }
-    };
-    let mut lines = vec![verdict];
-    lines.extend(carried.obstacles.iter().map(|obstacle| format!("warning: {obstacle}")));
-    if !carried.dropped.is_empty() {
-        lines.push(format!("not carried: {}", carried.dropped.join(", ")));
+        _ => format!("the same as {name}, and merged with it"),
+    }];
+    if !moved.losses.is_empty() {
+        lines.push(format!("imported because of --force, although {}", transfer::listed(&moved.losses)));
     }
-    Ok(lines)
+    if !moved.denials.is_empty() {
+        lines.push(format!("denied, as in the client: {}", text::list_within(&moved.denials, 500)));
+    }
+    if moved.needs_login {
+        lines.push(format!("its login stays in the client: run `tool-guardian login {name}`"));
+    }
+    lines
 }

@@ -1,34 +1,37 @@
 //! `plan`, `install` and `rollback` show, make and undo the change that puts a client's servers behind the router.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Result;
-use tool_guardian_core::catalogue::{Catalogue, Server};
-use tool_guardian_core::text::{self, thousands};
-use tool_guardian_core::tokens;
-use tool_guardian_engine::config::{Config, Environment, Flags, Mode};
+use anyhow::{Result, ensure};
+use tool_guardian_core::catalogue::Catalogue;
+use tool_guardian_core::text;
+use tool_guardian_engine::config::{Config, Environment, Launch};
 use tool_guardian_engine::diagnostics;
-use tool_guardian_engine::status::Status;
-use tool_guardian_surface::Layout;
 
+use super::saving;
 use crate::cli::configuration::usable;
 use crate::cli::runtime;
-use crate::cli::terminal::{confirm, print};
+use crate::cli::terminal::{confirm, is_someone_to_ask, print};
 use crate::load;
-use crate::setup::change::{Change, Trial};
-use crate::setup::client::{Client, Scope};
+use crate::setup::change::Change;
+use crate::setup::client::Scope;
+use crate::setup::client_variables;
+use crate::setup::draft::EditLock;
 use crate::setup::installs::Installs;
 use crate::setup::target::Target;
-
-/// A saving of fewer tokens than this can be lost again to the extra request that a look-up costs.
-const SMALL_SAVING: usize = 1_500;
+use crate::setup::transfer::{Tools, Trial, Tried};
 
 pub(super) fn plan(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<ExitCode> {
-    if !may_start_servers(target, is_confirmed, environment)? {
-        return super::declined();
+    let untried = Change::of(target, Tools::ToBeTried, environment)?;
+    if !is_confirmed && !may_start_servers(&untried, target, environment)? {
+        show(&Change::of(target, Tools::Unknown, environment)?, environment)?;
+        print(
+            "The project's servers were not started, so they are not checked and their tools are not counted. To start them, add --yes.",
+        )?;
+        return Ok(ExitCode::SUCCESS);
     }
-    let change = show_change(target, environment)?;
+    let (change, _) = try_and_show(&untried, target, environment)?;
     print(if change.changed_files().next().is_some() {
         "Nothing was written. To apply this, run the same with `install`."
     } else {
@@ -39,20 +42,21 @@ pub(super) fn plan(target: &Target, is_confirmed: bool, environment: &Environmen
 
 pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<ExitCode> {
     super::require_someone_to_ask(is_confirmed)?;
-    if !may_start_servers(target, is_confirmed, environment)? {
+    let untried = Change::of(target, Tools::ToBeTried, environment)?;
+    if !is_confirmed && !may_start_servers(&untried, target, environment)? {
         return super::declined();
     }
-    let change = show_change(target, environment)?;
-    if change.changed_files().next().is_none() {
+    let (shown, trial) = try_and_show(&untried, target, environment)?;
+    if shown.changed_files().next().is_none() {
         print("It is installed already, so nothing was changed.")?;
         return Ok(ExitCode::SUCCESS);
     }
     if !is_confirmed && !confirm("Make this change? [y/N]")? {
         return super::declined();
     }
-    print(&Installs::of(target.client, target.scope, environment).apply(&change)?.join("\n"))?;
+    let change = apply(&shown, &trial, target, environment)?;
     // This fills the catalogue cache, so that the host's first listing is whole.
-    runtime::try_servers(usable(config_of(&change, environment))?)?;
+    runtime::try_servers(config_of(&change, target, environment)?)?;
     let place = format!(
         "--host {}{}",
         target.client.name(),
@@ -66,7 +70,8 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
 }
 
 pub(super) fn rollback(target: &Target, environment: &Environment) -> Result<ExitCode> {
-    match Installs::of(target.client, target.scope, environment).undo() {
+    let lock = EditLock::acquire(environment)?;
+    match Installs::of(target.client, target.scope, environment).undo(&lock) {
         Ok(Some(lines)) => {
             print(&lines.join("\n"))?;
             return Ok(ExitCode::SUCCESS);
@@ -80,117 +85,85 @@ pub(super) fn rollback(target: &Target, environment: &Environment) -> Result<Exi
     Ok(ExitCode::FAILURE)
 }
 
-/// A project's servers may have come with a cloned repository, so whoever is at the terminal sees them first.
-fn may_start_servers(target: &Target, is_confirmed: bool, environment: &Environment) -> Result<bool> {
-    if is_confirmed || target.scope == Scope::User || !std::io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    let untried = Change::of(target, None, environment)?;
-    if untried.moved.is_empty() {
-        return Ok(true);
-    }
-    let difference = untried.config.difference()?;
-    Ok(confirm(&format!("{difference}\n\nStart this project's servers to count their tools? [y/N]"))?)
-}
-
-/// Tries the servers, and prints the change for those that run.
-fn show_change(target: &Target, environment: &Environment) -> Result<Change> {
-    let status = try_without_files(&Change::of(target, None, environment)?, environment)?;
-    let change = Change::of(target, Some(&trial_of(&status)), environment)?;
-    for draft in change.changed_files() {
-        print(&format!("{}\n", draft.difference()?))?;
-    }
-    let mut lines = Vec::new();
-    if !change.moved.is_empty() {
-        let moved = text::list_within(change.moved.iter().map(|(name, _)| text::one_line(name)), 2_000);
-        lines.push(format!("Going behind the router, in mode {}: {moved}.", change.mode.name()));
-    }
-    lines.extend(change.notes.clone());
-    lines.extend(describe_saving(&change, target.client, &status.catalogue, environment)?);
+/// The client or another command may have changed a file since the change was `shown`, so it is worked out again.
+fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environment) -> Result<Change> {
+    let lock = EditLock::acquire(environment)?;
+    let change = Change::of(target, Tools::Tried(trial), environment)?;
+    ensure!(
+        change.moves_same_as(shown),
+        "another program has just changed the servers, so nothing was written; try again"
+    );
+    let installs = Installs::of(target.client, target.scope, environment);
+    let lines = installs.apply(&change, &lock)?;
+    let others = installs.others_using(&change.config.path)?;
+    drop(lock);
     print(&lines.join("\n"))?;
+    if !others.is_empty() && change.moved.iter().any(|(_, moved)| !moved.was_there) {
+        print(&format!("This config is shared, so the new servers also reach: {}.", others.join(", ")))?;
+    }
     Ok(change)
 }
 
-fn try_without_files(change: &Change, environment: &Environment) -> Result<Status> {
-    let mut config = config_of(change, environment).allowing_no_servers();
+/// A project's servers may have come with a cloned repository, so they start only once the user has seen them and
+/// agreed. `init` was such a yes for the servers of an adopted config.
+fn may_start_servers(untried: &Change, target: &Target, environment: &Environment) -> Result<bool> {
+    let are_adopted = untried.registration.is_adopted && untried.moved.iter().all(|(_, moved)| moved.was_there);
+    if target.scope == Scope::User || are_adopted {
+        return Ok(true);
+    }
+    if is_someone_to_ask() {
+        let servers = super::servers::described(&untried.config.value, environment);
+        if servers.is_empty() {
+            return Ok(true);
+        }
+        print(&servers.join("\n"))?;
+    }
+    Ok(confirm("Start this project's servers to count their tools? [y/N]")?)
+}
+
+/// Tries the servers, and prints the change for those that run.
+fn try_and_show(untried: &Change, target: &Target, environment: &Environment) -> Result<(Change, Trial)> {
+    let (trial, catalogue) = try_without_files(config_of(untried, target, environment)?)?;
+    let change = Change::of(target, Tools::Tried(&trial), environment)?;
+    let config = config_of(&change, target, environment)?;
+    show(&change, environment)?;
+    print(&saving::describe(&change, target.client, &config, &catalogue).join("\n"))?;
+    Ok((change, trial))
+}
+
+fn show(change: &Change, environment: &Environment) -> Result<()> {
+    for draft in change.changed_files() {
+        print(&format!("{}\n", draft.difference(environment)?))?;
+    }
+    if !change.moved.is_empty() {
+        let moved = text::list_within(change.moved.iter().map(|(name, _)| text::one_line(name)), 2_000);
+        print(&format!("Going behind the router, in mode {}: {moved}.", change.mode().name()))?;
+    }
+    Ok(change.notes.iter().try_for_each(|note| print(note))?)
+}
+
+fn try_without_files(mut config: Config) -> Result<(Trial, Arc<Catalogue>)> {
     config.settings.cache_dir = None;
     config.settings.state = None;
     config.settings.remove_policy();
+    let has_login = |launch: &Launch| matches!(launch, Launch::Remote(remote) if remote.tokens.read().grant.is_some());
+    let logins: Vec<_> = config.servers.iter().map(|server| has_login(&server.launch)).collect();
     diagnostics::note(format_args!("starting {} to count the tools", text::counted(config.servers.len(), "server")));
-    runtime::try_servers(usable(config)?)
-}
+    let status = runtime::try_servers(config)?;
 
-fn trial_of(status: &Status) -> Trial {
     let mut trial = Trial::new();
-    for (server, listed) in status.servers.iter().zip(&status.catalogue.servers) {
+    for ((server, listed), is_logged_in) in status.servers.iter().zip(&status.catalogue.servers).zip(logins) {
         let tools = match server.state.error() {
             Some(error) => Err(error.clone()),
             None => Ok(listed.tool_names().map(str::to_owned).collect()),
         };
-        trial.insert(server.name.clone(), tools);
+        trial.insert(server.name.clone(), Tried { tools, is_logged_in });
     }
-    trial
+    Ok((trial, status.catalogue))
 }
 
-fn config_of(change: &Change, environment: &Environment) -> Config {
-    let flags = Flags { mode: Some(change.mode), is_start: true, ..Flags::default() };
-    load::unsaved_config(&flags, (&change.config).into(), environment.clone())
-}
-
-fn describe_saving(
-    change: &Change,
-    client: Client,
-    tried: &Catalogue,
-    environment: &Environment,
-) -> Result<Vec<String>> {
-    let config = usable(config_of(change, environment))?;
-    let behind = allowed_by(&config, tried);
-    let direct = behind.cost(tokens::exact);
-    let routed = Layout::for_mode(&behind, &config.settings).cost(tokens::exact);
-    let saved = direct.saturating_sub(routed);
-
-    let mut lines = Vec::new();
-    let is_moved = |name: &&String| change.moved.iter().any(|(_, moved)| moved == *name);
-    let earlier =
-        text::list_within(behind.servers.iter().map(|server| &server.name).filter(|name| !is_moved(name)), 2_000);
-    if !earlier.is_empty() {
-        lines.push(format!("Behind it already: {earlier}."));
-    }
-    lines.push(format!(
-        "Tool definitions on every request: {} tokens directly, {} through the router; {} saved.",
-        thousands(direct),
-        thousands(routed),
-        thousands(saved)
-    ));
-    lines.extend(caveat(client, change.mode, saved).map(str::to_owned));
-    Ok(lines)
-}
-
-/// Returns the servers that `config` has, with the tools that its policy allows.
-fn allowed_by(config: &Config, tried: &Catalogue) -> Catalogue {
-    let mut allowed = Catalogue::default();
-    for server in tried.servers.iter().filter(|server| config.servers.iter().any(|known| known.name == server.name)) {
-        let denial = |tool: &_| config.settings.policy.access.denial(&server.name, tool);
-        let listing = server.listing.as_ref().map(|listing| listing.withholding(denial).into());
-        allowed.servers.push(Server { listing, ..server.clone() });
-    }
-    allowed
-}
-
-fn caveat(client: Client, mode: Mode, saved: usize) -> Option<&'static str> {
-    if client == Client::ClaudeCode {
-        Some(
-            "Claude Code defers tool definitions by default, and then the saving on them is small; shortened results \
-             and the policy remain.",
-        )
-    } else if mode == Mode::Native {
-        Some(
-            "Native mode shows every tool, so the saving on definitions is small or none; shortened results and the \
-             policy remain.",
-        )
-    } else if saved < SMALL_SAVING {
-        Some("With so few tools the saving is small, and a look-up costs a request; consider --mode auto.")
-    } else {
-        None
-    }
+/// Returns what the router will load once the client starts it.
+fn config_of(change: &Change, target: &Target, environment: &Environment) -> Result<Config> {
+    let environment = client_variables::environment_of(target.client, environment);
+    usable(load::unsaved_config(&change.flags(), (&change.config).into(), environment).allowing_no_servers())
 }

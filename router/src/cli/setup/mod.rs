@@ -5,19 +5,18 @@ mod finding;
 mod handshake;
 mod import;
 mod install;
+mod saving;
 mod semantic;
 mod servers;
 mod verify;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tool_guardian_engine::config::Environment;
 
 use super::args::Args;
-use super::terminal::print;
+use super::terminal::{is_someone_to_ask, print};
 use crate::setup::client::{Client, Scope};
 use crate::setup::hook::HookMode;
 use crate::setup::target::Target;
@@ -32,6 +31,9 @@ pub(super) enum Setup {
         /// The config to add the servers to [default: $TOOL_GUARDIAN_CONFIG, else ~/.tool-guardian/mcp.json]
         #[arg(long, value_name = "FILE")]
         to: Option<PathBuf>,
+        /// Import this server although something about it would be lost; may be given several times
+        #[arg(long, value_name = "SERVER")]
+        force: Vec<String>,
         /// Add the servers without asking
         #[arg(long, short)]
         yes: bool,
@@ -87,11 +89,16 @@ pub(super) struct Install {
     /// MODE it logs
     #[arg(long, num_args = 0..=1, default_missing_value = "log", value_name = "MODE", value_parser = ["log", "deny"])]
     hook: Option<String>,
+    /// Move this server although something about it would be lost; may be given several times
+    #[arg(long, value_name = "SERVER")]
+    force: Vec<String>,
 }
 
 pub(super) fn run(command: &Setup, args: &Args) -> Result<ExitCode> {
     match command {
-        Setup::Import { from, to, yes } => import::run(from.as_deref(), to.clone().or(args.flags().config), *yes),
+        Setup::Import { from, to, force, yes } => {
+            import::run(from.as_deref(), to.clone().or(args.flags().config), force, *yes, &args.environment())
+        }
         Setup::Add(add) => servers::add(add, args),
         Setup::Remove { name } => servers::remove(name, args),
         Setup::Semantic(choice) => semantic::run(choice, args),
@@ -101,27 +108,33 @@ pub(super) fn run(command: &Setup, args: &Args) -> Result<ExitCode> {
 }
 
 pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
-    let environment = Environment::of_process();
+    let environment = args.environment();
     let flags = args.flags();
-    let target = |choice: &ClientChoice, hook: &Option<String>| Target {
+    let target = |choice: &ClientChoice| Target {
         client: choice.host,
         scope: choice.scope,
         mode: flags.mode,
         config: flags.config.clone(),
+        hook: None,
+        forced: Vec::new(),
+    };
+    let to_install = |Install { choice, hook, force }: &Install| Target {
         hook: hook.as_ref().map(|mode| if mode == "deny" { HookMode::Deny } else { HookMode::Log }),
+        forced: force.clone(),
+        ..target(choice)
     };
     match command {
-        Shared::Plan(Install { choice, hook }) => install::plan(&target(choice, hook), choice.yes, &environment),
-        Shared::Install(Install { choice, hook }) => install::install(&target(choice, hook), choice.yes, &environment),
-        Shared::Verify(choice) => verify::run(&target(choice, &None), &environment),
-        Shared::Rollback(choice) => install::rollback(&target(choice, &None), &environment),
+        Shared::Plan(options) => install::plan(&to_install(options), options.choice.yes, &environment),
+        Shared::Install(options) => install::install(&to_install(options), options.choice.yes, &environment),
+        Shared::Verify(choice) => verify::run(&target(choice), &environment),
+        Shared::Rollback(choice) => install::rollback(&target(choice), &environment),
         Shared::Doctor => doctor::run(args),
     }
 }
 
 /// Call this before anything is started or written that would need an answer.
 fn require_someone_to_ask(is_confirmed: bool) -> Result<()> {
-    if !is_confirmed && !std::io::stdin().is_terminal() {
+    if !is_confirmed && !is_someone_to_ask() {
         bail!("there is no terminal to ask on, so nothing was changed.\nfix: add --yes");
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::cli::configuration::load_quietly;
 use crate::cli::runtime::block_on;
 use crate::cli::terminal::print;
 use crate::load;
-use crate::setup::draft::Draft;
+use crate::setup::draft::{Draft, EditLock};
 use crate::setup::values;
 
 #[derive(clap::Args)]
@@ -64,7 +64,12 @@ pub(super) fn run(choice: &Choice, args: &Args) -> Result<ExitCode> {
         block_on(Semantic::new(&settings).check(&Catalogue::default()))?.context("nothing was changed")?;
     }
     *block = members.into();
-    let saved = if file.is_changed() { super::servers::save(&file, &environment)? } else { String::new() };
+    let saved = if file.is_changed() {
+        let lock = EditLock::acquire(&environment)?;
+        super::servers::save(&file.refreshed()?, &lock, &environment)?
+    } else {
+        String::new()
+    };
     let outcome = if choice.off {
         "Search is by words alone."
     } else {

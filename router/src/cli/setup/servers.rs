@@ -8,15 +8,15 @@ use comfy_table::{Table, presets};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tool_guardian_core::catalogue::Selector;
-use tool_guardian_core::text;
-use tool_guardian_engine::config::{self, Environment, Secrets, project};
+use tool_guardian_core::{masking, text};
+use tool_guardian_engine::config::{self, Environment};
 
 use super::{doctor, finding};
 use crate::cli::args::Args;
 use crate::cli::terminal::print;
 use crate::cli::{configuration, runtime};
 use crate::load;
-use crate::setup::draft::Draft;
+use crate::setup::draft::{Draft, EditLock};
 use crate::setup::{installs, registration, router_config};
 
 #[derive(clap::Args)]
@@ -55,6 +55,7 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
         !config::is_router(&entry, &environment),
         "that command is Tool Guardian itself, which cannot be its own server"
     );
+    let lock = EditLock::acquire(&environment)?;
     let mut file = Draft::open(&config::location(&args.flags(), &environment)?)?;
     let servers = router_config::block(&mut file.value, name)?;
     ensure!(
@@ -62,13 +63,14 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
         "there is a server {name} already.\nfix: choose another name, or add --replace"
     );
     servers.insert(name.clone(), entry);
-    print(&format!("Added {name}. {}", save(&file, &environment)?))?;
+    print(&format!("Added {name}. {}", save(&file, &lock, &environment)?))?;
+    drop(lock);
 
     let mut config = load::config(&args.flags(), environment);
     config.servers.retain(|server| server.name == *name);
     config.settings.state = None;
     let status = runtime::try_servers(configuration::usable(config)?)?;
-    print(&finding::render(&doctor::check_servers(&status), "warning"))?;
+    finding::print_lines(&doctor::check_servers(&status), "warning")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -119,23 +121,18 @@ fn split_pair(typed: &str, separator: char) -> Option<(&str, &str)> {
 
 pub(super) fn remove(name: &str, args: &Args) -> Result<ExitCode> {
     let environment = Environment::of_process();
+    let lock = EditLock::acquire(&environment)?;
     let mut file = Draft::open(&config::location(&args.flags(), &environment)?)?;
     let known = text::list_within(router_config::entries(&file.value).map(|(name, _)| name), 500);
     if router_config::block(&mut file.value, name)?.shift_remove(name).is_none() {
         bail!("{} has no server {name}. It has: {known}", file.path.display());
     }
-    print(&format!("Removed {name}. {}", save(&file, &environment)?))?;
+    print(&format!("Removed {name}. {}", save(&file, &lock, &environment)?))?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Saves the config. A project's config that had the user's consent keeps it, since the edit is the user's own.
-pub(super) fn save(file: &Draft, environment: &Environment) -> Result<String> {
-    let had_consent = project::has_consent(&file.path, environment).unwrap_or(false);
-    let backup = file.save(environment)?;
-    if had_consent {
-        project::give_consent(&file.path, environment)?;
-    }
-    Ok(installs::describe_write(&file.path, backup.as_deref()))
+pub(super) fn save(file: &Draft, _: &EditLock, environment: &Environment) -> Result<String> {
+    Ok(installs::describe_write(&file.path, file.save(environment)?.as_deref()))
 }
 
 #[derive(Serialize)]
@@ -148,13 +145,14 @@ struct ListedServer<'a> {
 }
 
 pub(super) fn list(args: &Args) -> Result<ExitCode> {
-    let file = Draft::open(&config::location(&args.flags(), &Environment::of_process())?)?;
+    let environment = args.environment();
+    let file = Draft::open(&config::location(&args.flags(), &environment)?)?;
     let groups = configuration::load_quietly(args)?.settings.groups;
     let mut servers = Vec::new();
     for (name, entry) in router_config::entries(&file.value) {
         servers.push(ListedServer {
             name,
-            command: masked_command(entry),
+            command: shown_command(entry, &environment),
             group: groups_of(name, &groups),
             description: entry["description"].as_str().unwrap_or_default(),
             disabled: is_disabled(entry),
@@ -197,11 +195,18 @@ pub(super) fn is_disabled(entry: &Value) -> bool {
     entry["disabled"] == true || entry["enabled"] == false
 }
 
-/// Returns the entry's command line or URL, with its secrets masked.
-pub(super) fn masked_command(entry: &Value) -> String {
-    let command = match ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| entry[key].as_str()) {
+/// Returns a line for each of the config's servers, with its name and what it runs.
+pub(super) fn described(config: &Value, environment: &Environment) -> Vec<String> {
+    let line =
+        |(name, entry): (&String, &Value)| format!("{}: {}", text::one_line(name), shown_command(entry, environment));
+    router_config::entries(config).map(line).collect()
+}
+
+/// Returns the entry's command line or URL, masked unless the user has asked to see secrets.
+pub(super) fn shown_command(entry: &Value, environment: &Environment) -> String {
+    let entry = if environment.shows_secrets { entry } else { &masking::config(entry) };
+    text::one_line(&match ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| entry[key].as_str()) {
         Some(url) => url.to_owned(),
         None => registration::words(entry).join(" "),
-    };
-    text::one_line(&Secrets::of_config(entry).mask(&command))
+    })
 }

@@ -13,6 +13,7 @@ use super::handshake;
 use super::servers::is_disabled;
 use crate::cli::runtime::block_on;
 use crate::setup::client::Client;
+use crate::setup::client_variables;
 use crate::setup::registration::{self, is_router};
 use crate::setup::target::Target;
 
@@ -53,7 +54,8 @@ pub(super) fn run(target: &Target, environment: &Environment) -> Result<ExitCode
     if is_disabled(entry) {
         findings.push(Finding::problem("the entry is switched off", "switch it on in the host"));
     }
-    let command = || command_of(entry, target.client, environment);
+    let clients_environment = client_variables::environment_of(target.client, environment);
+    let command = || command_of(entry, target.client, &clients_environment);
     let checks = || anyhow::Ok([check_handshake(command())?, check_servers(command(), &entries)?]);
     match checks() {
         Ok(checked) => findings.extend(checked.into_iter().flatten()),
@@ -67,7 +69,7 @@ pub(super) fn run(target: &Target, environment: &Environment) -> Result<ExitCode
 fn command_of(entry: &Value, client: Client, environment: &Environment) -> Command {
     let words = registration::words(entry);
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+    command.args(&words[1..]).args(environment.shows_secrets.then_some("--show-secrets"));
     command.env_clear().envs(registration::variables_given(client, entry, environment)).envs(SWITCHED_OFF);
     command.current_dir(if client == Client::ClaudeDesktop { "/".into() } else { environment.absolute("") });
     command

@@ -40,8 +40,19 @@ fn edit_object(object: &CstObject, old: &Map<String, Value>, new: &Map<String, V
     Some(())
 }
 
-/// Items can only be removed, or added at the end. For any other change this returns `None`.
+/// Items can only be changed in their places, removed, or added at the end. For any other change this returns `None`.
 fn edit_array(array: &CstArray, old: &[Value], new: &[Value]) -> Option<()> {
+    if old.len() == new.len() {
+        for (element, (old, new)) in array.elements().into_iter().zip(old.iter().zip(new)) {
+            if old != new && edit_node(&element, old, new).is_none() {
+                match element.as_string_lit() {
+                    Some(text) => text.replace_with(to_cst(new))?,
+                    None => element.as_number_lit()?.replace_with(to_cst(new))?,
+                };
+            }
+        }
+        return Some(());
+    }
     let kept: Vec<_> = old.iter().filter(|item| new.contains(item)).cloned().collect();
     let added = new.strip_prefix(kept.as_slice())?;
     for (element, item) in array.elements().into_iter().zip(old) {

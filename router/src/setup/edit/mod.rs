@@ -1,5 +1,6 @@
 //! Turns a change in a file's data into the smallest change in its text. Nothing here does I/O.
 
+mod comments;
 mod json;
 mod toml;
 mod yaml;
@@ -7,7 +8,7 @@ mod yaml;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use tool_guardian_core::masking;
 use tool_guardian_engine::config::{self, ConfigError};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,38 +35,40 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Value, ParseError> {
     }
 }
 
-/// Returns the edited text, or `None` if it would not read back as exactly `new`.
+/// Returns the edited text, or `None` if it would not read back as exactly `new` with every comment.
 pub(super) fn rewrite(path: &Path, text: &str, old: &Value, new: &Value) -> Option<String> {
     let original = text.replace("\r\n", "\n");
-    let (edited, marker) = if is_toml(path) {
-        (toml::rewrite(&original, old, new)?, "#")
+    let edited = if is_toml(path) {
+        toml::rewrite(&original, old, new)?
     } else if config::is_yaml(path) {
-        (yaml::rewrite(&original, old, new), "#")
+        yaml::rewrite(&original, old, new)
     } else {
-        (json::rewrite(&original, old, new)?, "//")
+        json::rewrite(&original, old, new)?
     };
-    // In their old places the comments may fall inside a new string of several lines, so the end is tried next.
-    let lost: String = original.split_inclusive('\n').filter(|line| is_lost_comment(line, &edited, marker)).collect();
-    let candidates = [with_lost_comments(&original, &edited, marker), format!("{edited}{lost}"), edited];
+    let candidates = comments::restore_lost(path, (&original, old), (&edited, new));
     let correct = candidates.into_iter().find(|candidate| parse(path, candidate).is_ok_and(|value| value == *new))?;
     Some(if text.contains("\r\n") { correct.replace('\n', "\r\n") } else { correct })
 }
 
+/// Returns the texts of a file before and after a change, each given with its data, as they may be shown. The values
+/// are masked in the data and then edited into the text, so none is missed for the way in which it is written.
+pub(super) fn masked(path: &Path, versions: [(&str, &Value); 2]) -> [String; 2] {
+    let in_own_layout = |(text, data): (&str, &Value)| {
+        let shown = masking::config(data);
+        let mut text = if shown == *data { text.to_owned() } else { rewrite(path, text, data, &shown)? };
+        for comment in comments::find(path, &text, &shown).into_iter().rev() {
+            text.replace_range(comment.clone(), &masking::comment(&text[comment]));
+        }
+        Some(text)
+    };
+    match versions.map(in_own_layout) {
+        [Some(before), Some(after)] => [before, after],
+        _ => versions.map(|(_, data)| format!("{:#}\n", masking::config(data))),
+    }
+}
+
 fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
-/// A comment above an entry that is removed may be about the whole file, so lines of comment always stay.
-fn with_lost_comments(before: &str, after: &str, marker: &str) -> String {
-    let difference = TextDiff::from_lines(before, after);
-    let kept = difference
-        .iter_all_changes()
-        .filter(|change| change.tag() != ChangeTag::Delete || is_lost_comment(change.value(), after, marker));
-    kept.map(|change| change.value()).collect()
-}
-
-fn is_lost_comment(line: &str, after: &str, marker: &str) -> bool {
-    line.trim_start().starts_with(marker) && !after.contains(line.trim())
 }
 
 #[cfg(test)]
@@ -78,10 +81,10 @@ mod tests {
     const FILES: [(&str, &str); 4] = [
         (
             "a.json",
-            "{\n  // top\n  \"s\": {\n    // about a\n    \"a\": {\"n\": 1},\n  },\n  \"list\": [1], // end\n}\n",
+            "{\n  // top\n  \"s\": {\n    // about a\n    \"a\": {\"n\": /* inside\n inside */ 1}, // inside\n  },\n  \"list\": [1], // end\n}\n",
         ),
-        ("a.toml", "# top\nlist = [1] # end\n\n# about a\n[s.a]\nn = 1\n"),
-        ("a.yaml", "# top\ns:\n  # about a\n  a:\n    n: 1\nlist: # end\n- 1\n"),
+        ("a.toml", "# top\nlist = [1] # end\n\n# about a\n[s.a] # inside\nn = '#1'# inside\n"),
+        ("a.yaml", "# top\ns:\n  # about a\n  a:\n    n: \"x #1\" # inside\nlist: # end\n- 1\n"),
         ("b.yaml", "---\r\n# top\r\ns: {a: {n: 1}} # end\r\n# about a\r\nlist:\r\n    - 1"),
     ];
 
@@ -93,7 +96,9 @@ mod tests {
             let (path, before) = (Path::new(FILES[file].0), FILES[file].1);
             let new = json!({"s": {name: {"args": [text], "env": {"K": text}}}, "list": [1, text], "more": {"x": true}});
             let after = rewrite(path, before, &parse(path, before).unwrap(), &new).unwrap();
-            prop_assert!(after.contains("top") && after.contains("about a"), "{}", after);
+            for comment in ["top", "about a", "end", "inside"] {
+                prop_assert_eq!(after.matches(comment).count(), before.matches(comment).count(), "{}", after);
+            }
             prop_assert_eq!(after.contains('\r'), before.contains('\r'));
         }
     }

@@ -28,6 +28,7 @@ fn edit_block(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
         return None;
     }
 
+    let is_changed_in_place = old.is_array() && values::items(old).len() == values::items(new).len();
     let mut text = String::new();
     let mut lines_done = 0;
     for (number, (key, old_value)) in old_members.into_iter().enumerate() {
@@ -39,12 +40,14 @@ fn edit_block(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
             if let Some(new_value) = new.get(key) {
                 text += &edit_member(&lines[start..end], key, old_value, new_value, indent);
             }
-        } else if values::items(new).contains(old_value) {
+        } else if is_changed_in_place && new[number] != *old_value {
+            text += &render_item(&new[number], indent);
+        } else if is_changed_in_place || values::items(new).contains(old_value) {
             text += &joined(&lines[start..end]);
         }
         lines_done = end;
     }
-    let added = render(&additions(old, new), indent);
+    let added = if is_changed_in_place { String::new() } else { render(&additions(old, new), indent) };
     let rest = joined(&lines[lines_done..]);
     Some(if lines_done == 0 { rest + &added } else { text + &added + &rest })
 }

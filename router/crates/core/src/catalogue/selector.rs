@@ -20,6 +20,11 @@ impl Selector {
         Ok(Self { typed: typed.to_owned(), glob })
     }
 
+    /// Returns the pattern that matches only this very name.
+    pub fn escape(name: &str) -> String {
+        globset::escape(name)
+    }
+
     /// Returns the pattern as the user wrote it.
     pub fn typed(&self) -> &str {
         &self.typed

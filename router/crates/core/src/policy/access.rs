@@ -19,7 +19,7 @@ impl Access {
         if let Some(selector) = self.deny.iter().find(|selector| selector.matches_whole_server(server)) {
             return Some(Breach::blocking(Rule::Deny, format!("the server matches \"{}\"", selector.typed())));
         }
-        let is_denied = |tool: &Tool| self.deny.iter().any(|selector| selector.matches_loosely(server, &tool.name));
+        let is_denied = |tool: &Tool| self.denying(server, tool).is_some();
         let allows_any = |selector: &Selector| {
             selector.matches_whole_server(server)
                 || listing.tools().iter().any(|tool| selector.matches_in_policy(server, &tool.name) && !is_denied(tool))
@@ -30,9 +30,8 @@ impl Access {
 
     /// Returns why the tool is withheld from the model, or `None` if it is offered.
     pub fn denial(&self, server: &str, tool: &Tool) -> Option<Breach> {
-        let denies = |selector: &&Selector| selector.matches_loosely(server, &tool.name);
         let allows = |selector: &Selector| selector.matches_in_policy(server, &tool.name);
-        if let Some(selector) = self.deny.iter().find(denies) {
+        if let Some(selector) = self.denying(server, tool) {
             return Some(Breach::blocking(Rule::Deny, format!("the tool matches \"{}\"", selector.typed())));
         }
         if self.allow.as_ref().is_some_and(|allow| !allow.iter().any(allows)) {
@@ -45,5 +44,15 @@ impl Access {
             return Some(Breach::blocking(Rule::ReadOnly, "the tool is not annotated as read-only"));
         }
         None
+    }
+
+    /// Clients show `files.delete` as `files_delete`, so a rule that was written for a client has that spelling.
+    fn denying(&self, server: &str, tool: &Tool) -> Option<&Selector> {
+        let is_replaced = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
+        let plain = tool.name.contains(is_replaced).then(|| tool.name.replace(is_replaced, "_"));
+        self.deny.iter().find(|selector| {
+            selector.matches_loosely(server, &tool.name)
+                || plain.as_ref().is_some_and(|plain| selector.matches_loosely(server, plain))
+        })
     }
 }

@@ -12,8 +12,9 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::{ServerError, ServerErrorKind};
-use crate::config::{Command, Secrets, TOKEN_VARIABLE};
+use crate::config::{Command, TOKEN_VARIABLE};
 use crate::tasks::lock;
+use tool_guardian_core::masking::Secrets;
 use tool_guardian_core::text;
 
 /// How long a server has to exit by itself once its input is closed.
@@ -70,7 +71,9 @@ impl Process {
     pub(super) async fn stderr_tail(&mut self, secrets: &Secrets) -> String {
         let _ = timeout(Duration::from_millis(100), &mut self.stderr_drain).await;
         let tail = String::from_utf8_lossy(&lock(&self.stderr_tail)).into_owned();
-        let tail = secrets.mask(&anstream::adapter::strip_str(&tail).to_string());
+        // A tail that was cut may begin with the second half of a secret, which masking would not know.
+        let whole_words = tail.find(char::is_whitespace).filter(|_| tail.len() >= TAIL_BYTES).unwrap_or(0);
+        let tail = secrets.mask(&anstream::adapter::strip_str(&tail[whole_words..]).to_string());
         let mut lines: Vec<_> = tail.lines().map(text::one_line).filter(|line| !line.is_empty()).collect();
         // The cause stands above the frames of a stack trace, and would be pushed out by them.
         lines.retain(|line| !(line.starts_with("at ") && line.contains(':')));
@@ -156,6 +159,9 @@ fn process_group_command(command: &Command) -> CommandWrap {
     let program = &command.program;
 
     let mut wrapped = CommandWrap::with_new(program, |child| {
+        for name in &command.withheld_env {
+            child.env_remove(name);
+        }
         child.args(&command.args).envs(command.shared_env.iter().cloned());
         child.env_remove(TOKEN_VARIABLE).envs(command.env.iter().cloned());
         child.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 use tool_guardian_core::text;
 
+use super::policy::guard_keys;
 use super::syntax::{self, Mistake};
 use super::{ConfigError, files, policy};
 
@@ -61,7 +62,7 @@ impl Document {
             "mcpServers" | "servers" => merge(&mut self.servers, key, value)?,
             "toolGuardian" => {
                 merge(&mut self.settings, key, value)?;
-                if let Some(inner) = self.settings.keys().find(|inner| policy::is_misplaced(inner)) {
+                if let Some(inner) = self.settings.keys().find(|inner| guard_keys::is_near_policy_key(inner)) {
                     return Err(Mistake::MisplacedPolicy(inner.clone()));
                 }
             }
@@ -76,7 +77,7 @@ impl Document {
             _ if policy::BLOCKS.contains(&key) => {
                 self.policy.insert(key.to_owned(), value);
             }
-            _ if policy::is_misplaced(key) || is_ours_alone && !key.starts_with(['$', 'x']) => {
+            _ if guard_keys::is_guard_at_top(key, &value) || is_ours_alone && !key.starts_with(['$', 'x']) => {
                 return Err(Mistake::MisplacedPolicy(key.to_owned()));
             }
             _ => {}

@@ -53,6 +53,18 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// Reads `env_vars`, in which a variable is its name, or an object with a `name`.
+    pub(super) fn inherited_variables(self) -> impl Iterator<Item = String> {
+        let listed = self.field("env_vars").and_then(Value::as_array).into_iter().flatten();
+        listed.filter_map(|item| item.as_str().or(item["name"].as_str())).map(str::to_owned)
+    }
+
+    /// Reads `env_http_headers`, which gives each header the name of a variable.
+    pub(super) fn headers_from_variables(self) -> impl Iterator<Item = (&'a String, &'a str)> {
+        let headers = self.field("env_http_headers").and_then(Value::as_object).into_iter().flatten();
+        headers.filter_map(|(header, variable)| Some((header, variable.as_str()?)))
+    }
+
     pub(super) fn expansion(self) -> Expansion {
         Expansion { needs_braces: self.0.get("bareVariables") == Some(&Value::Bool(false)), ..Expansion::default() }
     }
@@ -62,22 +74,29 @@ pub(super) fn flag(entry: &Value, key: &str) -> Option<bool> {
     switch(&scalar(entry.get(key)?)?)
 }
 
+pub(super) fn is_disabled(entry: &Value) -> bool {
+    flag(entry, "disabled") == Some(true) || flag(entry, "enabled") == Some(false)
+}
+
 /// Returns the variables that an entry refers to. A name that is not set and may be no variable at all, such as one
 /// of a shell script's own, is left out.
-pub(super) fn variables_in(entry: &Value, environment: &Environment) -> Vec<String> {
+pub fn variables_in(entry: &Value, environment: &Environment) -> Vec<String> {
     let Some(fields) = entry.as_object() else { return Vec::new() };
     let text = ["command", "args", "env", "cwd", "url", "headers", "oauth"].map(|key| entry[key].to_string()).join(" ");
     let names = RefCell::new(Vec::new());
     Entry(fields).expansion().expand(&text, &|name| {
-        names.borrow_mut().push(name.to_owned());
+        names.borrow_mut().push(name.trim_start_matches("env:").to_owned());
         None
     });
     let is_variable = |name: &String| {
         let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let is_always_given = ["HOME", "PATH"].contains(&name.as_str());
+        let is_always_given = ["HOME", "PATH"].contains(&name.as_str()) && !text.contains(&format!("env:{name}"));
         let has_braces = text.contains(&format!("{{{name}")) || text.contains(&format!("env:{name}"));
         let is_in_capitals = name.len() > 2 && *name == name.to_uppercase();
         is_name && !is_always_given && (environment.get(name).is_some() || has_braces || is_in_capitals)
     };
-    names.into_inner().into_iter().filter(is_variable).collect()
+    let mut variables: Vec<_> = names.into_inner().into_iter().filter(is_variable).collect();
+    variables.extend(Entry(fields).inherited_variables());
+    variables.extend(Entry(fields).headers_from_variables().map(|(_, variable)| variable.to_owned()));
+    variables
 }

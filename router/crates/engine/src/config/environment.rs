@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 /// This variable lists the configs of the routers above this one, so that a router started through a wrapper stops there.
 const ANCESTORS: &str = "TOOL_GUARDIAN_ANCESTORS";
 
+/// A client passes the variable `NAME` to the router under this prefix, so that only the entries that name it get it.
+pub const ALIAS_PREFIX: &str = "TOOL_GUARDIAN_VAR_";
+
 #[derive(Clone, Default)]
 pub struct Environment {
     real: BTreeMap<String, String>,
@@ -13,6 +16,10 @@ pub struct Environment {
     pub(super) home: PathBuf,
     pub(super) current_dir: PathBuf,
     pub executable: Option<PathBuf>,
+    /// A client that cannot give an alias passes these variables to the router, only because some entry names them.
+    pub(super) forwarded: Vec<String>,
+    /// Whether the user has asked to see the values that are otherwise masked.
+    pub shows_secrets: bool,
 }
 
 impl Environment {
@@ -25,10 +32,10 @@ impl Environment {
                 .filter(|(name, value)| *value != format!("${{env:{name}}}"))
                 .map(|(name, value)| (fold_case(&name), value))
                 .collect(),
-            dotenv: BTreeMap::new(),
             home: std::env::home_dir().unwrap_or_default(),
             current_dir: std::env::current_dir().unwrap_or_default(),
             executable: std::env::current_exe().ok(),
+            ..Self::default()
         }
     }
 
@@ -40,7 +47,27 @@ impl Environment {
         }
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
+    /// Returns the value that a reference in a server's entry stands for. `typed` is `NAME` or `env:NAME`.
+    pub fn referred_to(&self, typed: &str) -> Option<&str> {
+        let name = typed.strip_prefix("env:").unwrap_or(typed);
+        let Some(aliased) = self.real.get(&fold_case(&format!("{ALIAS_PREFIX}{name}"))) else { return self.get(name) };
+        // For a variable that it lacks, a client passes on nothing or its own reference.
+        let is_reference = [format!("${{env:{name}}}"), format!("${{{{ secrets.{name} }}}}")].contains(aliased);
+        if !is_reference && !aliased.is_empty() {
+            Some(aliased)
+        } else if typed == name {
+            self.get(name)
+        } else {
+            // The alias shows what the client itself makes of `${env:NAME}`, which may be nothing even if it is set.
+            self.dotenv.get(&fold_case(name)).or(Some(aliased).filter(|_| !is_reference)).map(String::as_str)
+        }
+    }
+
+    pub(super) fn aliases(&self) -> impl Iterator<Item = &String> {
+        self.real.keys().filter(|name| name.starts_with(ALIAS_PREFIX))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
         let name = fold_case(name);
         self.real.get(&name).or_else(|| self.dotenv.get(&name)).map(String::as_str)
     }
@@ -56,14 +83,24 @@ impl Environment {
         self.dotenv.extend(pairs.filter(|(name, _)| !self.real.contains_key(name)));
     }
 
+    /// Returns this environment as it would be if the process had the variables of its `.env` files itself.
+    pub fn with_defaults_as_real(mut self) -> Self {
+        self.real.append(&mut self.dotenv);
+        self
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (&String, &String)> {
         self.real.iter().chain(&self.dotenv)
     }
 
-    /// Returns what a server of `config` gets on top of the environment that it inherits.
-    pub(super) fn for_children(&self, config: &Path) -> Vec<(String, String)> {
-        let ancestors = format!("{} {}", self.get(ANCESTORS).unwrap_or_default(), digest_of_path(config));
-        self.dotenv.clone().into_iter().chain([(ANCESTORS.to_owned(), ancestors)]).collect()
+    /// Returns the variables that only the `.env` gives.
+    pub fn of_dotenv(&self) -> &BTreeMap<String, String> {
+        &self.dotenv
+    }
+
+    /// Returns the variable by which a server of `config` that is a router too would know where it was started from.
+    pub(super) fn ancestry(&self, config: &Path) -> (String, String) {
+        (ANCESTORS.to_owned(), format!("{} {}", self.get(ANCESTORS).unwrap_or_default(), digest_of_path(config)))
     }
 
     pub(super) fn was_started_from(&self, config: &Path) -> bool {

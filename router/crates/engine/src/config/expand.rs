@@ -1,4 +1,5 @@
-//! Expands `${VAR}`, `${VAR:-default}`, `${env:VAR}`, `$VAR` and `%VAR%`. A value is never expanded again.
+//! Expands `${VAR}`, `${VAR:-default}`, `${VAR??default}`, `${env:VAR}`, `$VAR` and `%VAR%`. A value is never expanded
+//! again. `${$}` and `${%}` are those signs themselves; `$$` could not be, since passwords and scripts have it.
 
 #[derive(Default)]
 pub(super) struct Expansion {
@@ -13,11 +14,14 @@ pub(super) struct Expansion {
 struct Reference<'a> {
     name: &'a str,
     default: Option<&'a str>,
+    /// Whether the default also replaces a value that is empty.
+    replaces_empty: bool,
     /// The bytes that the whole reference takes.
     length: usize,
 }
 
 impl Expansion {
+    /// `lookup` gets each name as it is typed, with its `env:`.
     pub(super) fn expand<'v>(&mut self, text: &str, lookup: &dyn Fn(&str) -> Option<&'v str>) -> String {
         let mut expanded = String::new();
         let mut rest = text;
@@ -36,16 +40,20 @@ impl Expansion {
         if self.needs_braces && !text.starts_with("${") {
             return None;
         }
-        let Reference { name, default, length } = reference(text)?;
-        match (lookup(name), default) {
-            (None | Some(""), Some(default)) => Some((self.expand(default, lookup), length)),
+        let Reference { name, default, replaces_empty, length } = reference(text)?;
+        if name == "$" || name == "%" {
+            return Some((name.to_owned(), length));
+        }
+        let plain_name = name.strip_prefix("env:").unwrap_or(name);
+        match (lookup(name).filter(|value| !(value.is_empty() && replaces_empty)), default) {
+            (None, Some(default)) => Some((self.expand(default, lookup), length)),
             (Some(value), _) => {
-                self.used.push((name.to_owned(), value.to_owned()));
+                self.used.push((plain_name.to_owned(), value.to_owned()));
                 Some((value.to_owned(), length))
             }
             (None, None) => {
                 if !is_percent_encoding(text) {
-                    self.unknown.push(name.to_owned());
+                    self.unknown.push(plain_name.to_owned());
                 }
                 None
             }
@@ -72,9 +80,10 @@ fn reference(text: &str) -> Option<Reference<'_>> {
             depth == 0
         })?;
         let body = &inside[..end];
-        let (name, default) = body.split_once(":-").map_or((body, None), |(name, default)| (name, Some(default)));
-        let name = name.strip_prefix("env:").unwrap_or(name);
-        return (!name.is_empty()).then_some(Reference { name, default, length: end + 3 });
+        let operator = [":-", "??"].into_iter().filter_map(|operator| body.find(operator)).min();
+        let (name, default) = operator.map_or((body, None), |at| (&body[..at], Some(&body[at + 2..])));
+        let replaces_empty = body[name.len()..].starts_with(":-");
+        return (!name.is_empty()).then_some(Reference { name, default, replaces_empty, length: end + 3 });
     }
     let name = text[1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
     let is_percent = text.starts_with('%');
@@ -82,6 +91,7 @@ fn reference(text: &str) -> Option<Reference<'_>> {
     (is_closed && name.starts_with(|first: char| !first.is_ascii_digit())).then_some(Reference {
         name,
         default: None,
+        replaces_empty: false,
         length: 1 + name.len() + usize::from(is_percent),
     })
 }
@@ -98,7 +108,7 @@ mod tests {
     fn expand(text: &str) -> (String, Vec<String>) {
         let lookup = |name: &str| match name {
             "A" => Some("one$B"),
-            "B" => Some("two"),
+            "B" | "env:B" => Some("two"),
             "EMPTY" => Some(""),
             _ => None,
         };
@@ -109,6 +119,14 @@ mod tests {
     #[test]
     fn every_form_expands_once() {
         assert_eq!(expand("${A} $B/ %B% ${env:B} ${X:-d} ${EMPTY:-${B}} ${B:-d}").0, "one$B two/ two two d two two");
+    }
+
+    #[test]
+    fn a_sign_can_be_written_and_a_default_can_spare_an_empty_value() {
+        assert_eq!(
+            expand("${$}{B} ${$}B ${%}B% $$ <${EMPTY??d}> ${X??a:-b}"),
+            ("${B} $B %B% $$ <> a:-b".into(), vec![])
+        );
     }
 
     #[test]

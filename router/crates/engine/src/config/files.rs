@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+use super::policy::{PolicyMistake, guard_keys};
 use super::reader::SettingsReader;
 use super::{
     Config, ConfigError, Document, Environment, Flags, Note, Settings, dotenv, locate, policy, server, syntax,
@@ -26,6 +27,8 @@ pub struct Unsaved {
 impl ConfigFiles {
     pub fn read(flags: &Flags, mut environment: Environment) -> Self {
         let mut notes = Vec::new();
+        environment.shows_secrets = flags.shows_secrets;
+        environment.forwarded.clone_from(&flags.forwarded_variables);
         let document = read_dotenv_and_config(flags, &mut environment, &mut notes);
         Self { document, environment, notes }
     }
@@ -42,12 +45,18 @@ impl ConfigFiles {
         let mut reader = SettingsReader::new(document.as_ref().ok(), &environment, &mut notes);
         let mut settings = Settings::resolve(flags, &mut reader);
         let more = read_more(&mut reader);
+        let misplaced_guard = reader.unread().find(|(key, value)| guard_keys::is_guard(key, value));
+        let misplaced_guard = misplaced_guard.map(|(key, _)| PolicyMistake::InsideSettings(key.clone()));
         reader.warn_of_unknown_keys();
 
         let path = document.as_ref().ok().map(|document| document.path.clone());
         let servers = document.and_then(|document| {
+            if let Some(mistake) = misplaced_guard {
+                return Err(ConfigError::Policy { path: document.path, mistake });
+            }
             settings.apply_policy(policy::resolve(&document, &environment, &mut notes)?, flags);
-            let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
+            let mut servers = server::resolve_all(&document, &settings, &environment, &mut notes);
+            servers.retain(|server| !flags.left_out_servers.contains(&server.name));
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
         let config = match servers {
@@ -59,6 +68,13 @@ impl ConfigFiles {
 }
 
 impl Environment {
+    /// Adds the variables of a file in the form of `.env`, if there is one. Those that are there already stay.
+    pub fn add_dotenv(&mut self, path: &Path) {
+        let (mut variables, _) = dotenv::parse(&read_text(path).unwrap_or_default());
+        variables.retain(|(name, _)| self.get(name).is_none());
+        self.add_defaults(variables);
+    }
+
     pub fn with_dotenv_near(&self, config: &Path) -> Self {
         let mut environment = self.clone();
         load_dotenv_near(config, &mut environment, &mut Vec::new());

@@ -18,7 +18,11 @@ pub(super) struct Choice {
 pub(super) fn config(flags: &Flags, environment: &Environment, notes: &mut Vec<Note>) -> Result<Choice, ConfigError> {
     let flag = flags.config.as_deref().filter(|path| !path.as_os_str().is_empty());
     if let Some(named) = flag.or_else(|| environment.filled("TOOL_GUARDIAN_CONFIG").map(Path::new)) {
-        return Ok(Choice { path: environment.absolute(named), was_named: true });
+        let path = environment.absolute(named);
+        if flags.needs_consent && !project::has_consent(&path, environment)? {
+            return Err(ConfigError::NoConsent(path));
+        }
+        return Ok(Choice { path, was_named: true });
     }
     match project::find(environment) {
         Some(path) if project::has_consent(&path, environment)? => return Ok(Choice { path, was_named: true }),
@@ -70,7 +74,7 @@ pub(super) fn named_dotenv(flags: &Flags, environment: &Environment, notes: &mut
     Some(path)
 }
 
-pub(super) fn dotenv_near(config: &Path) -> Option<PathBuf> {
+pub fn dotenv_near(config: &Path) -> Option<PathBuf> {
     // It must be a file, because `.env` is also a common name for a Python virtual environment.
     config.ancestors().skip(1).take(1 + DOTENV_PARENTS).map(|folder| folder.join(".env")).find(|path| path.is_file())
 }

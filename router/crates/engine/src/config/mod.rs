@@ -4,6 +4,7 @@
 //! Loading has two steps. [`ConfigFiles::read`] gives what the user typed, and [`ConfigFiles::resolve`] makes a
 //! [`Config`] of it that is ready to use.
 
+mod command;
 mod document;
 mod dotenv;
 mod entry;
@@ -20,7 +21,6 @@ mod policy;
 pub mod project;
 pub mod reader;
 mod remote;
-mod secrets;
 mod semantic;
 mod server;
 mod settings;
@@ -28,23 +28,24 @@ mod skills;
 mod syntax;
 mod validation;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+pub use command::{Command, INHERIT_FROM_CLIENT};
 pub use document::Document;
-pub use environment::Environment;
+pub use entry::variables_in;
+pub use environment::{ALIAS_PREFIX, Environment};
 pub use files::{ConfigFiles, Unsaved, parse_value, read_value};
 pub use http::{HttpSettings, TOKEN_VARIABLE};
 pub use ladder::LadderSettings;
+pub use locate::dotenv_near;
 pub use mode::Mode;
 pub use note::Note;
 pub use own_entry::{STUB_SUBCOMMAND, is_router};
 pub use remote::{OAuth, Remote};
-pub use secrets::Secrets;
 pub use semantic::{HubModel, ModelSource};
-pub use server::{Command, InvalidEntry, Launch, ServerConfig};
-pub use settings::{Detail, Settings, UpdateCheck};
-pub use syntax::is_yaml;
+pub use server::{InvalidEntry, Launch, ServerConfig};
+pub use settings::{DEFAULT_CALL_SECONDS, DEFAULT_START_SECONDS, Detail, Settings, UpdateCheck};
+pub use syntax::{is_comment_key, is_yaml};
 pub use validation::{Validation, ValidationSettings};
 
 /// The flags that bear on the configuration.
@@ -60,6 +61,11 @@ pub struct Flags {
     pub is_start: bool,
     /// Whether the command must not use another config in place of a project's own.
     pub expects_project_config: bool,
+    /// Whether a config that is named loads only with the consent that `init` records.
+    pub needs_consent: bool,
+    pub forwarded_variables: Vec<String>,
+    pub left_out_servers: Vec<String>,
+    pub shows_secrets: bool,
 }
 
 pub struct Config {
@@ -116,12 +122,4 @@ impl Config {
 /// Returns the config that would be loaded, whether or not it exists.
 pub fn location(flags: &Flags, environment: &Environment) -> Result<PathBuf, ConfigError> {
     locate::config(flags, environment, &mut Vec::new()).map(|choice| choice.path)
-}
-
-/// Returns the variables that the servers' entries refer to, and that the config's `.env` does not give.
-pub fn variables_used(config: &Unsaved, environment: &Environment) -> BTreeSet<String> {
-    let in_dotenv = Environment::default().with_dotenv_near(&config.path);
-    let blocks = ["mcpServers", "servers"].into_iter().filter_map(|key| config.members.get(key)?.as_object());
-    let names = blocks.flat_map(|block| block.values()).flat_map(|entry| entry::variables_in(entry, environment));
-    names.filter(|name| in_dotenv.get(name).is_none()).collect()
 }

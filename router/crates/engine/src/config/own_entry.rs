@@ -16,7 +16,7 @@ pub fn is_router(entry: &Value, environment: &Environment) -> bool {
     const LAUNCHER_VERBS: [&str; 3] = ["run", "tool", "/c"];
 
     let Some(program) = entry["command"].as_str() else { return false };
-    let program = Expansion::default().expand(program, &|name| environment.get(name));
+    let program = Expansion::default().expand(program, &|name| environment.referred_to(name));
     let mut args = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let names_router = |word: &str| matches!(stem(word).as_str(), "tool-guardian" | "tool_guardian");
     if names_router(&program) || environment.executable.as_deref() == Some(Path::new(&program)) {

@@ -38,6 +38,11 @@ pub fn has_consent(path: &Path, environment: &Environment) -> Result<bool, Confi
     Ok(given == Document::read(path)?.digest_of_servers())
 }
 
+/// Returns whether the user has ever agreed to this file, whatever has become of its servers since.
+pub fn was_adopted(path: &Path, environment: &Environment) -> bool {
+    consents(environment).read().is_ok_and(|consents| consents.contains_key(&key(path)))
+}
+
 /// Records the user's consent, unless the file has a mistake. Returns its servers' names.
 pub fn give_consent(path: &Path, environment: &Environment) -> Result<Vec<String>, ConsentError> {
     let document = Document::read(path)?;

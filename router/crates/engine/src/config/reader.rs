@@ -75,6 +75,10 @@ impl<'a> SettingsReader<'a> {
         self.notes.push(Note::Info(format!("{}.{key} {remark}", self.name)));
     }
 
+    pub(super) fn unread(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.block.iter()
+    }
+
     pub fn warn_of_unknown_keys(&mut self) {
         for key in std::mem::take(&mut self.block).keys() {
             let problem = format!("{}.{key} is not a setting and is ignored", self.name);

@@ -2,12 +2,12 @@
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
+use tool_guardian_core::masking::Secrets;
 use url::Url;
 
 use super::entry::{Entry, EntryMistake};
 use super::environment::Environment;
 use super::reader::{scalar, texts};
-use super::secrets::Secrets;
 use crate::store::tokens::TokenFile;
 
 pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
@@ -25,7 +25,7 @@ pub struct Remote {
     pub unset_variables: Vec<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct OAuth {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
@@ -33,21 +33,28 @@ pub struct OAuth {
     pub scopes: Vec<String>,
     pub redirect_uri: Option<String>,
     pub callback_port: Option<u16>,
+    /// The user trusts this issuer, although its metadata comes from another origin.
+    pub issuer: Option<String>,
 }
 
-pub(super) fn resolve(entry: Entry, environment: &Environment) -> Result<Remote, EntryMistake> {
+pub(super) fn resolve(name: &str, entry: Entry, environment: &Environment) -> Result<Remote, EntryMistake> {
     let Entry(fields) = entry;
     let mut expansion = entry.expansion();
-    let mut expand = |text: &str| expansion.expand(text, &|name| environment.get(name));
+    let mut expand = |text: &str| expansion.expand(text, &|name| environment.referred_to(name));
     let mut secrets = Secrets::default();
 
     let typed = URL_KEYS.iter().find_map(|key| fields.get(*key)?.as_str());
     let address = expand(typed.ok_or_else(|| EntryMistake::wrong_value("url", "a string"))?.trim());
-    let headers = headers(entry, &mut expand, &mut secrets)?;
+    let mut headers = headers(entry, &mut expand, &mut secrets)?;
+    for (name, variable) in entry.headers_from_variables() {
+        if let Some(value) = environment.referred_to(variable).filter(|value| !value.trim().is_empty()) {
+            add_header(&mut headers, name, value, &mut secrets)?;
+        }
+    }
     let typed_oauth = fields.get("oauth").unwrap_or(&Value::Null);
     let oauth = oauth(typed_oauth, &mut expand)?;
     if let Some(secret) = &oauth.client_secret {
-        secrets.add_configured("secret", secret);
+        secrets.add_secret(secret);
     }
 
     let Some(url) = Url::parse(&address).ok().filter(|url| ["http", "https"].contains(&url.scheme())) else {
@@ -56,21 +63,22 @@ pub(super) fn resolve(entry: Entry, environment: &Environment) -> Result<Remote,
             None => EntryMistake::wrong_value("url", "an address that starts with http:// or https://"),
         });
     };
-    secrets.add_arguments(&[address]);
+    secrets.add_value("url", &address);
+    secrets.add_value("url", url.as_str());
     // Errors name the origin, so a variable that only gives the host or the whole URL is not masked.
     let is_credential = |value: &str| !url.origin().ascii_serialization().contains(value) && value != url.as_str();
     for (name, value) in expansion.used.iter().filter(|(_, value)| is_credential(value)) {
-        secrets.add_configured(name, value);
+        secrets.add_value(name, value);
     }
     let transport = ["type", "transport", "transportType"].iter().find_map(|key| fields.get(*key)?.as_str());
     let is_oauth_off = *typed_oauth == false || typed_oauth["enabled"] == false;
     Ok(Remote {
         is_sse: transport.is_some_and(|transport| transport.eq_ignore_ascii_case("sse")),
+        tokens: TokenFile::of(&environment.data_dir(), name, &url, oauth.client_id.as_deref()),
         oauth: if is_oauth_off { None } else { Some(oauth) },
-        tokens: TokenFile::of(&environment.data_dir(), &url),
         url,
         headers,
-        secrets,
+        secrets: if environment.shows_secrets { Secrets::default() } else { secrets },
         unset_variables: expansion.into_unset_variables(),
     })
 }
@@ -90,13 +98,18 @@ fn headers(
         }
     };
     for (name, value) in typed.iter().filter(|(_, value)| !value.is_null()) {
-        let wrong_value = |expected| EntryMistake::HeaderValue { name: name.clone(), expected };
-        let header = HeaderName::try_from(name.trim()).map_err(|_| EntryMistake::HeaderName)?;
-        let value = expand(&scalar(value).ok_or_else(|| wrong_value("a string"))?);
-        secrets.add_header(name, value.trim());
-        headers.insert(header, HeaderValue::try_from(value.trim()).map_err(|_| wrong_value("one line of text"))?);
+        let not_text = || EntryMistake::HeaderValue { name: name.clone(), expected: "a string" };
+        add_header(&mut headers, name, &expand(&scalar(value).ok_or_else(not_text)?), secrets)?;
     }
     Ok(headers)
+}
+
+fn add_header(headers: &mut HeaderMap, name: &str, value: &str, secrets: &mut Secrets) -> Result<(), EntryMistake> {
+    let header = HeaderName::try_from(name.trim()).map_err(|_| EntryMistake::HeaderName)?;
+    let not_one_line = |_| EntryMistake::HeaderValue { name: name.to_owned(), expected: "one line of text" };
+    secrets.add_value(name, value.trim());
+    headers.insert(header, HeaderValue::try_from(value.trim()).map_err(not_one_line)?);
+    Ok(())
 }
 
 fn oauth(typed: &Value, expand: &mut impl FnMut(&str) -> String) -> Result<OAuth, EntryMistake> {
@@ -106,6 +119,7 @@ fn oauth(typed: &Value, expand: &mut impl FnMut(&str) -> String) -> Result<OAuth
         client_id: text(&["clientId", "client_id"]),
         client_secret: text(&["clientSecret", "client_secret"]),
         client_metadata_url: text(&["clientMetadataUrl"]),
+        issuer: text(&["issuer"]),
         redirect_uri: text(&["redirectUri", "redirect_uri"]),
         callback_port: port.map_err(|_| EntryMistake::wrong_value("oauth.callbackPort", "a port number"))?,
         scopes: ["scopes", "scope"].iter().find_map(|key| texts(typed.get(key)?)).unwrap_or_default(),

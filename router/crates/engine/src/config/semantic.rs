@@ -35,6 +35,8 @@ pub struct HubModel {
     pub cache: PathBuf,
     pub origin: String,
     pub token: Option<String>,
+    /// `hf auth login` keeps its token in this file, which counts if there is no `token`.
+    pub token_file: PathBuf,
 }
 
 impl SemanticSettings {
@@ -87,6 +89,7 @@ impl ModelSource {
             cache: named("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
             origin: variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned()),
             token: variable("HF_TOKEN"),
+            token_file: named("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token")),
         })
     }
 }

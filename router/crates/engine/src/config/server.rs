@@ -8,10 +8,11 @@ use serde_json::Value;
 use tool_guardian_core::catalogue::{Listing, Server};
 use tool_guardian_core::text;
 
-use super::entry::{Entry, EntryMistake, flag};
+use super::command::{self, Command};
+use super::entry::{Entry, EntryMistake, flag, is_disabled};
 use super::reader::scalar;
 use super::remote::{self, Remote};
-use super::{Document, Environment, Note, Secrets, Settings, is_router};
+use super::{Document, Environment, Note, Settings, is_router};
 
 #[derive(Clone)]
 pub struct ServerConfig {
@@ -37,20 +38,6 @@ pub enum Launch {
 pub struct InvalidEntry {
     path: PathBuf,
     mistake: EntryMistake,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Command {
-    pub program: PathBuf,
-    pub args: Vec<String>,
-    /// These are the variables that the entry itself sets.
-    pub env: Vec<(String, String)>,
-    /// The variables that every server gets, beneath its own.
-    pub shared_env: Vec<(String, String)>,
-    pub cwd: Option<PathBuf>,
-    pub secrets: Secrets,
-    /// The names that were left as typed, which are a likely cause if the start fails.
-    pub unset_variables: Vec<String>,
 }
 
 impl Launch {
@@ -100,7 +87,7 @@ pub(super) fn resolve_all(
     let mut servers = Vec::new();
     for (name, entry) in &document.servers {
         let name = text::one_line(name);
-        if flag(entry, "disabled") == Some(true) || flag(entry, "enabled") == Some(false) {
+        if is_disabled(entry) {
             notes.push(Note::Info(format!("server {name} is disabled")));
             continue;
         }
@@ -123,16 +110,15 @@ pub(super) fn resolve_all(
 
 /// Clients keep keys of their own in an entry, so only a key that is nearly one of ours is taken for a typing mistake.
 fn warn_of_ignored_keys(server: &str, entry: &Value, notes: &mut Vec<Note>) {
-    const SWITCHES: [&str; 3] = ["disabled", "enabled", "lazy"];
-    const OTHERS: [&str; 9] =
-        ["command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout", "validateArgs"];
+    const KEYS: [&str; 9] =
+        ["lazy", "command", "args", "env", "cwd", "description", "hints", "startTimeout", "callTimeout"];
     for (key, value) in entry.as_object().into_iter().flatten() {
         let is_near = |known: &&str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()) <= 1;
-        if SWITCHES.contains(&key.as_str()) {
+        if key == "lazy" {
             if flag(entry, key).is_none() && !value.is_null() {
                 notes.push(Note::warning(format!("server {server}: {key} is ignored: it must be true or false")));
             }
-        } else if let Some(near) = SWITCHES.into_iter().chain(OTHERS).find(is_near)
+        } else if let Some(near) = KEYS.into_iter().find(is_near)
             && near != key
             && !key.contains('_')
         {
@@ -152,9 +138,9 @@ fn resolve(
     let entry = Entry(typed.as_object().ok_or(EntryMistake::NotAnObject)?);
     let is_remote = entry.field("command").is_none() && remote::URL_KEYS.iter().any(|key| entry.0.contains_key(*key));
     let launch = if is_remote {
-        Launch::Remote(remote::resolve(entry, environment)?.into())
+        Launch::Remote(remote::resolve(name, entry, environment)?.into())
     } else {
-        Launch::Stdio(command(entry, document, environment)?)
+        Launch::Stdio(command::resolve(entry, document, environment)?)
     };
     let call_timeout = entry.timeout(&["callTimeout", "call_timeout", "tool_timeout_sec"])?;
     // Cline and Zed write `timeout` in seconds, up to an hour. Gemini CLI and OpenCode write it in milliseconds.
@@ -175,42 +161,4 @@ fn resolve(
         start_timeout: settings.start_timeout.for_server(start_timeout),
         call_timeout: settings.call_timeout.for_server(call_timeout.or(clients_timeout)),
     })
-}
-
-fn command(entry: Entry, document: &Document, environment: &Environment) -> Result<Command, EntryMistake> {
-    let program = entry.field("command").and_then(Value::as_str).filter(|program| !program.trim().is_empty());
-    let program = program.ok_or_else(|| EntryMistake::wrong_value("command", "a string that names the program"))?;
-    let mut expansion = entry.expansion();
-    let mut expand = |text: &str| expansion.expand(text, &|name| environment.get(name));
-
-    let program = environment.expand_home(expand(program));
-    let args: Vec<_> = entry.list("args")?.iter().map(|arg| expand(arg)).collect();
-    let cwd = match entry.field("cwd") {
-        Some(Value::String(cwd)) => Some(document.folder().join(environment.expand_home(expand(cwd)))),
-        Some(_) => return Err(EntryMistake::wrong_value("cwd", "a string")),
-        None => None,
-    };
-    let mut env = Vec::new();
-    if let Some(variables) = entry.field("env") {
-        let not_an_object = || EntryMistake::wrong_value("env", r#"an object, such as {"NAME": "value"}"#);
-        for (name, value) in
-            variables.as_object().ok_or_else(not_an_object)?.iter().filter(|(_, value)| !value.is_null())
-        {
-            let value = scalar(value).ok_or_else(|| EntryMistake::wrong_value(format!("env.{name}"), "a string"))?;
-            env.push((name.clone(), expand(&value)));
-        }
-    }
-
-    let mut secrets = Secrets::default();
-    for (name, value) in environment.all() {
-        secrets.add_if_named_as_secret(name, value);
-    }
-    let is_unexpanded =
-        |value: &str| value.starts_with(['$', '%']) && expansion.unknown.iter().any(|name| value.contains(name));
-    for (name, value) in env.iter().chain(&expansion.used).filter(|(_, value)| !is_unexpanded(value)) {
-        secrets.add_configured(name, value);
-    }
-    secrets.add_arguments(&args);
-    let shared_env = environment.for_children(&document.path);
-    Ok(Command { program, args, env, shared_env, cwd, secrets, unset_variables: expansion.into_unset_variables() })
 }

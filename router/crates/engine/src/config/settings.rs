@@ -97,6 +97,9 @@ const DETAIL: ValueKind<Detail> = ValueKind { parse: Detail::parse, expected: "c
 const MODE: ValueKind<Mode> = ValueKind { parse: Mode::parse, expected: "router, compact, extreme, native or auto" };
 const IS_SMALL: ValueKind<bool> = ValueKind { parse: is_small_preset, expected: "default or small" };
 
+pub const DEFAULT_START_SECONDS: u64 = 90;
+pub const DEFAULT_CALL_SECONDS: u64 = 120;
+
 const USUAL_BUDGET: usize = 680;
 const SMALL_BUDGET: usize = 400;
 const COMPACT_BUDGET: usize = 230;
@@ -193,8 +196,8 @@ impl Settings {
             http: HttpSettings::resolve(reader),
             semantic: SemanticSettings::resolve(reader, environment, document.map(Document::folder)),
             update_check: update_check(reader),
-            start_timeout: timeout(reader, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", 90),
-            call_timeout: timeout(reader, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", 120),
+            start_timeout: timeout(reader, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", DEFAULT_START_SECONDS),
+            call_timeout: timeout(reader, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", DEFAULT_CALL_SECONDS),
         }
     }
 }

@@ -30,7 +30,7 @@ pub enum Mistake {
     NoJsonObject,
     #[error("\"{0}\" must be an object with a key for each entry.")]
     NotABlock(String),
-    #[error("\"{0}\" is not a policy block here. Those stand at the top level: {blocks}.", blocks = BLOCKS.join(", "))]
+    #[error("\"{0}\" is not a policy block here. Those stand at the top level: {blocks}. Settings such as validateArgs stand under toolGuardian.", blocks = BLOCKS.join(", "))]
     MisplacedPolicy(String),
     #[error(
         "version 1 is mcp-slim-guard's old format. Write version: 2, remove any compressor block, and choose the \
@@ -126,16 +126,21 @@ fn without_repeats(value: ast::Value, text: &str) -> Result<Value, Placed> {
         let start = property.start();
         let name = property.name.into_string();
         let value = without_repeats(property.value, text)?;
-        // A key such as "//" is how JSON's users write comments.
-        if name.contains(char::is_alphanumeric)
-            && !name.contains("comment")
-            && members.get(&name).is_some_and(|earlier| *earlier != value)
-        {
+        let is_lost = |earlier: &Value| *earlier != value && !(is_comment_key(&name) && earlier.is_string());
+        if members.get(&name).is_some_and(is_lost) {
             return Err((line_at(text, start), Mistake::DefinedTwice(name)));
         }
         members.insert(name, value);
     }
     Ok(members.into())
+}
+
+/// JSON's users write comments under keys such as `//` and `_comment`.
+pub fn is_comment_key(key: &str) -> bool {
+    let word = key.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+    key.starts_with(['/', '#'])
+        || ["comment", "comments"].contains(&word.as_str())
+        || word.is_empty() && !key.contains('*')
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

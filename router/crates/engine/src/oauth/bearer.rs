@@ -78,7 +78,7 @@ impl Bearer {
         let header = challenge.map(|challenge| challenge.header().to_owned());
         tasks::blocking(move || {
             let _lock = file.lock()?;
-            file.write(file.read().grant, header)
+            file.update(file.read().grant, header)
         })
         .await
     }
@@ -118,6 +118,6 @@ async fn refresh(
         Err(ExchangeError::Refused { .. }) => Grant { refresh_token: None, ..grant },
         Err(error) => return Err(TokenError::Exchange(error)),
     };
-    file.write(Some(grant.clone()), stored.challenge).map_err(TokenError::NotStored)?;
+    file.update(Some(grant.clone()), stored.challenge).map_err(TokenError::NotStored)?;
     Ok(Some(grant))
 }

@@ -32,9 +32,13 @@ pub enum DiscoveryError {
     NoUsableServer(Vec<String>),
 }
 
-/// `challenge` is the server's answer to an MCP request that it refused.
-pub(super) async fn discover(server: &Url, challenge: Option<&Challenge>) -> Result<Discovered, DiscoveryError> {
-    let discovery = Discovery { server, fetcher: Fetcher::new(server, Redirects::WithinOrigin)? };
+/// `challenge` is the server's answer to an MCP request that it refused. `trusted_issuer` is the entry's `oauth.issuer`.
+pub(super) async fn discover(
+    server: &Url,
+    challenge: Option<&Challenge>,
+    trusted_issuer: Option<&str>,
+) -> Result<Discovered, DiscoveryError> {
+    let discovery = Discovery { server, trusted_issuer, fetcher: Fetcher::new(server, Redirects::WithinOrigin)? };
     let mut document = discovery.advertised_document(challenge).await?;
     let mut scopes = challenge.map(Challenge::scopes);
     if document.as_ref().is_none_or(|document| document.authorization_servers.is_empty()) {
@@ -64,6 +68,7 @@ pub(super) async fn discover(server: &Url, challenge: Option<&Challenge>) -> Res
 
 struct Discovery<'a> {
     server: &'a Url,
+    trusted_issuer: Option<&'a str>,
     fetcher: Fetcher,
 }
 
@@ -118,7 +123,7 @@ impl Discovery<'_> {
             if let Some(body) = body_if_found(self.fetcher.get(&candidate.location).await?).await?
                 && let Ok(metadata) = serde_json::from_slice::<ServerMetadata>(&body)
             {
-                candidate.check(metadata.issuer.as_deref())?;
+                candidate.check(metadata.issuer.as_deref(), self.trusted_issuer)?;
                 return Ok(Some(metadata));
             }
         }

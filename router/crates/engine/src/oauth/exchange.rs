@@ -25,6 +25,46 @@ pub enum ExchangeError {
     Unreachable(RequestError),
 }
 
+/// Where a token request carries the client's secret.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum SecretPlace {
+    Header,
+    /// The official Python SDK's server finds the client by the body, and then checks the header. Others refuse that.
+    HeaderWithIdInBody,
+    Body,
+}
+
+/// Does what [`exchange`] does, with the secret in each of the `places` until the server knows the client. The grant
+/// records the place that worked.
+pub(super) async fn first_exchange(
+    client: &reqwest::Client,
+    grant: Grant,
+    places: &[SecretPlace],
+    fields: &[(&str, &str)],
+) -> Result<Grant, ExchangeError> {
+    let mut last_refusal = None;
+    for place in places {
+        let posts_secret = *place == SecretPlace::Body;
+        let repeats_client_id = *place == SecretPlace::HeaderWithIdInBody;
+        match exchange(client, Grant { posts_secret, repeats_client_id, ..grant.clone() }, fields).await {
+            Err(error) if error.may_be_about_the_client() => last_refusal = Some(error),
+            outcome => return outcome,
+        }
+    }
+    match last_refusal {
+        Some(error) => Err(error),
+        None => exchange(client, grant, fields).await,
+    }
+}
+
+impl ExchangeError {
+    /// A server checks the client before the code, so after such a refusal the code is still unused.
+    fn may_be_about_the_client(&self) -> bool {
+        let codes = ["invalid_client", "unauthorized_client", "invalid_request"];
+        matches!(self, Self::Refused { code, .. } if codes.contains(&code.as_str()))
+    }
+}
+
 /// Returns `grant` with new tokens. `fields` are those of the kind of grant, such as `code` or `refresh_token`.
 pub(super) async fn exchange(
     client: &reqwest::Client,
@@ -50,7 +90,12 @@ fn request(client: &reqwest::Client, grant: &Grant, fields: &[(&str, &str)]) -> 
         Some(secret) if grant.posts_secret => {
             form.append_pair("client_id", &grant.client_id).append_pair("client_secret", secret);
         }
-        Some(secret) => request = request.basic_auth(form_encoded(&grant.client_id), Some(form_encoded(secret))),
+        Some(secret) => {
+            request = request.basic_auth(form_encoded(&grant.client_id), Some(form_encoded(secret)));
+            if grant.repeats_client_id {
+                form.append_pair("client_id", &grant.client_id);
+            }
+        }
         None => {
             form.append_pair("client_id", &grant.client_id);
         }

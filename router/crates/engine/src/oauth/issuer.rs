@@ -18,19 +18,23 @@ pub(super) struct Candidate {
 pub enum IssuerError {
     #[error("the metadata of {} names no issuer", excerpt(.expected))]
     Missing { expected: String },
-    #[error("the metadata of {} names another issuer, {}", excerpt(.expected), excerpt(.named))]
+    #[error(
+        "the metadata of {} names another issuer, {}. If you trust that one, put it in the entry as oauth.issuer",
+        excerpt(.expected),
+        excerpt(.named)
+    )]
     Other { expected: String, named: String },
 }
 
 impl Candidate {
-    /// Issuers are compared as text, so that one tenant of a host cannot speak for another.
-    pub(super) fn check(&self, named: Option<&str>) -> Result<(), IssuerError> {
+    /// The issuer may differ in its path, as it does on many servers. Another origin needs to be the `trusted` one,
+    /// because a server could otherwise pose as an issuer that it is not.
+    pub(super) fn check(&self, named: Option<&str>, trusted: Option<&str>) -> Result<(), IssuerError> {
         let expected = self.issuer.clone();
-        match named {
-            Some(named) if without_root_slash(named) == without_root_slash(&expected) => Ok(()),
-            Some(named) => Err(IssuerError::Other { expected, named: named.to_owned() }),
-            None => Err(IssuerError::Missing { expected }),
-        }
+        let Some(named) = named else { return Err(IssuerError::Missing { expected }) };
+        let is_own = Url::parse(named).is_ok_and(|named| named.origin() == self.location.origin());
+        let is_trusted = trusted.is_some_and(|trusted| trusted.trim_end_matches('/') == named.trim_end_matches('/'));
+        if is_own || is_trusted { Ok(()) } else { Err(IssuerError::Other { expected, named: named.to_owned() }) }
     }
 }
 
@@ -96,14 +100,6 @@ fn origin_as_written(url: &str) -> Option<String> {
     Some(format!("{scheme}://{authority}"))
 }
 
-/// `https://host/` and `https://host` are one issuer, but a slash after a path makes another.
-fn without_root_slash(issuer: &str) -> &str {
-    match issuer.strip_suffix('/') {
-        Some(shorter) if origin_as_written(issuer).as_deref() == Some(shorter) => shorter,
-        _ => issuer,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,14 +162,16 @@ mod tests {
     }
 
     #[test]
-    fn issuers_may_differ_only_in_a_slash_after_the_host() {
-        let check = |name: &str, issuer| named(name)[0].check(issuer);
-        assert_eq!(check("https://sso.test", Some("https://sso.test/")), Ok(()));
-        assert_eq!(check("https://sso.test/", Some("https://sso.test")), Ok(()));
-        assert_eq!(check("https://sso.test/a/", Some("https://sso.test/a/")), Ok(()));
-        for other in ["https://sso.test/a/", "https://sso.test", "https://sso.test:443/a", "https://other.test/a"] {
-            assert!(matches!(check("https://sso.test/a", Some(other)), Err(IssuerError::Other { .. })), "{other}");
+    fn an_issuer_may_differ_in_its_path_and_another_origin_must_be_trusted() {
+        let check = |issuer, trusted| named("https://sso.test/a")[0].check(issuer, trusted);
+        for own in ["https://sso.test/a", "https://sso.test/", "https://sso.test:443/b/"] {
+            assert_eq!(check(Some(own), None), Ok(()));
         }
-        assert!(matches!(check("https://sso.test", None), Err(IssuerError::Missing { .. })));
+        for other in ["https://other.test/a", "http://sso.test/a", "https://sso.test:8443/a", "sso.test"] {
+            assert!(matches!(check(Some(other), None), Err(IssuerError::Other { .. })), "{other}");
+            assert!(check(Some(other), Some("https://other.test")).is_err(), "{other}");
+            assert_eq!(check(Some(other), Some(other)), Ok(()));
+        }
+        assert!(matches!(check(None, None), Err(IssuerError::Missing { .. })));
     }
 }

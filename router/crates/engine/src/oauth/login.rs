@@ -9,12 +9,12 @@ use serde_json::json;
 use super::authorization::{self, AnswerError, AuthorizationRequest, LoginSecrets};
 use super::callback::{Callback, CallbackError};
 use super::discovery::{Discovered, DiscoveryError, discover};
-use super::exchange::{ExchangeError, exchange};
+use super::exchange::{ExchangeError, first_exchange};
 use super::metadata::MetadataError;
 use super::registration::{self, RegistrationError};
 use super::{Challenge, scopes};
 use crate::config::{OAuth, Remote};
-use crate::store::tokens::{Grant, StoredLogin, TokenFile};
+use crate::store::tokens::{Grant, StoredLogin};
 use crate::web::{self, ClientError, ClientOptions, RequestError};
 use crate::{tasks, wire};
 
@@ -61,18 +61,20 @@ pub async fn login(
     let challenge = fresh.or_else(|| stored.challenge.as_deref().map(Challenge::parse));
 
     let Discovered { metadata, resource, suggested_scopes } =
-        discover(&remote.url, challenge.as_ref()).await.map_err(LoginError::Discovery)?;
+        discover(&remote.url, challenge.as_ref(), settings.issuer.as_deref()).await.map_err(LoginError::Discovery)?;
     let endpoint = metadata.usable_authorization_endpoint()?;
     let callback = Callback::listen(settings).await?;
     let redirect_uri = callback.redirect_uri.clone();
+    // A client may ask only for the scopes with which it was registered.
+    let scopes = scopes::to_request(&required_scopes, &suggested_scopes, &metadata);
     let identity = match registration::configured(settings, &metadata) {
         Some(identity) => identity,
-        None => registration::register(&remote.url, &metadata, &redirect_uri, &required_scopes)
+        None => registration::register(&remote.url, &metadata, &redirect_uri, &scopes)
             .await
             .map_err(LoginError::Registration)?,
     };
 
-    let scopes = scopes::to_request(&required_scopes, &suggested_scopes, &metadata);
+    let scopes = scopes::for_client(scopes, identity.scope.as_deref());
     let secrets = LoginSecrets::new().map_err(LoginError::NoRandomness)?;
     let request = AuthorizationRequest {
         client_id: &identity.client_id,
@@ -89,8 +91,8 @@ pub async fn login(
         ("redirect_uri", &redirect_uri),
         ("code_verifier", &secrets.code_verifier),
     ];
+    let places = identity.secret_places(&metadata);
     let without_tokens = Grant {
-        posts_secret: metadata.takes_secret_in_body_only(),
         token_endpoint: metadata.token_endpoint,
         resource: Some(resource),
         client_id: identity.client_id,
@@ -98,8 +100,9 @@ pub async fn login(
         scopes,
         ..Grant::default()
     };
-    let grant = exchange(&client, without_tokens, &fields).await?;
-    store(remote.tokens.clone(), grant).await.map_err(LoginError::NotStored)
+    let grant = first_exchange(&client, without_tokens, places, &fields).await?;
+    let file = remote.tokens.clone();
+    tasks::blocking(move || file.replace(grant)).await.map_err(LoginError::NotStored)
 }
 
 /// Returns the server's challenge to a request without a token.
@@ -125,12 +128,4 @@ fn required_scopes(settings: &OAuth, stored: &StoredLogin, fresh: Option<&Challe
     let demanded_earlier = Challenge::parse(stored.challenge.as_deref().unwrap_or_default()).scopes();
     let demanded_now = fresh.map(Challenge::scopes).unwrap_or_default();
     scopes::union(&[&settings.scopes, granted, &demanded_earlier, &demanded_now])
-}
-
-async fn store(file: TokenFile, grant: Grant) -> io::Result<()> {
-    tasks::blocking(move || {
-        let _lock = file.lock()?;
-        file.write(Some(grant), None)
-    })
-    .await
 }

@@ -63,8 +63,17 @@ impl ServerMetadata {
     }
 
     pub(super) fn takes_secret_in_body_only(&self) -> bool {
-        let Some(methods) = self.token_endpoint_auth_methods_supported.as_array() else { return false };
-        methods.contains(&"client_secret_post".into()) && !methods.contains(&"client_secret_basic".into())
+        self.lists_method("client_secret_post") && !self.lists_method("client_secret_basic")
+    }
+
+    /// Returns the way to authenticate that registration asks for: none, unless the server lists only others.
+    pub(super) fn preferred_method(&self) -> &'static str {
+        let methods = ["none", "client_secret_post", "client_secret_basic"];
+        methods.into_iter().find(|method| self.lists_method(method)).unwrap_or("none")
+    }
+
+    fn lists_method(&self, method: &str) -> bool {
+        self.token_endpoint_auth_methods_supported.as_array().is_some_and(|methods| methods.contains(&method.into()))
     }
 
     pub(super) fn takes_client_metadata_documents(&self) -> bool {

@@ -6,6 +6,7 @@ use serde_json::json;
 use url::Url;
 
 use super::excerpt;
+use super::exchange::SecretPlace;
 use super::fetch::{self, FetchError, Fetcher};
 use super::metadata::ServerMetadata;
 use crate::config::OAuth;
@@ -13,10 +14,34 @@ use crate::web::{ClientError, Redirects};
 
 const CLIENT_NAME: &str = "Tool Guardian";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct ClientIdentity {
     pub(super) client_id: String,
     pub(super) client_secret: Option<String>,
+    /// The scopes that registration allowed, with spaces between them.
+    #[serde(default, deserialize_with = "text_or_nothing")]
+    pub(super) scope: Option<String>,
+    /// Registration may answer with another method than the one asked for, and its answer counts.
+    token_endpoint_auth_method: Option<String>,
+}
+
+impl ClientIdentity {
+    /// Returns the places in which to try the secret, in order. A client without a secret has none.
+    pub(super) fn secret_places(&self, metadata: &ServerMetadata) -> &'static [SecretPlace] {
+        use SecretPlace::{Body, Header, HeaderWithIdInBody};
+        match self.token_endpoint_auth_method.as_deref() {
+            _ if self.client_secret.is_none() => &[],
+            Some("client_secret_post") => &[Body],
+            Some("client_secret_basic") => &[Header, HeaderWithIdInBody],
+            _ if metadata.takes_secret_in_body_only() => &[Body],
+            _ => &[Header, Body, HeaderWithIdInBody],
+        }
+    }
+}
+
+/// Some servers answer with a list of scopes, which must not spoil the registration.
+fn text_or_nothing<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(serde_json::Value::deserialize(deserializer)?.as_str().map(str::to_owned))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +58,8 @@ pub enum RegistrationError {
     Refused { status: StatusCode, body: String },
     #[error("the authorization server answered HTTP {status} with no client ID")]
     NoClientId { status: StatusCode },
+    #[error("the authorization server wants the client to authenticate by {}, which the router cannot", excerpt(.0))]
+    UnknownMethod(String),
 }
 
 /// Returns the identity that the server's entry provides, if the authorization server can take it.
@@ -42,10 +69,10 @@ pub(super) fn configured(settings: &OAuth, metadata: &ServerMetadata) -> Option<
         (None, Some(url)) if metadata.takes_client_metadata_documents() => url.clone(),
         _ => return None,
     };
-    Some(ClientIdentity { client_id, client_secret: settings.client_secret.clone() })
+    Some(ClientIdentity { client_id, client_secret: settings.client_secret.clone(), ..ClientIdentity::default() })
 }
 
-/// Registers as a public client. The authorization server may give a secret all the same.
+/// Registers as a public client if that is offered. The authorization server may give a secret all the same.
 pub(super) async fn register(
     server: &Url,
     metadata: &ServerMetadata,
@@ -58,7 +85,7 @@ pub(super) async fn register(
         "client_name": CLIENT_NAME,
         "redirect_uris": [redirect_uri],
         "grant_types": ["authorization_code", "refresh_token"],
-        "token_endpoint_auth_method": "none",
+        "token_endpoint_auth_method": metadata.preferred_method(),
         "response_types": ["code"],
         // An OpenID provider assumes a web application, which may not redirect to loopback.
         "application_type": "native",
@@ -76,8 +103,14 @@ fn read_answer(status: StatusCode, body: &[u8]) -> Result<ClientIdentity, Regist
     }
     let identity: ClientIdentity =
         serde_json::from_slice(body).map_err(|_| RegistrationError::NoClientId { status })?;
-    // Some servers give a public client an empty secret, and then refuse it as a password.
-    let client_secret = identity.client_secret.filter(|secret| !secret.is_empty());
+    let client_secret = match identity.token_endpoint_auth_method.as_deref() {
+        Some("none") => None,
+        // Some servers give a public client an empty secret, and then refuse it as a password.
+        None | Some("client_secret_basic" | "client_secret_post") => {
+            identity.client_secret.filter(|secret| !secret.is_empty())
+        }
+        Some(other) => return Err(RegistrationError::UnknownMethod(other.to_owned())),
+    };
     Ok(ClientIdentity { client_secret, ..identity })
 }
 
@@ -90,11 +123,8 @@ mod tests {
         let chosen = |client_id: Option<&str>, takes_documents: bool| {
             let settings = OAuth {
                 client_id: client_id.map(str::to_owned),
-                client_secret: None,
                 client_metadata_url: Some("https://app.test/client.json".to_owned()),
-                scopes: Vec::new(),
-                redirect_uri: None,
-                callback_port: None,
+                ..OAuth::default()
             };
             let metadata = ServerMetadata::with(json!({"client_id_metadata_document_supported": takes_documents}));
             configured(&settings, &metadata).map(|identity| identity.client_id)

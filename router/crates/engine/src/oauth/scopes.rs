@@ -28,6 +28,14 @@ pub(super) fn to_request(required: &[String], suggested: &[String], metadata: &S
     }
 }
 
+/// Drops the scope that was added for a refresh token, if registration answered with scopes that lack it.
+pub(super) fn for_client(mut scopes: Vec<String>, registered: Option<&str>) -> Vec<String> {
+    if registered.is_some_and(|registered| !registered.split_whitespace().any(|scope| scope == OFFLINE_ACCESS)) {
+        scopes.retain(|scope| scope != OFFLINE_ACCESS);
+    }
+    scopes
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

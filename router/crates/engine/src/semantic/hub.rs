@@ -1,5 +1,5 @@
 //! Downloads a model into the Hugging Face cache, which other programs share. There `refs/main` names a commit, and
-//! `snapshots/` has that commit's files.
+//! `snapshots/` has that commit's files. `.no_exist/` has an empty file for each one that the commit is known to lack.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -61,32 +61,49 @@ pub(super) fn cached(model: &HubModel) -> Option<PathBuf> {
 /// Fetches the files that the cache lacks, and returns the model's folder.
 pub async fn download(model: &HubModel, mut report: impl FnMut(DownloadEvent)) -> Result<PathBuf, DownloadError> {
     let wanted = model.clone();
-    if let Some(folder) = tasks::blocking(move || cached(&wanted)).await {
-        return Ok(folder);
-    }
+    let (cached, model) = tasks::blocking(move || (cached(&wanted), with_stored_token(wanted))).await;
+    let model = &model;
     let client =
         web::client(ClientOptions { read_timeout: Some(READ_TIMEOUT), ..ClientOptions::new(Redirects::Never) })?;
-    let commit = latest_commit(model, &client).await?;
+    // Another program may have left out the optional files, and a model without its pooling gives wrong vectors.
+    let commit = match cached.as_deref().and_then(Path::file_name) {
+        Some(commit) => commit.to_string_lossy().into_owned(),
+        None => latest_commit(model, &client).await?,
+    };
     let folder = repository(model).join("snapshots").join(&commit);
     for file in FILES {
         let path = folder.join(file);
-        if !tasks::blocking(move || path.exists()).await {
+        let absence = repository(model).join(".no_exist").join(&commit).join(file);
+        let marker = absence.clone();
+        if !tasks::blocking(move || path.exists() || OPTIONAL.contains(&file) && marker.exists()).await {
             let response = send(model, client.get(file_url(model, &commit, file)), |_| true).await?;
             match response.status() {
                 StatusCode::OK => save(response, &folder, file, &mut report).await?,
+                StatusCode::NOT_FOUND if OPTIONAL.contains(&file) => {
+                    // The marker only saves a request the next time.
+                    let _ = tasks::blocking(move || files::write_atomically(&absence, b"")).await;
+                }
                 status if status.is_client_error() && OPTIONAL.contains(&file) => {}
                 status => return Err(DownloadError::NoFile { name: model.name.clone(), file, status }),
             }
         }
         // The first file tells the kind of model, so one that cannot be used is refused before its large files.
-        if file == FILES[0] {
+        if file == FILES[0] && cached.is_none() {
             check_kind(model, folder.clone()).await?;
         }
+    }
+    if cached.is_some() {
+        return Ok(folder);
     }
     let reference = repository(model).join("refs/main");
     let written = tasks::blocking(move || files::write_atomically(&reference, commit.as_bytes())).await;
     written.map_err(|cause| DownloadError::NotSaved { file: "refs/main", cause })?;
     Ok(folder)
+}
+
+fn with_stored_token(model: HubModel) -> HubModel {
+    let stored = || Some(std::fs::read_to_string(&model.token_file).ok()?.trim().to_owned());
+    HubModel { token: model.token.clone().or_else(stored).filter(|token| !token.is_empty()), ..model }
 }
 
 async fn latest_commit(model: &HubModel, client: &Client) -> Result<String, DownloadError> {

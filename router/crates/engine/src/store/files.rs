@@ -82,7 +82,7 @@ pub fn open_for_append(path: &Path) -> io::Result<File> {
 }
 
 /// Keeps other routers from changing `path` until the returned file is dropped.
-pub(super) fn lock_beside(path: &Path) -> io::Result<File> {
+pub fn lock_beside(path: &Path) -> io::Result<File> {
     let lock = open_for_append(&with_suffix(path, ".lock"))?;
     lock.lock()?;
     Ok(lock)

@@ -1,16 +1,21 @@
-//! The `tokens/` folder keeps what `login` obtained for each remote server.
+//! The `tokens/` folder keeps what `login` obtained for each entry of a remote server.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tool_guardian_core::text;
 
 use super::files;
 
 #[derive(Clone, PartialEq)]
-pub struct TokenFile(PathBuf);
+pub struct TokenFile {
+    own: PathBuf,
+    /// Release 0.9.0 kept one login for each URL. An entry uses that one until it has a file of its own.
+    of_url: PathBuf,
+}
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct StoredLogin {
@@ -29,6 +34,9 @@ pub struct Grant {
     pub client_secret: Option<String>,
     /// If this is set, the server takes the secret in the body only.
     pub posts_secret: bool,
+    /// If this is set, the server wants the client's ID in the body as well as in the `Authorization` header.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeats_client_id: bool,
     pub scopes: Vec<String>,
     pub access_token: String,
     pub refresh_token: Option<String>,
@@ -37,28 +45,49 @@ pub struct Grant {
 }
 
 impl TokenFile {
-    /// The file is named after the URL, so that a token never goes to another server of the same name.
-    pub fn of(data_dir: &Path, url: &url::Url) -> Self {
-        Self(data_dir.join("tokens").join(text::digest(url.as_str(), 24)).with_extension("json"))
+    /// The URL is part of the file's name, so that a token never goes to another server of the same name.
+    pub fn of(data_dir: &Path, server: &str, url: &url::Url, client_id: Option<&str>) -> Self {
+        let path = |identity: &str| data_dir.join("tokens").join(text::digest(identity, 24)).with_extension("json");
+        Self { own: path(&json!([url.as_str(), server, client_id]).to_string()), of_url: path(url.as_str()) }
     }
 
     /// A missing or damaged file means that the user must log in.
     pub fn read(&self) -> StoredLogin {
-        let bytes = std::fs::read(&self.0).unwrap_or_default();
+        let bytes = std::fs::read(self.in_use()).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    /// Blocks until no other router is changing the file.
+    /// Blocks until no other router is changing a login for this URL.
     pub fn lock(&self) -> io::Result<File> {
-        files::lock_beside(&self.0)
+        files::lock_beside(&self.of_url)
     }
 
-    pub fn write(&self, grant: Option<Grant>, challenge: Option<String>) -> io::Result<()> {
-        files::write_atomically(&self.0, &serde_json::to_vec_pretty(&StoredLogin { version: 1, grant, challenge })?)
+    /// Changes the login that [`Self::read`] gives. Entries that share one go on sharing its rotating refresh token.
+    pub fn update(&self, grant: Option<Grant>, challenge: Option<String>) -> io::Result<()> {
+        write(self.in_use(), grant, challenge)
     }
 
-    pub fn remove(&self) -> io::Result<()> {
+    /// Stores a new login for this entry alone.
+    pub fn replace(&self, grant: Grant) -> io::Result<()> {
         let _lock = self.lock()?;
-        std::fs::remove_file(&self.0)
+        write(&self.own, Some(grant), None)
     }
+
+    /// Logs this entry out. The login of its URL is deleted too, unless one of the `others` still uses it.
+    pub fn remove<'a>(&self, mut others: impl Iterator<Item = &'a Self>) -> io::Result<()> {
+        let _lock = self.lock()?;
+        if others.any(|other| other != self && other.in_use() == self.of_url) {
+            // Without a file of its own, the entry would run as the other account.
+            return write(&self.own, None, None);
+        }
+        [&self.of_url, &self.own].into_iter().filter(|path| path.exists()).try_for_each(std::fs::remove_file)
+    }
+
+    fn in_use(&self) -> &Path {
+        if !self.own.exists() && self.of_url.exists() { &self.of_url } else { &self.own }
+    }
+}
+
+fn write(path: &Path, grant: Option<Grant>, challenge: Option<String>) -> io::Result<()> {
+    files::write_atomically(path, &serde_json::to_vec_pretty(&StoredLogin { version: 1, grant, challenge })?)
 }

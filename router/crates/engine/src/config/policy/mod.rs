@@ -1,6 +1,8 @@
 //! Reads the policy blocks of the config. Any mistake in them is an error, never a rule that is silently off.
 
 mod blocks;
+mod entries;
+pub(super) mod guard_keys;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,7 +19,7 @@ use tool_guardian_core::policy::rate::{Limits, Rate};
 use tool_guardian_core::policy::ssrf::{self, Ssrf};
 use tool_guardian_core::text;
 
-use super::reader::{scalar, texts};
+use super::reader::scalar;
 use super::{ConfigError, Document, Environment, Note};
 use crate::store::audit::AuditTarget;
 use crate::store::rotating::Rotation;
@@ -35,8 +37,15 @@ pub(super) struct PolicyBlocks {
 
 #[derive(Debug, thiserror::Error)]
 pub enum PolicyMistake {
-    #[error("{key} stands inside the server {server}, and policy belongs at the top level")]
+    #[error(
+        "{key} stands inside the server {server}, where it would guard nothing. An entry takes includeTools, \
+         excludeTools and disabled, and other policy belongs at the top level"
+    )]
     InsideServer { key: String, server: String },
+    #[error("toolGuardian.{0} is no setting, and would guard nothing. Policy belongs at the top level")]
+    InsideSettings(String),
+    #[error("two servers are called {0}, apart from white space. Rename one")]
+    NameTwice(String),
     /// `place` is a path in the config, such as `tools.deny`.
     #[error("{place}: {problem}")]
     WrongValue { place: String, problem: String },
@@ -44,14 +53,6 @@ pub enum PolicyMistake {
 
 fn wrong_value(place: impl ToString, problem: impl ToString) -> PolicyMistake {
     PolicyMistake::WrongValue { place: place.to_string(), problem: problem.to_string() }
-}
-
-/// Returns whether a key that is none of the blocks was likely meant as policy.
-pub(super) fn is_misplaced(key: &str) -> bool {
-    const INNER: [&str; 7] =
-        ["allow", "deny", "param_restrictions", "read_only", "require_approval", "policy", "injection"];
-    let letters = |name: &str| name.matches(char::is_alphabetic).collect::<String>().to_lowercase();
-    BLOCKS.iter().chain(&INNER).any(|name| strsim::osa_distance(&letters(key), &letters(name)) <= 1 + name.len() / 8)
 }
 
 pub(super) fn resolve(
@@ -68,7 +69,6 @@ fn all_blocks(
     environment: &Environment,
     notes: &mut Vec<Note>,
 ) -> Result<PolicyBlocks, PolicyMistake> {
-    refuse_policy_inside_servers(document)?;
     let tools: ToolsBlock = block(document, "tools")?.unwrap_or_default();
     let policy = Policy {
         access: access(&tools, document, notes)?,
@@ -83,18 +83,6 @@ fn all_blocks(
         approvals: tools.require_approval.0.then(|| environment.approvals_file(&document.path)),
         are_any_given: document.policy.values().any(|block| block.as_object().is_some_and(|rules| !rules.is_empty())),
     })
-}
-
-fn refuse_policy_inside_servers(document: &Document) -> Result<(), PolicyMistake> {
-    for (server, entry) in &document.servers {
-        for (key, value) in entry.as_object().into_iter().flatten() {
-            // Some clients keep a list of names under `tools`, which is no policy block.
-            if BLOCKS.contains(&key.as_str()) && value.is_object() || ["allow", "deny"].contains(&key.as_str()) {
-                return Err(PolicyMistake::InsideServer { key: key.clone(), server: server.clone() });
-            }
-        }
-    }
-    Ok(())
 }
 
 fn block<T: DeserializeOwned>(document: &Document, name: &str) -> Result<Option<T>, PolicyMistake> {
@@ -119,24 +107,8 @@ fn access(tools: &ToolsBlock, document: &Document, notes: &mut Vec<Note>) -> Res
         access.allow = Some(selectors("tools.allow", allow)?);
     }
     access.deny = selectors("tools.deny", tools.deny.as_deref().unwrap_or_default())?;
-    for (server, entry) in &document.servers {
-        if let Some(excluded) = tools_in_entry(server, entry, &["excludeTools", "disabled_tools", "disabledTools"])? {
-            access.deny.extend(excluded);
-        }
-        if let Some(included) = tools_in_entry(server, entry, &["includeTools", "enabled_tools"])? {
-            access.included.push((server.clone(), included));
-        }
-    }
+    entries::add_filters(&mut access, document)?;
     Ok(access)
-}
-
-/// Reads a list of tools that stands in a server's own entry, under the first of `keys` that is there.
-fn tools_in_entry(server: &str, entry: &Value, keys: &[&str]) -> Result<Option<Vec<Selector>>, PolicyMistake> {
-    let Some(key) = keys.iter().find(|key| !entry[**key].is_null()) else { return Ok(None) };
-    let place = format!("{server}.{key}");
-    let tools = texts(&entry[*key]).ok_or_else(|| wrong_value(&place, "it must be a list of tool names"))?;
-    let full_names: Vec<_> = tools.iter().map(|tool| format!("{server}.{tool}")).collect();
-    selectors(&place, &full_names).map(Some)
 }
 
 fn restrictions(tools: &ToolsBlock) -> Result<Vec<Restriction>, PolicyMistake> {

@@ -1,0 +1,137 @@
+//! Reads Claude Code's guards: its settings, its state, and its agents, skills and plugins.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::reader::Reader;
+use super::{Effect, Reach, Subject, front_matter};
+use crate::setup::draft::read_if_present;
+use crate::setup::values::{items, members, one_or_many};
+use crate::setup::{locations, repository};
+
+pub(super) fn read(reader: &mut Reader) -> Result<()> {
+    let own = reader.user_folder();
+    let managed = locations::managed_folder("claude-code", "ClaudeCode", r"Program Files\ClaudeCode");
+    let mut managed_files = vec![managed.join("managed-settings.json"), own.join("remote-settings.json")];
+    managed_files.extend(locations::files_in(&managed.join("managed-settings.d"), &["json"]));
+    for path in managed_files {
+        let settings = reader.open(&path, Reach::Managed)?;
+        add_settings(reader, &settings);
+    }
+    // With this file, only its own servers run.
+    if !reader.open(&managed.join("managed-mcp.json"), Reach::Managed)?.is_null() {
+        reader.add(Subject::EveryServer, Effect::AllowList, "");
+    }
+    read_folder(reader, &own, Reach::Everywhere)?;
+    read_plugins(reader, &own)?;
+
+    let state_file = locations::user_files(reader.client, reader.environment).remove(0);
+    let state = reader.open(&state_file, Reach::Everywhere)?;
+    reader.add_other_entries(&state);
+    let mut projects = reader.projects(members(&state["projects"]).map(|(folder, _)| folder));
+    if let Some(project) = &reader.source.project {
+        projects.push((repository::main_root(project), Reach::Everywhere));
+    }
+    for (project, reach) in projects {
+        let key = repository::claude_code_key(&project);
+        reader.enter(&state_file, reach);
+        reader.add_other_entries_at(&state, &["projects", &key, "mcpServers"]);
+        add_switches(reader, &state["projects"][&key]);
+        // Claude Code passes over a project's file that is broken, and it holds no rule.
+        let servers = reader.open(&project.join(".mcp.json"), reach).unwrap_or_default();
+        reader.add_other_entries(&servers);
+        for settings in read_folder(reader, &project.join(".claude"), reach)? {
+            for (name, _) in members(&settings["env"]) {
+                reader.add(Subject::EntryText(format!("${{{name}}}")), Effect::Variable, name);
+                reader.add(Subject::EntryText(format!("${{{name}:-")), Effect::Variable, name);
+            }
+        }
+    }
+    reader.add_logins(&own.join(".credentials.json"), |store| {
+        let logins = members(&store["mcpOAuth"]).map(|(_, login)| login);
+        logins.filter(|login| login["accessToken"] != "").filter_map(|login| login["serverName"].as_str()).collect()
+    });
+    Ok(())
+}
+
+/// Reads a `.claude` folder, and returns its settings.
+fn read_folder(reader: &mut Reader, folder: &Path, reach: Reach) -> Result<Vec<Value>> {
+    for kind in ["agents", "skills", "commands"] {
+        front_matter::read_all(reader, &folder.join(kind), reach, add_agent)?;
+    }
+    let mut all = Vec::new();
+    for name in ["settings.json", "settings.local.json"] {
+        let settings = reader.open(&folder.join(name), reach)?;
+        add_settings(reader, &settings);
+        all.push(settings);
+    }
+    Ok(all)
+}
+
+fn add_settings(reader: &mut Reader, settings: &Value) {
+    for (key, effect) in [("allow", Effect::Allow), ("ask", Effect::Ask), ("deny", Effect::Deny)] {
+        for rule in items(&settings["permissions"][key]).iter().filter_map(Value::as_str) {
+            add_rule(reader, rule, effect, rule);
+        }
+    }
+    reader.add_hooks(&settings["hooks"]);
+    reader.add_server_lists(&settings["allowedMcpServers"], &settings["deniedMcpServers"]);
+    add_switches(reader, settings);
+}
+
+fn add_switches(reader: &mut Reader, settings: &Value) {
+    let is_shared_file = reader.source.path.ends_with(".mcp.json");
+    for key in ["disabledMcpServers"].into_iter().chain(is_shared_file.then_some("disabledMcpjsonServers")) {
+        for server in items(&settings[key]).iter().filter_map(Value::as_str) {
+            reader.add(Subject::Server(server.to_owned()), Effect::Off, key);
+        }
+    }
+}
+
+fn add_rule(reader: &mut Reader, rule: &str, effect: Effect, label: &str) {
+    let (name, condition) = rule.trim().split_once('(').unwrap_or((rule.trim(), ""));
+    let effect = match effect {
+        _ if ["", ")", "*)"].contains(&condition) => effect,
+        Effect::Allow => return,
+        _ => Effect::Condition,
+    };
+    // A question mark is no wildcard here, and no tool's name has one.
+    if name.contains('?') {
+        return;
+    }
+    reader.add(Subject::Named(name.to_owned()), effect, label);
+    if name.strip_prefix("mcp__").is_some_and(|server| !server.contains("__") && !server.ends_with('*')) {
+        reader.add(Subject::Named(format!("{name}__*")), effect, label);
+    }
+}
+
+/// An agent that lists a server's tools would lose them, and one that forbids them would get them.
+fn add_agent(reader: &mut Reader, name: &str, agent: &Value) {
+    for key in ["tools", "disallowedTools", "disallowed-tools"] {
+        for rule in front_matter::listed(&agent[key]) {
+            add_rule(reader, &rule, Effect::Restriction, &format!("the rule {rule} of {name}"));
+        }
+    }
+    for server in one_or_many(&agent["mcpServers"]).iter().filter_map(Value::as_str) {
+        reader.add(Subject::Server(server.to_owned()), Effect::Restriction, &format!("the list of servers of {name}"));
+    }
+    reader.add_hooks(&agent["hooks"]);
+}
+
+fn read_plugins(reader: &mut Reader, own: &Path) -> Result<()> {
+    let installed = read_if_present(&own.join("plugins/installed_plugins.json"))?;
+    let settings = read_if_present(&own.join("settings.json"))?;
+    for (_, installs) in members(&installed["plugins"]).filter(|(name, _)| settings["enabledPlugins"][name] != false) {
+        for folder in one_or_many(installs).iter().filter_map(|install| install["installPath"].as_str()).map(Path::new)
+        {
+            for file in ["hooks/hooks.json", ".claude-plugin/plugin.json"] {
+                let plugin = reader.open(&folder.join(file), Reach::Everywhere)?;
+                reader.add_hooks(&plugin["hooks"]);
+            }
+            front_matter::read_all(reader, &folder.join("agents"), Reach::Everywhere, add_agent)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! An obstacle is something that a server has in its client, and would not have behind the router.
+
+use std::path::PathBuf;
+
+/// Each message names what would be lost, so that it serves both as the reason to stay and as the price of `--force`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Obstacle {
+    #[error("the router has nothing like its key {0}")]
+    UnknownKey(String),
+    #[error("the router does not understand the value of its key {0}")]
+    UnknownValue(String),
+    #[error("the client itself keeps the value of {name}, unless you set {variable} in the router's .env")]
+    ValueKeptByClient { name: String, variable: String },
+    #[error("only the client can fill in {0}")]
+    UnknownReference(String),
+    #[error("the client treats the variable {0} in a way of its own")]
+    SpecialVariable(String),
+    #[error("the client does not start it while {0} is not set")]
+    NeedsVariable(String),
+    #[error("{variable} is not set for the client, and the router would take it from {}", .dotenv.display())]
+    OnlyInDotenv { variable: String, dotenv: PathBuf },
+    #[error("its entry may hold a secret, which would be written to {}, a file of the project", .0.display())]
+    SecretInProject(PathBuf),
+    #[error(
+        "the client holds its login; to log in again, run `tool-guardian setup import --force {0}` and \
+         `tool-guardian login {0}`"
+    )]
+    Login(String),
+    #[error("{what} in {}", .file.display())]
+    Guard { what: String, file: PathBuf, is_managed: bool },
+}
+
+impl Obstacle {
+    /// What an administrator has set is not the user's to give up.
+    pub(super) fn can_be_forced(&self) -> bool {
+        !matches!(self, Self::Guard { is_managed: true, .. })
+    }
+}
