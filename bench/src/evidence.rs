@@ -36,7 +36,12 @@ Written by `cargo bench --bench evidence -- clients`, with the release binary. E
 **scripted model**, where only loopback exists: it finds a tool, calls it with nested arguments, gets a shortened result
 and retrieves a line of it. `docs/dsh.md` has DeepSeek Harness's longer turn. Tools and tokens (cl100k) are those of the
 first request, with the client's own tools, in front of the seven: loaded directly, and then routed. For DeepSeek Harness
-that is without the bundle and with it.";
+that is without the bundle and with it.
+
+For the second table each client takes a turn with awkward entries and guards, before `install` and after it. Each server
+must get the same command line, variables, folder and headers, and the same tools must run, one of them silent for 125 s
+where the client allows that. An entry that is not moved must stay in the client with a reason. We wrote the entries,
+which are in `clients/src/agents/differential/tables`.";
 
 /// Runs `tool-guardian-clients` against the router.
 pub struct Runner {
@@ -158,12 +163,17 @@ impl Runner {
         let mut outcomes: Vec<agents::Outcome> = self.json_of(&mut self.clients_command(&["agents"]))?;
         let mut installed = self.clients_command(&["agents", "--installed", "claude-code", "codex", "opencode"]);
         outcomes.extend(self.json_of::<Vec<_>>(&mut installed)?);
-        for outcome in &outcomes {
+        let compared: Vec<agents::Outcome> =
+            self.json_of(&mut self.clients_command(&["agents", "--differential", "--slow"]))?;
+        for outcome in outcomes.iter().chain(&compared) {
             if outcome.reason.is_some() {
                 eprintln!("{}", outcome.line());
             }
         }
-        ensure!(outcomes.iter().all(|outcome| outcome.is_isolated), "a client was not run, or not without a network");
+        ensure!(
+            outcomes.iter().chain(&compared).all(|outcome| outcome.is_isolated),
+            "a client was not run, or not without a network"
+        );
         let columns = [
             "Client",
             "Version",
@@ -178,6 +188,8 @@ impl Runner {
         ];
         let mut report = Report::new("clients", "Real clients", CLIENTS);
         report.table("The first request", &columns, outcomes.iter().map(client_row).collect());
+        let columns = ["Client", "Version", "The same", "Entries", "Moved", "Calls", "Blocked by guards"];
+        report.table("Before and after `install`", &columns, compared.iter().map(compared_row).collect());
         Ok(report)
     }
 }
@@ -213,6 +225,19 @@ fn add_load(report: &mut Report, load: &load::Outcome) {
 
 fn megabytes([early_bytes, final_bytes]: [u64; 2]) -> String {
     format!("{:.1}, {:.1}", early_bytes as f64 / 1e6, final_bytes as f64 / 1e6)
+}
+
+fn compared_row(outcome: &agents::Outcome) -> Vec<Value> {
+    let count = |pick: fn(agents::Compared) -> usize| outcome.compared.map(pick);
+    row![
+        outcome.client,
+        outcome.version,
+        outcome.verdict,
+        count(|all| all.entries),
+        count(|all| all.moved),
+        count(|all| all.calls),
+        count(|all| all.blocked)
+    ]
 }
 
 fn client_row(outcome: &agents::Outcome) -> Vec<Value> {

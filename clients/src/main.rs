@@ -61,6 +61,12 @@ enum Command {
     Turn { job: String },
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub { script: String },
+    #[command(name = agents::recorder::SUBCOMMAND, hide = true)]
+    Recorder {
+        server: String,
+        #[arg(allow_hyphen_values = true)]
+        _recorded: Vec<String>,
+    },
     #[command(name = careless::SUBCOMMAND, hide = true)]
     Careless {
         config: PathBuf,
@@ -139,6 +145,10 @@ fn run(args: Args) -> Result<bool> {
         }
         Command::Stub { script } => {
             stub::serve(&script)?;
+            Ok(true)
+        }
+        Command::Recorder { server, .. } => {
+            agents::recorder::serve(&server)?;
             Ok(true)
         }
         Command::Careless { config, http } => {

@@ -17,7 +17,7 @@ use super::model::{Model, Step};
 use super::recipes::Recipe;
 use crate::wait::wait_until;
 
-const LONGEST_TURN: Duration = Duration::from_secs(180);
+const LONGEST_TURN: Duration = Duration::from_secs(300);
 const LOG_LINES: usize = 3_000;
 /// The start of an ordinary line of the long log. Shortening has no reason to keep it, so the model must retrieve it.
 pub(super) const WANTED_LINE: &str = "check 1777 ";
@@ -28,7 +28,7 @@ pub(super) struct ClientRun<'a> {
     pub(super) sandbox: Sandbox,
     pub(super) model: Model,
     pub(super) servers: Map<String, Value>,
-    pub(super) variables: Vec<(&'static str, String)>,
+    pub(super) variables: Vec<(String, String)>,
     /// The random code at the end of `WANTED_LINE`. It can reach the model only by way of the stub's result.
     pub(super) code: String,
 }
@@ -73,7 +73,7 @@ impl<'a> ClientRun<'a> {
     }
 
     /// Writes the client's files. `servers` is the part of its config that lists MCP servers.
-    fn configure(&self, servers: &str) -> Result<()> {
+    pub(super) fn configure(&self, servers: &str) -> Result<()> {
         let (path, base) = self.recipe.config;
         let text = if path.ends_with(".json") {
             let mut members: Map<String, Value> = serde_json::from_str(base)?;
@@ -91,10 +91,15 @@ impl<'a> ClientRun<'a> {
 
     /// Runs the client to its end. Its exit code does not show whether the calls worked, so it is ignored.
     pub(super) fn take_turn(&self, more_args: &[&str]) -> Result<()> {
+        self.take_turn_with(&[self.recipe.turn, more_args].concat())
+    }
+
+    /// Does the same with other arguments than the recipe's.
+    pub(super) fn take_turn_with(&self, args: &[&str]) -> Result<()> {
         if !self.recipe.login.is_empty() {
             self.execute(Path::new(self.recipe.program), self.recipe.login)?;
         }
-        self.execute(Path::new(self.recipe.program), &[self.recipe.turn, more_args].concat())?;
+        self.execute(Path::new(self.recipe.program), args)?;
         Ok(())
     }
 

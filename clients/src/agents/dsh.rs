@@ -48,7 +48,7 @@ fn measure_defaults(recipe: &Recipe, job: &Job) -> Result<Size> {
 fn turn_with_bundle<'a>(recipe: &'a Recipe, job: &'a Job, settings: &str, steps: Vec<Step>) -> Result<ClientRun<'a>> {
     let mut run = ClientRun::new(recipe, job, steps)?;
     // DSH's shell cannot see processes outside its sandbox otherwise, and the turn has to kill one.
-    run.variables.push(("DSH_PERMISSION_MODE", "danger-full-access".to_owned()));
+    run.variables.push(("DSH_PERMISSION_MODE".to_owned(), "danger-full-access".to_owned()));
     run.configure_routed()?;
     let (settings_path, model_settings) = recipe.other_files[0];
     run.sandbox.write(settings_path, run.with_origin(model_settings) + settings)?;

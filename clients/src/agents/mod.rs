@@ -4,6 +4,7 @@
 
 mod chat_api;
 mod client_run;
+mod differential;
 mod dsh;
 mod install;
 mod isolation;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use differential::recorder;
 use recipes::{RECIPES, Recipe};
 
 /// The hidden command that runs one client, inside the network namespace.
@@ -34,6 +36,12 @@ pub struct Options {
     /// Use the config that `tool-guardian install` writes, not the example
     #[arg(long)]
     installed: bool,
+    /// Check that each server of a table of awkward entries and guards gets the same before and after `install`
+    #[arg(long, conflicts_with = "installed")]
+    differential: bool,
+    /// With --differential, also make a call that is silent for 125 seconds
+    #[arg(long, requires = "differential")]
+    slow: bool,
 }
 
 /// The input of [`TURN_SUBCOMMAND`], which gets it as JSON.
@@ -46,6 +54,8 @@ struct Job {
     folder: PathBuf,
     /// Whether `tool-guardian install` writes the client's config.
     uses_install: bool,
+    is_differential: bool,
+    makes_slow_call: bool,
 }
 
 /// The result of testing one client in one setup.
@@ -65,6 +75,18 @@ pub struct Outcome {
     pub direct: Option<Size>,
     /// The size of the first request when the client goes through the router.
     pub routed: Option<Size>,
+    /// How much was found to be the same before and after `install`.
+    pub compared: Option<Compared>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Compared {
+    pub entries: usize,
+    /// The other entries stayed in the client.
+    pub moved: usize,
+    pub calls: usize,
+    /// The client's guards kept this many of the calls from running.
+    pub blocked: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -99,7 +121,14 @@ pub fn run(options: &Options) -> Result<Vec<Outcome>> {
                 continue;
             }
         };
-        let job = Job { name: recipe.name.to_owned(), router: router.clone(), folder, uses_install: options.installed };
+        let job = Job {
+            name: recipe.name.to_owned(),
+            router: router.clone(),
+            folder,
+            uses_install: options.installed,
+            is_differential: options.differential,
+            makes_slow_call: options.slow,
+        };
         match isolation::run(&own_program, &job) {
             Ok(of_client) => outcomes.extend(of_client),
             Err(error) => outcomes.push(Outcome::new(recipe, recipe.mode, Some(&error))),
@@ -111,7 +140,9 @@ pub fn run(options: &Options) -> Result<Vec<Outcome>> {
 /// Runs [`TURN_SUBCOMMAND`]: tests one client, and prints its outcomes as JSON.
 pub fn serve_turn(job: &str) -> Result<()> {
     let job: Job = serde_json::from_str(job)?;
-    let outcomes = turn::run(find_recipe(&job.name)?, &job);
+    let recipe = find_recipe(&job.name)?;
+    let outcomes =
+        if job.is_differential { Vec::from_iter(differential::run(recipe, &job)) } else { turn::run(recipe, &job) };
     Ok(serde_json::to_writer(std::io::stdout(), &outcomes)?)
 }
 
@@ -133,7 +164,8 @@ fn find_recipe(name: &str) -> Result<&'static Recipe> {
 impl Options {
     fn recipes(&self) -> Result<Vec<&'static Recipe>> {
         if self.names.is_empty() {
-            return Ok(RECIPES.iter().collect());
+            // `install` does not support DeepSeek Harness.
+            return Ok(RECIPES.iter().filter(|recipe| !self.differential || recipe.name != "dsh").collect());
         }
         self.names.iter().map(|name| find_recipe(name)).collect()
     }
@@ -197,6 +229,9 @@ impl Outcome {
         let mut line = format!("{verdict:<7} {client} {version}, {setup}");
         if let (Some(direct), Some(routed)) = (self.direct, self.routed) {
             line += &format!(": tool definitions {} tokens direct, {} routed", direct.tool_tokens, routed.tool_tokens);
+        }
+        if let Some(Compared { entries, moved, calls, blocked }) = self.compared {
+            line += &format!(": {moved} of {entries} entries moved, {blocked} of {calls} calls blocked");
         }
         if !self.is_isolated && !self.is(Verdict::NotRun) {
             line += " (no network namespace)";

@@ -59,7 +59,7 @@ fn prepare<'a>(
 ) -> Result<ClientRun<'a>> {
     let mut run = ClientRun::new(recipe, job, steps)?;
     if let Some(deferral) = deferral {
-        run.variables.push(("ENABLE_TOOL_SEARCH", (deferral == Deferral::On).to_string()));
+        run.variables.push(("ENABLE_TOOL_SEARCH".to_owned(), (deferral == Deferral::On).to_string()));
     }
     Ok(run)
 }

@@ -13,6 +13,8 @@ pub(crate) enum Obstacle {
     ValueKeptByClient { name: String, variable: String },
     #[error("only the client can fill in {0}")]
     UnknownReference(String),
+    #[error("it is not certain what the client makes of a $ in its entry")]
+    AmbiguousText,
     #[error("the client treats the variable {0} in a way of its own")]
     SpecialVariable(String),
     #[error("the client does not start it while {0} is not set")]
@@ -26,7 +28,7 @@ pub(crate) enum Obstacle {
          `tool-guardian login {0}`"
     )]
     Login(String),
-    #[error("{what} in {}", .file.display())]
+    #[error("{what} (see {})", .file.display())]
     Guard { what: String, file: PathBuf, is_managed: bool },
 }
 

@@ -11,7 +11,7 @@ use super::{timeouts, values};
 const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oauth"];
 const FILTER_KEYS: [&str; 2] = ["includeTools", "excludeTools"];
 /// These change nothing for a server, so an entry that lacks one is still the same as an entry that has it.
-const OPTIONAL_KEYS: [&str; 5] = ["description", "hints", "lazy", "validateArgs", "inheritEnv"];
+const OPTIONAL_KEYS: [&str; 4] = ["description", "hints", "lazy", "validateArgs"];
 const TIMEOUT_KEYS: [&str; 2] = ["callTimeout", "startTimeout"];
 
 /// A client's server on its way into the config.
@@ -24,6 +24,8 @@ pub(super) struct Incoming<'a> {
     pub(super) siblings: &'a [&'a str],
     /// Whether the config is a project's, which `init` may have filled with copies of the client's entries.
     pub(super) is_for_adopted: bool,
+    /// Whether the config has a `.env`, which a server gets or not by its `inheritEnv`.
+    pub(super) has_dotenv: bool,
 }
 
 pub(super) enum Place {
@@ -61,15 +63,14 @@ pub(super) fn place_for(config: &Value, incoming: &Incoming) -> Place {
         let is_adopted_copy = incoming.is_for_adopted
             && incoming.has_launch_of(known)
             && [&incoming.typed["cwd"], &incoming.entry["cwd"]].contains(&&known["cwd"]);
-        return match difference(known, &incoming.entry) {
+        return match difference(known, incoming) {
             _ if name != incoming.name => differs(name, "the white space of its name"),
             Some(key) if !is_adopted_copy => differs(name, key),
             _ => Place::Same(name.clone()),
         };
     }
     // A login belongs to a name, so two names for one URL may be two accounts.
-    let is_same =
-        |(_, known): &(&String, &Value)| known["url"].is_null() && difference(known, &incoming.entry).is_none();
+    let is_same = |(_, known): &(&String, &Value)| known["url"].is_null() && difference(known, incoming).is_none();
     if let Some((name, _)) = twins(config, incoming).find(is_same) {
         return Place::Same(name.clone());
     }
@@ -136,9 +137,13 @@ impl Incoming<'_> {
 }
 
 /// Returns the first key in which two entries differ.
-fn difference<'a>(known: &'a Value, incoming: &'a Value) -> Option<&'a str> {
-    let mut keys = values::members(incoming).chain(values::members(known)).map(|(key, _)| key.as_str());
-    keys.find(|key| !is_same_value(key, &known[key], &incoming[key]))
+fn difference<'a>(known: &'a Value, incoming: &'a Incoming) -> Option<&'a str> {
+    let entry = &incoming.entry;
+    let differs = |key: &&str| match *key {
+        "inheritEnv" => incoming.has_dotenv && known[key] != entry[key],
+        _ => !is_same_value(key, &known[key], &entry[key]),
+    };
+    values::members(entry).chain(values::members(known)).map(|(key, _)| key.as_str()).find(differs)
 }
 
 fn is_same_value(key: &str, one: &Value, other: &Value) -> bool {

@@ -148,6 +148,7 @@ impl<'a> Transfer<'a> {
             entry: converted.entry,
             typed,
             siblings: &siblings,
+            has_dotenv: !self.environment.of_dotenv().is_empty(),
             is_for_adopted: self.options.is_adopted,
         };
         let twin = router_config::twin_of(config, &incoming);
@@ -185,6 +186,8 @@ impl<'a> Transfer<'a> {
             // An import adds a server beside one that is filtered differently. An install would so give each client
             // the tools that only the other may use.
             Place::Differs { known, .. } if !is_install && known != name => Place::New,
+            // What it loses made it another server than the one that it now looks like.
+            Place::Same(known) if known != name && !losses.is_empty() => Place::New,
             place => place,
         };
         let (name_in_router, was_there) = match place {

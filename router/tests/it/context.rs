@@ -161,6 +161,18 @@ impl Home {
         Output { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
+    /// Runs a command that must succeed, and returns its standard output.
+    #[track_caller]
+    pub fn done(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert_eq!(output.code, 0, "{args:?}: {}{}", output.stdout, output.stderr);
+        output.stdout
+    }
+
+    pub fn json(&self, relative: &str) -> Value {
+        serde_json::from_str(&self.read(relative)).unwrap_or_default()
+    }
+
     /// Starts the router, and leaves the handshake to the caller.
     pub fn spawn(&self, args: &[&str]) -> Router {
         Router { client: Client::spawn(&mut self.command(args)).unwrap(), home: self.clone() }

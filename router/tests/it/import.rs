@@ -105,5 +105,8 @@ fn a_projects_servers_come_only_when_named() {
     assert_has(&home.run(&["setup", "import", "--yes"]).stdout, &["skipped", "--from"]);
     home.run(&["setup", "import", "--yes", "--from", ".vscode/mcp.json", "--to", "own.json"]);
     let written: Value = serde_json::from_str(&home.anonymous(&home.read("own.json"))).unwrap();
-    assert_eq!(written["mcpServers"]["a"], json!({"command": "a", "args": ["~/x"], "cwd": "~"}));
+    assert_eq!(
+        written["mcpServers"]["a"],
+        json!({"command": "a", "args": ["~/x"], "cwd": ".", "inheritEnv": "client", "callTimeout": 100_000})
+    );
 }

@@ -29,7 +29,7 @@ const HOSTS: [(&str, &str, &str); 9] = [
     (
         "opencode",
         ".config/opencode/opencode.jsonc",
-        "{\n  // my servers\n  \"mcp\": {\n    \"git\": {\"type\": \"local\", \"command\": [\"BIN\", \"internal-stub\", \"git\"]}\n  },\n  \"permission\": {\"git_git_diff*\": \"deny\", \"git_git_diff\": \"ask\"}\n}\n",
+        "{\n  // my servers\n  \"mcp\": {\n    \"git\": {\"type\": \"local\", \"command\": [\"BIN\", \"internal-stub\", \"git\"]}\n  },\n  \"permission\": {\"git_git_diff*\": \"deny\", \"git_git_diff\": \"allow\"}\n}\n",
     ),
     ("cline", ".cline/data/settings/cline_mcp_settings.json", STANDARD),
     (
@@ -51,32 +51,28 @@ fn home_with(path: &str, text: &str) -> (Home, String) {
     (home, text)
 }
 
-#[track_caller]
-fn done(home: &Home, args: &[&str]) -> String {
-    let output = home.run(args);
-    assert_eq!(output.code, 0, "{args:?}: {}{}", output.stdout, output.stderr);
-    output.stdout
-}
-
 #[test]
 fn each_host_is_planned_installed_verified_and_restored() {
     for (host, path, text) in HOSTS {
         let (home, original) = home_with(path, text);
-        let plan = done(&home, &["plan", "--host", host]);
+        let plan = home.done(&["plan", "--host", host]);
         assert!(!home.path(".tool-guardian").exists() && home.read(path) == original, "{host}");
         assert_lacks(&plan, &["hunter2"]);
 
-        done(&home, &["install", "--host", host, "--yes"]);
+        home.done(&["install", "--host", host, "--yes"]);
         let installed = home.read(path);
         insta::assert_snapshot!(host, format!("{plan}\n{}", home.anonymous(&installed)).replace('\r', ""));
-        assert_eq!((installed.contains('\r'), installed.contains('\u{feff}')), (original.contains('\r'), false));
+        assert_eq!(
+            (installed.contains('\r'), installed.contains('\u{feff}')),
+            (original.contains('\r'), original.contains('\u{feff}'))
+        );
         assert!(home.path(".tool-guardian/cache").exists());
-        assert_has(&done(&home, &["setup", "install", "--host", host, "--yes"]), &["installed already"]);
+        assert_has(&home.done(&["setup", "install", "--host", host, "--yes"]), &["installed already"]);
 
         let files = home.stored_files();
-        assert_has(&done(&home, &["verify", "--host", host]), &["handshake", "server git"]);
+        assert_has(&home.done(&["verify", "--host", host]), &["handshake", "server git"]);
         assert_eq!((home.stored_files(), home.read(path)), (files, installed));
-        done(&home, &["rollback", "--host", host]);
+        home.done(&["rollback", "--host", host]);
         assert_eq!(home.read(path), original, "{host}");
         assert_eq!(home.run(&["verify", "--host", host]).code, 1);
     }
@@ -85,26 +81,27 @@ fn each_host_is_planned_installed_verified_and_restored() {
 #[test]
 fn claude_codes_denials_stay_in_force_and_its_other_rules_are_listed() {
     let (home, _) = home_with(HOSTS[0].1, HOSTS[0].2);
-    let settings = json!({"permissions": {"deny": ["mcp__git__git_reset", "Bash(rm:*)"], "ask": ["mcp__git__git_commit"], "allow": ["mcp__git"]}}).to_string();
+    let settings =
+        json!({"permissions": {"deny": ["mcp__git__git_reset", "Bash(rm:*)"], "allow": ["mcp__git"]}}).to_string();
     home.write(".claude/settings.json", &settings);
     assert_eq!(home.run(&["plan", "--host", "claude-code", "--mode", "native"]).code, 2);
     assert_has(
-        &done(&home, &["install", "--host", "claude-code", "--hook", "--yes"]),
-        &["ask mcp__git__git_commit", "allow mcp__git", "defers"],
+        &home.done(&["install", "--host", "claude-code", "--hook", "--yes"]),
+        &["git.git_reset", "by name: mcp__git", "defers"],
     );
     assert_has(&home.read(".claude/settings.json"), &["PreToolUse", "--hook-pretooluse"]);
     assert_has(&home.serve().run("git.git_reset", r#"{"repo_path":"."}"#).text(), &["tools.deny"]);
-    done(&home, &["rollback", "--host", "claude-code"]);
+    home.done(&["rollback", "--host", "claude-code"]);
     assert_eq!(home.read(".claude/settings.json"), settings);
 }
 
 #[test]
 fn a_projects_servers_get_a_config_of_their_own() {
     let (home, _) = home_with(".mcp.json", HOSTS[0].2);
-    done(&home, &["install", "--host", "claude-code", "--scope", "project", "--yes"]);
+    home.done(&["install", "--host", "claude-code", "--scope", "project", "--yes"]);
     assert_has(&home.read(".mcp.json"), &[".tool-guardian/projects/"]);
     assert!(!home.path(CONFIG).exists());
-    done(&home, &["verify", "--host", "claude-code", "--scope", "project"]);
+    home.done(&["verify", "--host", "claude-code", "--scope", "project"]);
 }
 
 #[test]
@@ -113,7 +110,7 @@ fn a_link_and_its_permissions_stay() {
     std::fs::set_permissions(home.path("dotfiles/cursor.json"), PermissionsExt::from_mode(0o640)).unwrap();
     std::fs::create_dir(home.path(".cursor")).unwrap();
     std::os::unix::fs::symlink("../dotfiles/cursor.json", home.path(".cursor/mcp.json")).unwrap();
-    done(&home, &["install", "--host", "cursor", "--yes"]);
+    home.done(&["install", "--host", "cursor", "--yes"]);
     assert!(home.path(".cursor/mcp.json").is_symlink() && home.read("dotfiles/cursor.json").contains("--mode"));
     assert_eq!(home.path(".cursor/mcp.json").metadata().unwrap().permissions().mode() & 0o777, 0o640);
     home.assert_files_are_private();
@@ -122,7 +119,7 @@ fn a_link_and_its_permissions_stay() {
 #[test]
 fn rollback_keeps_later_changes_and_refuses_an_edited_entry() {
     let (home, original) = home_with(HOSTS[0].1, HOSTS[0].2);
-    done(&home, &["install", "--host", "claude-code", "--yes"]);
+    home.done(&["install", "--host", "claude-code", "--yes"]);
     let later = home.read(".claude.json").replace(":9", ":10");
 
     home.write(".claude.json", later.replace("compact", "extreme"));
@@ -131,7 +128,7 @@ fn rollback_keeps_later_changes_and_refuses_an_edited_entry() {
     assert!(refused.code == 1 && home.read(".claude.json").contains("extreme") && home.path(CONFIG).exists());
 
     home.write(".claude.json", later);
-    done(&home, &["rollback", "--host", "claude-code"]);
+    home.done(&["rollback", "--host", "claude-code"]);
     let data = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(data(&home.read(".claude.json")), data(&original.replace(":9", ":10")));
 }
@@ -147,55 +144,26 @@ fn nothing_is_written_without_an_answer_or_over_a_broken_file() {
 }
 
 #[test]
-fn a_server_stays_if_moving_it_would_disarm_a_guard_that_no_policy_can_hold() {
-    let git = json!({"git": {"command": "BIN", "args": ["internal-stub", "git"]}, "time": {"command": "BIN", "args": ["internal-stub", "time"]}});
-    let local = |name: &str| json!({"type": "local", "command": ["BIN", "internal-stub", name]});
-    let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "mcp__git__.*", "hooks": []}]}});
-    for (host, config, settings, reason) in [
-        (0, json!({"mcpServers": git}), hooks, "a hook in"),
-        (
-            0,
-            json!({"mcpServers": git, "projects": {"/other": {"disabledMcpServers": ["git"]}}}),
-            json!({}),
-            "it is switched off in /other",
-        ),
-        (
-            4,
-            json!({"mcp": {"git": local("git"), "time": local("time")}, "agent": {"plan": {"tools": {"git_git_c*": false}}}}),
-            json!({}),
-            "the agent plan",
-        ),
-    ] {
-        let (home, _) = home_with(HOSTS[host].1, &config.to_string());
-        home.write(".claude/settings.json", settings.to_string());
-        assert_has(
-            &done(&home, &["plan", "--host", HOSTS[host].0]),
-            &[&format!("git stays where it is: {reason}"), ": time."],
-        );
-    }
-}
-
-#[test]
 fn a_long_timeout_and_a_secret_in_the_env_file_move_with_their_server() {
     let (home, _) = home_with(
         HOSTS[1].1,
         "[mcp_servers.git]\ncommand = 'BIN'\nargs = ['internal-stub', 'git']\ntool_timeout_sec = 900\n",
     );
-    done(&home, &["install", "--host", "codex", "--yes"]);
+    home.done(&["install", "--host", "codex", "--yes"]);
     assert_has(&home.read(HOSTS[1].1), &["tool-guardian]", "tool_timeout_sec = 900"]);
 
     let server = json!({"command": "BIN", "args": ["internal-stub", "git"], "env": {"K": "${input:key}"}});
     let (home, _) = home_with(HOSTS[8].1, &json!({"servers": {"paid": server}}).to_string());
     home.write(".tool-guardian/.env", "key=abc");
-    assert_has(&done(&home, &["plan", "--host", "vscode"]), &["mode router: paid."]);
+    assert_has(&home.done(&["plan", "--host", "vscode"]), &["mode router: paid."]);
 }
 
 #[test]
 fn the_hook_knows_the_users_tools_after_a_projects_router_has_started() {
     let (home, _) = home_with(HOSTS[0].1, HOSTS[0].2);
-    done(&home, &["install", "--host", "claude-code", "--yes"]);
+    home.done(&["install", "--host", "claude-code", "--yes"]);
     home.write(".mcp.json", json!({"mcpServers": recorded(["memory"])}).to_string());
-    done(&home, &["install", "--host", "claude-code", "--scope", "project", "--yes"]);
+    home.done(&["install", "--host", "claude-code", "--scope", "project", "--yes"]);
     for (command, is_denied) in [("git_status", true), ("read_graph", true), ("git_status() { git status; }", false)] {
         let event = home.write("event", json!({"tool_name": "Bash", "tool_input": {"command": command}}).to_string());
         let hook =

@@ -89,7 +89,11 @@ struct Login {
 impl Login {
     /// Returns the command's standard error if it ends without showing a URL.
     fn start(home: &Home) -> Result<Self, String> {
-        let mut command = home.command(&["login", "far", "--no-browser"]);
+        Self::start_for(home, "far")
+    }
+
+    fn start_for(home: &Home, server: &str) -> Result<Self, String> {
+        let mut command = home.command(&["login", server, "--no-browser"]);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
         let Some(url) = lines.map(Result::unwrap).find(|line| line.starts_with("http")) else {
@@ -136,6 +140,7 @@ fn a_login_registers_proves_its_code_and_stores_the_grant() {
         "token_endpoint_auth_method": "none",
         "response_types": ["code"],
         "application_type": "native",
+        "scope": "read offline_access",
     });
     assert_eq!(request_to(&server, "/register").unwrap().body, registration);
     let exchanged = fields(&request_to(&server, "/token").unwrap().text);
@@ -232,7 +237,7 @@ fn metadata_that_cannot_be_trusted_or_used_ends_the_login_before_registration() 
     for (server, words) in [
         (of_resource(json!({"resource": elsewhere.origin})), "for another resource"),
         (of_resource(json!({"padding": "x".repeat(1 << 20)})), "more than 1048576 bytes"),
-        (of_server(json!({"issuer": elsewhere.origin})), "names another issuer"),
+        (of_server(json!({"issuer": elsewhere.origin})), "oauth.issuer"),
         (of_server(json!({"issuer": null})), "names no issuer"),
         (of_server(json!({"code_challenge_methods_supported": ["plain"]})), "PKCE"),
         (mock_with(SERVER_METADATA, |_| Reply::json(404, &json!({}))), "none of those that it names"),
@@ -289,4 +294,66 @@ fn with_oauth_off_no_login_is_suggested_and_nothing_is_stored() {
     assert_has(&text, &["HTTP 401", "check its headers"]);
     assert_lacks(&text, &["login"]);
     assert!(!home.path(".tool-guardian/tokens").exists());
+}
+
+#[test]
+fn an_issuer_may_have_another_path_and_another_origin_needs_the_users_trust() {
+    let server =
+        mock_with(SERVER_METADATA, |origin| server_metadata(origin, json!({"issuer": format!("{origin}/v2")})));
+    Login::start(&home_for(&server.origin, json!({}))).unwrap().finish("code=c").unwrap();
+
+    let server = mock_with(SERVER_METADATA, |origin| server_metadata(origin, json!({"issuer": "https://sso.test"})));
+    let trusting = |issuer: &str| home_for(&server.origin, json!({"oauth": {"issuer": issuer}}));
+    assert_has(&refusal(&trusting("https://other.test")), &["https://sso.test", "oauth.issuer"]);
+    let home = trusting("https://sso.test/");
+    Login::start(&home).unwrap().finish("code=c&iss=https://sso.test").unwrap();
+}
+
+#[test]
+fn the_secret_goes_where_registration_says() {
+    for (method, in_body, in_header) in
+        [("client_secret_post", true, false), ("client_secret_basic", false, true), ("none", false, false)]
+    {
+        let client =
+            json!({"client_id": "new", "client_secret": "s", "token_endpoint_auth_method": method, "scope": "read"});
+        let server = mock_with("/register", move |_| Reply::json(201, &client));
+        let home = home_for(&server.origin, json!({}));
+        let login = Login::start(&home).unwrap();
+        assert_eq!(login.asked["scope"], "read");
+        login.finish("code=c").unwrap();
+        let request = request_to(&server, "/token").unwrap();
+        assert_eq!(
+            (request.text.contains("client_secret"), request.header("authorization").is_some()),
+            (in_body, in_header)
+        );
+    }
+}
+
+#[test]
+fn each_entry_has_its_own_login_and_one_that_the_release_stored_still_counts() {
+    // A token is the code that bought it, and any token is accepted.
+    let remote = std::sync::Mutex::new(Remote { is_stateless: true, ..Remote::default() });
+    let server = mock(move |_, path, request| match path {
+        "/token" => Some(Reply::json(200, &json!({"access_token": fields(&request.text)["code"]}))),
+        "/mcp" => request.header("authorization").map(|_| remote.lock().unwrap().answer(request)),
+        _ => None,
+    });
+    let url = format!("{}/mcp", server.origin);
+    let home = Home::with_servers(json!({"work": {"url": url}, "own": {"url": url}}));
+    let released = format!(".tool-guardian/tokens/{}.json", tool_guardian_core::text::digest(&url, 24));
+    let grant =
+        json!({"token_endpoint": "", "client_id": "c", "posts_secret": false, "scopes": [], "access_token": "old"});
+    home.write(&released, json!({"version": 1, "grant": grant}).to_string());
+    let account_of = |name: &str| {
+        let is_error = home.serve().run(&format!("{name}.echo"), "{}").is_error();
+        let call = server.requests().into_iter().rfind(|request| request.body["method"] == "tools/call");
+        (!is_error).then(|| call.unwrap().header("authorization").unwrap().replace("Bearer ", ""))
+    };
+
+    Login::start_for(&home, "own").unwrap().finish("code=new").unwrap();
+    assert_eq!([account_of("work"), account_of("own")], [Some("old".to_owned()), Some("new".to_owned())]);
+    home.run(&["logout", "own"]);
+    assert_eq!([account_of("work"), account_of("own")], [Some("old".to_owned()), None]);
+    home.run(&["logout", "work"]);
+    assert!(account_of("work").is_none() && !home.path(&released).exists());
 }

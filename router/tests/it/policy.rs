@@ -219,3 +219,37 @@ fn a_title_that_stands_in_for_the_description_needs_approval_too() {
         assert!(!home.serve().run("p.t", "{}").is_error());
     }
 }
+
+#[test]
+fn a_guard_that_is_misplaced_or_unknown_is_an_error() {
+    let in_entry = |more: Value| json!({"mcpServers": {"p": merged(probe(json!({})), more)}});
+    let at_top = |more: Value| merged(in_entry(json!({})), more);
+    for (config, key) in [
+        (in_entry(json!({"readOnly": true})), "readOnly"),
+        (in_entry(json!({"param_restrictions": {"die": {}}})), "param_restrictions"),
+        (in_entry(json!({"exludeTools": ["die"]})), "exludeTools"),
+        (in_entry(json!({"allowedTools": []})), "allowedTools"),
+        (in_entry(json!({"tools": ["echo"]})), "tools"),
+        (in_entry(json!({"sandboxEnabled": true})), "sandboxEnabled"),
+        (in_entry(json!({"disable": true})), "disable"),
+        (in_entry(json!({"disabled": "maybe"})), "disabled"),
+        (at_top(json!({"blockedTools": ["die"]})), "blockedTools"),
+        (at_top(json!({"validateArgs": "strict"})), "validateArgs"),
+        (at_top(json!({"toolGuardian": {"denyTools": ["die"]}})), "denyTools"),
+    ] {
+        let output = Home::with_config(config).run(&["validate"]);
+        assert!(output.code == 2 && output.stderr.contains(key), "{key}: {}", output.stderr);
+    }
+    let harmless =
+        json!({"autoApprove": ["echo"], "trust": true, "tools": ["*"], "sandboxEnabled": false, "type": "stdio"});
+    Home::with_config(merged(in_entry(harmless), json!({"hasTrustDialogAccepted": true}))).done(&["validate"]);
+}
+
+#[test]
+fn every_filter_of_an_entry_counts_whatever_the_server_is_called() {
+    let filters = json!({"excludeTools": [], "disabledTools": ["die"], "enabled_tools": ["die", "echo", "raw"], "includeTools": ["die", "echo"]});
+    for name in ["p ", "p[1]"] {
+        let home = Home::with_servers(json!({name: merged(probe(json!({})), filters.clone())}));
+        assert_has(&home.done(&["validate"]), &["1 allowed", ".echo\n"]);
+    }
+}

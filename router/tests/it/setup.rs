@@ -32,7 +32,7 @@ fn a_server_is_added_checked_listed_and_removed_and_comments_stay() {
 fn the_python_versions_command_runs_setup() {
     let home = Home::with_servers(recorded(["time"]));
     let output = std::process::Command::new(env!("CARGO_BIN_EXE_tool-guardian-setup"))
-        .args(["list", "--config"])
+        .args(["list", "--show-secrets", "--config"])
         .arg(home.path(CONFIG))
         .output();
     assert_has(&String::from_utf8(output.unwrap().stdout).unwrap(), &["internal-stub time"]);

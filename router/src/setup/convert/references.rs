@@ -5,7 +5,6 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use tool_guardian_core::masking;
 
 use super::Context;
 use crate::setup::client::Client;
@@ -79,7 +78,7 @@ impl<'a> Rewriter<'a> {
             _ => return self.literal(text),
         };
         if is_ambiguous(client, text, place, self.context) {
-            self.obstacles.push(Obstacle::UnknownReference(masking::value("", text)));
+            self.obstacles.push(Obstacle::AmbiguousText);
         }
 
         let mut rewritten = String::new();
@@ -119,8 +118,11 @@ impl<'a> Rewriter<'a> {
         let group = |name: &str| found.name(name).map(|part| part.as_str());
         let whole = &found[0];
         let name = group("name").or(group("bare")).unwrap_or_default();
-        let unknown = || Obstacle::UnknownReference(masking::value("", whole));
         let default = group("default");
+        // A default is a value, and may be secret.
+        let unknown = || {
+            Obstacle::UnknownReference(if default.is_some() { format!("${{{name}:-…}}") } else { whole.to_owned() })
+        };
         if default.is_some_and(|default| default.contains(['{', '$'])) {
             return Err(unknown());
         }
@@ -174,7 +176,7 @@ impl<'a> Rewriter<'a> {
             return match (is_expanded_twice, default) {
                 (false, None) => Ok(Piece::Literal(whole.to_owned())),
                 (true, None) if !name.contains(['-', '+', '{']) => Ok(Piece::Literal(String::new())),
-                _ => Err(Obstacle::UnknownReference(masking::value("", whole))),
+                _ => Err(Obstacle::AmbiguousText),
             };
         }
         // The value reaches the router in a variable, which is expanded twice.

@@ -40,8 +40,8 @@ pub(super) fn is_picked(client: Client, matcher: &str, server: &str, tools: Opti
     }
     // A tool may be called like any word of a matcher that is about MCP tools.
     let is_about_mcp = matcher.to_lowercase().contains("mcp") || matcher.starts_with(".*");
-    let words = matcher.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|_| is_about_mcp);
-    let guessed: Vec<_> = words.flat_map(|word| [word, word.trim_start_matches('_')]).map(str::to_owned).collect();
+    let words = matcher.split(|c: char| !c.is_alphanumeric() && c != '_').flat_map(|word| word.split("__"));
+    let guessed: Vec<_> = words.filter(|_| is_about_mcp).map(str::to_owned).collect();
     let mut names = Vec::new();
     for tool in tools.unwrap_or(&guessed) {
         names.extend(full_names(namer, server, tool));

@@ -26,6 +26,19 @@ pub(super) fn is_word(text: &str) -> bool {
     is_address || has_few_digits && text.trim().split(['-', '_', '.', ':', '/', ' ', ',']).all(is_known)
 }
 
+/// A word as sentences have it, with any punctuation after it.
+pub(super) fn is_prose(word: &str) -> bool {
+    let word = word.trim_matches(['.', ',', ';', ':', '?', '!', '-']);
+    let is_shouted = word.len() > 5 && !word.contains(|c: char| c.is_lowercase() || c == '_');
+    is_variable_name(word)
+        || word.len() <= 14 && is_name(word) && !is_shouted && !word.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Such a word stands before the credential in an `Authorization` header.
+pub(super) fn is_scheme(text: &str) -> bool {
+    is_in("bearer basic token", text.trim())
+}
+
 pub(super) fn is_flag(text: &str) -> bool {
     match text.strip_prefix("--") {
         Some(name) => name.is_empty() || is_name(name),

@@ -51,14 +51,15 @@ pub fn config(data: &Value) -> Value {
 
 /// Returns a config's comment as it may be shown. It may be a line that was switched off, with its secret.
 pub fn comment(comment: &str) -> String {
-    let is_prose = |word: &str| {
-        let word = word.trim_end_matches(['.', ',', ';', '?', '!']).replace("'s", "");
-        word.len() <= 14
-            && word.chars().skip(1).all(|c| c.is_lowercase() || "/*#".contains(c))
-            && !word.starts_with(['"', '\'', '=', '-'])
-    };
     let words: Vec<_> = comment.split(' ').collect();
-    let shown = words.iter().take_while(|word| is_prose(word) || harmless::is_word(word)).count();
+    let is_plain = |word: &str| {
+        let word = word.trim_matches(['/', '*', '#', '\n', '\r']).replace("'s", "");
+        !word.starts_with('-') && (word.is_empty() || harmless::is_prose(&word) || harmless::is_word(&word))
+    };
+    // What follows a colon or a word such as "password" may be a secret, however plain it looks.
+    let leads_to_value = |word: &&str| word.ends_with(':') || harmless::is_secret_name(word);
+    let plain = words.iter().take_while(|word| is_plain(word)).count();
+    let shown = words.iter().position(leads_to_value).map_or(plain, |position| plain.min(position + 1));
     if shown == words.len() { comment.to_owned() } else { format!("{} {MASK}", words[..shown].join(" ")) }
 }
 

@@ -1,7 +1,7 @@
 //! Splits a value into the parts that may be shown and those that may not.
 
 use super::MASK;
-use super::harmless::{is_flag, is_name, is_package, is_path, is_secret_name, is_variable_name, is_word};
+use super::harmless::{is_flag, is_name, is_package, is_path, is_scheme, is_secret_name, is_variable_name, is_word};
 
 /// A longer value is hidden whole, so that the work stays small.
 const LONGEST_VALUE: usize = 4_096;
@@ -69,8 +69,9 @@ pub(super) fn of_value<'a>(name: &str, value: &'a str) -> Vec<Part<'a>> {
     }
     let is_suspect = is_secret_name(name);
     around_references(value, &|text| {
-        let is_scheme = ["bearer", "basic", "token"].contains(&text.trim().to_lowercase().as_str());
-        is_scheme || is_path(text) && text.contains(['/', '\\']) || !is_suspect && (is_word(text) || is_path(text))
+        is_scheme(text)
+            || is_path(text) && text.contains(['/', '\\'])
+            || !is_suspect && (is_word(text) || is_path(text))
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::MASK;
-use super::harmless::{is_name, is_path, is_secret_name, is_word};
+use super::harmless::{is_name, is_path, is_prose, is_scheme, is_secret_name, is_word};
 use super::parts::{self, Part};
 
 /// A shorter text would be found all over a message, and masking it there would give it away.
@@ -40,7 +40,7 @@ impl Secrets {
         let decoded = percent_decoded(secret);
         for spelling in [secret, &quoted[1..quoted.len() - 1], &decoded] {
             self.insert(spelling);
-            for piece in pieces(spelling).filter(|piece| !is_word(piece) && !is_path(piece)) {
+            for piece in pieces(spelling).into_iter().filter(|piece| !is_word(piece) && !is_path(piece)) {
                 self.insert(piece);
             }
         }
@@ -87,14 +87,29 @@ impl Secrets {
 }
 
 /// Returns the values in a connection string, a JSON text, a script or a login, without their names.
-fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    let fields = text.split(|c: char| c.is_whitespace() || ";,&{}[]".contains(c));
-    fields.filter(|field| !field.ends_with("\":")).flat_map(|field| {
-        let named = field.split_once("\":").or(field.split_once('='));
-        let value = named.filter(|(name, value)| is_name(name.trim_matches(['"', '-'])) && value.len() > 1);
-        let value = value.map_or(field, |(_, value)| value).trim_matches(['"', '\'', '\\']);
-        value.split([':', '@', '"', '\'', '\\']).chain([value])
-    })
+fn pieces(text: &str) -> Vec<&str> {
+    // A script or a JSON text also has plain words, and masking those would leave little of its own messages.
+    let has_prose = text.contains(char::is_whitespace) || text.starts_with('{');
+    let mut pieces = Vec::new();
+    let mut earlier = "";
+    for field in text.split(|c: char| c.is_whitespace() || ";,&{}[]()".contains(c)).filter(|field| !field.is_empty()) {
+        let named = field.split_once("\":").or(field.split_once('=').filter(|(_, value)| value.len() > 1));
+        let (name, value) =
+            named.filter(|(name, _)| is_name(name.trim_matches(['"', '\\', '-']))).unwrap_or((earlier, field));
+        earlier = if value.is_empty() {
+            name
+        } else if field.starts_with('-') || is_scheme(field) {
+            field
+        } else {
+            ""
+        };
+        let value = value.trim_matches(['"', '\'', '\\']);
+        let is_suspect = !has_prose || is_secret_name(name) || is_scheme(name) || value.contains('@');
+        let password = value.split_once(':').map(|(_, password)| password);
+        let all = value.split([':', '@', '"', '\'', '\\']).chain([value]).chain(password);
+        pieces.extend(all.filter(|piece| is_suspect || !is_prose(piece)));
+    }
+    pieces
 }
 
 fn percent_decoded(text: &str) -> String {
@@ -120,5 +135,15 @@ mod tests {
         secrets.add_arguments(&args.map(String::from));
         let said = r#"long-value-1 debug aaaa baaaad bbbb cc@cc dddd password eeee {"k":"ff\"ff"}"#;
         assert_eq!(secrets.mask(said), "*** debug *** baaaad *** *** *** password *** ***");
+    }
+
+    #[test]
+    fn a_scripts_own_words_stay_readable() {
+        let mut secrets = Secrets::default();
+        secrets.add_arguments(&["echo 'Cannot read API_KEY: gone' >&2; run --pass swordfish QWERTYUI k3y9".to_owned()]);
+        assert_eq!(
+            secrets.mask("Cannot read API_KEY: gone swordfish QWERTYUI k3y9"),
+            "Cannot read API_KEY: gone *** *** ***"
+        );
     }
 }

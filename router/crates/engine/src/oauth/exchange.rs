@@ -29,7 +29,7 @@ pub enum ExchangeError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum SecretPlace {
     Header,
-    /// The official Python SDK's server finds the client by the body, and then checks the header. Others refuse that.
+    /// Some servers find the client by the body, and then check the header. Others refuse a request with both.
     HeaderWithIdInBody,
     Body,
 }
