@@ -72,6 +72,10 @@ pub(super) struct Args {
     #[arg(long, global = true)]
     pub(super) show_secrets: bool,
 
+    /// Serve only the config's servers that are for this client, or for every client
+    #[arg(long, global = true, value_name = "NAME")]
+    client: Option<String>,
+
     /// Leave out this server of the config; may be given several times
     #[arg(long, global = true, value_name = "SERVER")]
     without: Vec<String>,
@@ -244,6 +248,7 @@ impl Args {
             has_read_only_call_tool: self.read_only_call_tool,
             needs_consent: self.adopted,
             forwarded_variables: self.forwarded.clone(),
+            client: self.client.clone(),
             left_out_servers: self.without.clone(),
             shows_secrets: self.show_secrets,
             is_start: matches!(self.command, Some(Subcommand::Start)),

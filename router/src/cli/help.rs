@@ -58,6 +58,7 @@ const PAGES: &[Page] = &[
             "json",
             "demo",
             "show_secrets",
+            "client",
             "without",
             "forwarded",
             "adopted",

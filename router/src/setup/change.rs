@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tool_guardian_core::text;
-use tool_guardian_engine::config::{self, Environment, Flags, Mode};
+use tool_guardian_engine::config::{self, Environment, Flags, Mode, is_for_client};
 
 use super::client::{Client, Scope};
 use super::draft::Draft;
@@ -20,6 +20,7 @@ pub(crate) struct Change {
     pub(crate) registration: Registration,
     /// This is the router's config, not the client's.
     pub(crate) config: Draft,
+    client: String,
     /// Each server is listed under its name in the client.
     pub(crate) moved: Vec<(String, Moved)>,
     pub(crate) notes: Vec<String>,
@@ -31,28 +32,35 @@ pub(crate) struct Change {
 impl Change {
     pub(crate) fn of(target: &Target, tools: Tools, environment: &Environment) -> Result<Self> {
         let mut sources = target.sources(environment)?;
-        transfer::check_forced(&target.forced, &sources)?;
         let (first_source, first_file) = &sources[0];
         let installed =
             first_source.entries(&first_file.value).into_iter().find(|(_, entry)| is_router(entry, environment));
         let mut notes = Vec::new();
         let registration = target.registration(installed.as_ref(), &mut notes, environment)?;
         let config = Draft::open(&registration.config)?;
-        let earlier_config = config.value.clone();
-        let mut change =
-            Self { registration, config, moved: Vec::new(), notes, staying: Vec::new(), client_files: Vec::new() };
+        transfer::check_forced(&target.forced, &sources, &config.value)?;
+        let originals = sources.clone();
+        let transfers = transfers(&originals, &registration, &config, (target, tools), environment)?;
+        let mut change = Self {
+            registration,
+            config,
+            client: target.client.name(),
+            moved: Vec::new(),
+            notes,
+            staying: Vec::new(),
+            client_files: Vec::new(),
+        };
 
-        let mut limits = None;
-        for (source, file) in &mut sources {
-            limits = limits.or(change.move_servers(target, source, file, tools, environment)?);
+        for (transfer, (source, file)) in transfers.iter().zip(&mut sources) {
+            change.move_servers(transfer, source, file, environment)?;
         }
-        change.leave_out_what_stays(&earlier_config, installed.is_some());
+        change.choose_other_servers(&transfers[0], installed.is_some())?;
         change.add_notes_on_moved(target);
 
         let (first_source, first_file) = &mut sources[0];
         if change.offered_servers().next().is_some() {
             let installed_entry = installed.map(|(_, entry)| entry);
-            let entry = change.router_entry(target, limits, environment)?;
+            let entry = change.router_entry(target, transfers[0].limits(), environment)?;
             change.register_router(target, (first_source, first_file), entry, installed_entry)?;
             change.add_hook(target, environment)?;
         } else if !matches!(tools, Tools::ToBeTried) {
@@ -77,7 +85,13 @@ impl Change {
     /// Returns the flags with which the client will start the router.
     pub(crate) fn flags(&self) -> Flags {
         let left_out_servers = Vec::from_iter(self.registration.left_out.iter().cloned());
-        Flags { mode: Some(self.mode()), is_start: true, left_out_servers, ..Flags::default() }
+        Flags {
+            mode: Some(self.mode()),
+            is_start: true,
+            client: Some(self.client.clone()),
+            left_out_servers,
+            ..Flags::default()
+        }
     }
 
     pub(crate) fn mode(&self) -> Mode {
@@ -94,33 +108,25 @@ impl Change {
 
     fn offered_servers(&self) -> impl Iterator<Item = &Value> {
         let entries = router_config::entries(&self.config.value);
-        entries.filter(|(name, _)| !self.registration.left_out.contains(*name)).map(|(_, entry)| entry)
+        entries
+            .filter(|(name, entry)| is_for_client(entry, &self.client) && !self.registration.left_out.contains(*name))
+            .map(|(_, entry)| entry)
     }
 
-    /// Takes each server that can move out of `file`, and gives each other one a note. Returns the client's limits.
+    /// Takes each server that can move out of `file`, and gives each other one a note.
     fn move_servers(
         &mut self,
-        target: &Target,
+        transfer: &Transfer,
         source: &Source,
         file: &mut Draft,
-        tools: Tools,
         environment: &Environment,
-    ) -> Result<Option<Limits>> {
-        ensure!(source.path != self.config.path, "--config names the host's own file; the router needs one of its own");
-        let Registration { name: router_name, is_adopted, .. } = &self.registration;
-        let options =
-            Options { router_name: Some(router_name), tools, forced: &target.forced, is_adopted: *is_adopted };
-        let transfer = Transfer::new((source, &file.value), &self.config, options, environment)?;
-        if let Some(obstacle) = transfer.against_router() {
-            bail!(
-                "every server stays where it is: {obstacle}.\nfix: allow the server {router_name} and its tools there"
-            );
-        }
+    ) -> Result<()> {
         for (name, entry) in source.entries(&file.value).into_iter().filter(|(_, entry)| !is_router(entry, environment))
         {
             match transfer.carry(&name, &entry, &mut self.config.value)? {
                 Ok(moved) => {
                     source.remove(&mut file.value, &name)?;
+                    self.registration.left_out.remove(&moved.name_in_router);
                     self.moved.push((name, moved));
                 }
                 Err(reason) => {
@@ -129,27 +135,49 @@ impl Change {
                 }
             }
         }
-        Ok(transfer.limits())
+        Ok(())
     }
 
-    /// The config may have a server that stays in the client, from another client or an import. Through the router its
-    /// tools would be there twice, and without their guards.
-    fn leave_out_what_stays(&mut self, earlier_config: &Value, was_installed: bool) {
-        let is_moved = |name: &String| self.moved.iter().any(|(_, moved)| moved.name_in_router == *name);
-        self.registration.left_out.retain(|name| !is_moved(name));
-        // An installed router's servers are the client's by now, whatever it has been given since.
-        if was_installed {
-            return;
-        }
-        for (name, known) in router_config::entries(earlier_config).filter(|(name, _)| !is_moved(name)) {
-            let is_twin = |(own, typed): &(String, Value)| {
-                router_config::may_be_same_server(known, typed) || own == name && !self.registration.is_adopted
+    /// Decides on the config's servers that did not come from this client. It gets those that are for every client,
+    /// and if it has none of its own, those of the other clients too. None may offer a way around one of its guards.
+    fn choose_other_servers(&mut self, transfer: &Transfer, was_installed: bool) -> Result<()> {
+        let gets_all = !was_installed && self.moved.is_empty() && self.staying.is_empty();
+        let is_own = |name: &String, entry: &Value| {
+            values::lists_name(&entry["clients"], &self.client)
+                || self.moved.iter().any(|(_, moved)| moved.name_in_router == *name)
+        };
+        let others = router_config::entries(&self.config.value).filter(|(name, entry)| {
+            entry.is_object() && !is_own(name, entry) && (gets_all || is_for_client(entry, &self.client))
+        });
+        for name in Vec::from_iter(others.map(|(name, _)| name.clone())) {
+            let entry = &mut router_config::block(&mut self.config.value, &name)?[&name];
+            let is_twin = |(own, typed): &(String, Value)| match (
+                *own == name,
+                router_config::may_be_same_server(entry, typed),
+            ) {
+                // An installed router's servers may be the client's own, from a release that did not note that.
+                (has_name, has_launch) if was_installed => has_name && has_launch,
+                (has_name, has_launch) => has_launch || has_name && !self.registration.is_adopted,
             };
-            if self.staying.iter().any(is_twin) {
-                self.registration.left_out.insert(name.clone());
-                self.notes.push(format!("The router leaves out its own {} for this client.", text::one_line(name)));
+            let refusal = if self.staying.iter().any(is_twin) {
+                Some("the client keeps its own.".to_owned())
+            } else if was_installed {
+                None
+            } else {
+                transfer.guard(&name, entry).err().map(|reason| reason.to_string())
+            };
+            match refusal {
+                Some(reason) => {
+                    self.notes.push(format!(
+                        "The client does not get the router's server {}: {reason}",
+                        text::one_line(&name)
+                    ));
+                    self.registration.left_out.insert(name);
+                }
+                None => router_config::add_client(entry, &self.client),
             }
         }
+        Ok(())
     }
 
     fn add_notes_on_moved(&mut self, target: &Target) {
@@ -170,12 +198,17 @@ impl Change {
         if !lapsing.is_empty() {
             let lapsing = text::list_within(lapsing, 2_000);
             self.notes
-                .push(format!("These allow or record calls, and will not know the moved tools by name: {lapsing}."));
+                .push(format!("The client will see the router's tools in place of the moved ones, so these rules that allow or record \
+                 calls stop matching: {lapsing}."));
         }
         if target.scope == Scope::Project && !self.moved.is_empty() {
             let note =
                 "The entry has paths of this machine. If the project's file is shared, do not commit the change.";
             self.notes.push(note.to_owned());
+            if target.client == Client::ClaudeCode {
+                self.notes
+                    .push("Claude Code asks you to approve a new entry in .mcp.json before it starts it.".to_owned());
+            }
         }
     }
 
@@ -189,7 +222,10 @@ impl Change {
             !environment.of_dotenv().contains_key(name)
                 && (client != Client::Continue || environment.filled(name).is_some())
         };
-        let variables: BTreeSet<_> = used.filter(is_wanted).collect();
+        let mut variables: BTreeSet<_> = used.filter(is_wanted).collect();
+        if client == Client::Codex && self.offered_servers().any(|entry| entry["command"].is_null()) {
+            variables.extend(registration::NETWORK_VARIABLES.map(str::to_owned));
+        }
         if client == Client::ClaudeDesktop && !variables.is_empty() {
             let names = text::list_within(&variables, 500);
             let dotenv = self.config.path.with_file_name(".env");
@@ -237,4 +273,27 @@ impl Change {
         self.client_files.push(settings);
         Ok(())
     }
+}
+
+/// Reads the guards of each source, and fails if they would keep the model from using the router.
+fn transfers<'a>(
+    sources: &'a [(Source, Draft)],
+    registration: &Registration,
+    config: &Draft,
+    (target, tools): (&'a Target, Tools<'a>),
+    environment: &Environment,
+) -> Result<Vec<Transfer<'a>>> {
+    let Registration { name, is_adopted, .. } = registration;
+    let mut transfers = Vec::new();
+    for (source, file) in sources {
+        ensure!(source.path != config.path, "--config names the client's own file; the router needs one of its own");
+        let options =
+            Options { router_name: Some(name.clone()), tools, forced: &target.forced, is_adopted: *is_adopted };
+        let transfer = Transfer::new((source, &file.value), config, options, environment)?;
+        if let Some(obstacle) = transfer.against_router() {
+            bail!("every server stays where it is: {obstacle}.\nfix: allow the server {name} and its tools there");
+        }
+        transfers.push(transfer);
+    }
+    Ok(transfers)
 }

@@ -4,18 +4,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tool_guardian_engine::config::{Environment, Mode};
+use serde_json::Value;
+use tool_guardian_engine::config::{Environment, Mode, project};
 use tool_guardian_engine::store::entries_file::EntriesFile;
 
 use super::change::Change;
 use super::client::{Client, Scope};
 use super::draft::{self, Draft, EditLock};
 use super::merge::{self, Conflict};
-use super::{locations, values};
+use super::source::is_same_file;
+use super::{locations, router_config, values};
 
 /// This gives access to the installs in one client and scope, which are recorded oldest first.
 pub(crate) struct Installs<'a> {
+    client: Client,
     key: String,
     environment: &'a Environment,
 }
@@ -25,6 +27,8 @@ struct Install {
     mode: String,
     config: PathBuf,
     files: Vec<Edited>,
+    #[serde(default)]
+    is_adopted: bool,
 }
 
 /// `before` and `after` are the paths of copies. A file that the install created has no `before`.
@@ -46,7 +50,7 @@ enum UndoStep {
 
 impl<'a> Installs<'a> {
     pub(crate) fn of(client: Client, scope: Scope, environment: &'a Environment) -> Self {
-        let at = |place: &str| Self { key: format!("{} {place}", client.name()), environment };
+        let at = |place: &str| Self { client, key: format!("{} {place}", client.name()), environment };
         if scope == Scope::User {
             return at("user");
         }
@@ -84,7 +88,12 @@ impl<'a> Installs<'a> {
             });
         }
         let lines = files.iter().map(|file| describe_write(&file.path, file.before.as_deref())).collect();
-        installs.push(Install { mode: change.mode().name().to_owned(), config: change.config.path.clone(), files });
+        installs.push(Install {
+            mode: change.mode().name().to_owned(),
+            config: change.config.path.clone(),
+            files,
+            is_adopted: change.registration.is_adopted,
+        });
         self.write(&installs)?;
 
         for (draft, content) in drafts.iter().zip(&contents) {
@@ -101,17 +110,24 @@ impl<'a> Installs<'a> {
     pub(crate) fn undo(&self, _: &EditLock) -> Result<Option<Vec<String>>> {
         let mut installs = self.read()?;
         let Some(install) = installs.pop() else { return Ok(None) };
-        let is_config_shared = !self.others_using(&install.config)?.is_empty();
+        let is_config_shared = self.is_used_elsewhere(&install.config)?;
 
         let mut steps = Vec::new();
         let mut lines = Vec::new();
         for edited in install.files.iter().rev() {
             let step = edited.undo_step();
             let is_unchanged = matches!(step, Ok(UndoStep::Restore(_) | UndoStep::Remove | UndoStep::Nothing));
-            // The router's config harms no one where it is, and may hold what was added since.
+            // The router's config may hold what was added since, so only this client's servers are taken out.
             if edited.path == install.config && (is_config_shared || !is_unchanged) {
-                let path = edited.path.display();
-                lines.push(format!("Left {path} as it is: it has changed since, or another host uses it."));
+                match self.without_installed_servers(edited) {
+                    Ok(draft) if draft.is_changed() => {
+                        steps.push((&edited.path, UndoStep::SaveMerged(Box::new(draft))))
+                    }
+                    _ => lines.push(format!(
+                        "Left {} as it is: it has changed since, or another client uses it.",
+                        edited.path.display()
+                    )),
+                }
             } else {
                 steps.push((&edited.path, step?));
             }
@@ -119,6 +135,7 @@ impl<'a> Installs<'a> {
         for (path, step) in steps {
             lines.push(step.run(path, self.environment)?);
         }
+        self.restore_consent(&install)?;
         self.write(&installs)?;
         if !installs.is_empty() {
             lines.push("An earlier install is still in place; run rollback again to undo that too.".to_owned());
@@ -126,11 +143,38 @@ impl<'a> Installs<'a> {
         Ok(Some(lines))
     }
 
-    /// Returns each other client and scope whose install uses the router's `config`.
-    pub(crate) fn others_using(&self, config: &Path) -> Result<Vec<String>> {
-        let uses_it = |list: &Value| values::items(list).iter().any(|other| other["config"] == json!(config));
-        let others = self.file().read()?.into_iter().filter(|(key, list)| *key != self.key && uses_it(list));
-        Ok(others.map(|(key, _)| key.trim_end_matches(" user").to_owned()).collect())
+    fn without_installed_servers(&self, config: &Edited) -> Result<Draft> {
+        let [before, after] = config.versions()?;
+        let mut current = Draft::open(&config.path)?;
+        router_config::withdraw(&mut current.value, &self.client.name(), &before.value, &after.value);
+        current.bytes()?;
+        Ok(current)
+    }
+
+    /// An install or a rollback that was killed may have changed an adopted config, and not yet its consent.
+    fn restore_consent(&self, install: &Install) -> Result<()> {
+        let is_as_before =
+            |edited: &Edited| edited.path == install.config && matches!(edited.undo_step(), Ok(UndoStep::Nothing));
+        if install.is_adopted && install.files.iter().any(is_as_before) {
+            project::give_consent(&install.config, self.environment)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the client has an install for any project.
+    pub(super) fn has_any_for_a_project(&self) -> bool {
+        let is_for_project =
+            |key: &str| key.strip_prefix(&format!("{} ", self.client.name())).is_some_and(|place| place != "user");
+        self.file()
+            .read()
+            .is_ok_and(|all| all.iter().any(|(key, list)| is_for_project(key) && !values::items(list).is_empty()))
+    }
+
+    /// Returns whether an install in another client or scope uses the router's `config`.
+    fn is_used_elsewhere(&self, config: &Path) -> Result<bool> {
+        let uses_it =
+            |other: &Value| other["config"].as_str().is_some_and(|path| is_same_file(Path::new(path), config));
+        Ok(self.file().read()?.iter().any(|(key, list)| *key != self.key && values::items(list).iter().any(uses_it)))
     }
 
     fn read(&self) -> Result<Vec<Install>> {
@@ -171,14 +215,19 @@ impl Edited {
         if current.as_ref() == Some(&after) {
             return Ok(before.map_or(UndoStep::Remove, UndoStep::Restore));
         }
-        let before = Draft::of_bytes(&self.path, before)?;
-        let after = Draft::of_bytes(&self.path, Some(after))?;
+        let [before, after] = self.versions()?;
         let mut current = Draft::open(&self.path)?;
         current.value =
             merge::replay(&after.value, &before.value, &current.value).map_err(|conflict| self.explain(conflict))?;
         // A layout that cannot be edited must show now, before any file is touched.
         current.bytes()?;
         Ok(UndoStep::SaveMerged(Box::new(current)))
+    }
+
+    /// Returns the file as it was before the install and after it.
+    fn versions(&self) -> Result<[Draft; 2]> {
+        let version = |copy: Option<&Path>| Draft::of_bytes(&self.path, copy.map(read_backup).transpose()?);
+        Ok([version(self.before.as_deref())?, version(Some(&self.after))?])
     }
 
     fn explain(&self, Conflict { place }: Conflict) -> anyhow::Error {

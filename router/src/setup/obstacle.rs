@@ -21,20 +21,19 @@ pub(crate) enum Obstacle {
     NeedsVariable(String),
     #[error("{variable} is not set for the client, and the router would take it from {}", .dotenv.display())]
     OnlyInDotenv { variable: String, dotenv: PathBuf },
-    #[error("its entry may hold a secret, which would be written to {}, a file of the project", .0.display())]
-    SecretInProject(PathBuf),
-    #[error(
-        "the client holds its login; to log in again, run `tool-guardian setup import --force {0}` and \
-         `tool-guardian login {0}`"
-    )]
-    Login(String),
+    #[error("it is your own, and its entry would be written to the project's {}", .0.display())]
+    NotTheProjects(PathBuf),
+    #[error("the client holds its login")]
+    Login,
+    #[error("the client has two entries of that name")]
+    NameTwice,
     #[error("{what} (see {})", .file.display())]
     Guard { what: String, file: PathBuf, is_managed: bool },
 }
 
 impl Obstacle {
-    /// What an administrator has set is not the user's to give up.
+    /// What an administrator has set is not the user's to give up, and nobody could say which of two entries to force.
     pub(super) fn can_be_forced(&self) -> bool {
-        !matches!(self, Self::Guard { is_managed: true, .. })
+        !matches!(self, Self::Guard { is_managed: true, .. } | Self::NameTwice)
     }
 }

@@ -12,7 +12,7 @@ use super::values;
 pub(crate) const NAME: &str = "tool-guardian";
 
 /// `install` writes these flags, each with a value.
-const OWN_FLAGS: [&str; 4] = ["--mode", "--config", "--without", "--forwarded"];
+const OWN_FLAGS: [&str; 5] = ["--mode", "--config", "--client", "--without", "--forwarded"];
 const ADOPTED_FLAG: &str = "--adopted";
 
 /// Codex passes these on to every server. Other clients that do not pass on their whole environment have a like list.
@@ -23,6 +23,11 @@ const BASIC_VARIABLES: [&str; 40] = [
     "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT", "BUNDLE_SSL_CA_CERT", "npm_config_cafile", "NPM_CONFIG_CAFILE",
     "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME",
     "USERDOMAIN", "HOMEDRIVE", "HOMEPATH", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "PROGRAMDATA", "TEMP", "TMP",
+];
+/// Codex reads these when it connects to a remote server, and passes none of them on.
+#[rustfmt::skip]
+pub(super) const NETWORK_VARIABLES: [&str; 9] = [
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy", "SSL_CERT_DIR",
 ];
 /// Gemini CLI withholds a variable whose name has one of these words.
 const SECRET_WORDS: [&str; 9] = ["TOKEN", "KEY", "SECRET", "AUTH", "PASSW", "CREDENTIAL", "CREDS", "PRIVATE", "CERT"];
@@ -45,6 +50,7 @@ impl Registration {
     pub(super) fn entry(&self, client: Client, program: &Path, variables: &BTreeSet<String>) -> Value {
         let mut args =
             vec![json!("start"), json!("--mode"), json!(self.mode.name()), json!("--config"), json!(self.config)];
+        args.extend([json!("--client"), json!(client.name())]);
         args.extend(self.is_adopted.then(|| json!(ADOPTED_FLAG)));
         args.extend(self.left_out.iter().map(|server| json!(format!("--without={server}"))));
         let mut forwarded: Vec<_> = variables.union(&self.forwarded).map(String::as_str).collect();

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use tool_guardian_core::catalogue::Selector;
 use tool_guardian_core::text;
+use tool_guardian_engine::config::is_for_client;
 
 use super::{timeouts, values};
 
@@ -12,12 +13,15 @@ const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oau
 const FILTER_KEYS: [&str; 2] = ["includeTools", "excludeTools"];
 /// These change nothing for a server, so an entry that lacks one is still the same as an entry that has it.
 const OPTIONAL_KEYS: [&str; 4] = ["description", "hints", "lazy", "validateArgs"];
+const FOLDER_KEYS: [&str; 2] = ["cwd", "projectFolder"];
 const TIMEOUT_KEYS: [&str; 2] = ["callTimeout", "startTimeout"];
 
 /// A client's server on its way into the config.
 pub(super) struct Incoming<'a> {
     pub(super) name: &'a str,
     pub(super) entry: Value,
+    /// An install adds a server for this client alone. An import has none, and adds it for all.
+    pub(super) client: Option<String>,
     /// This is the entry as the client has it.
     pub(super) typed: &'a Value,
     /// These are the names in the client's list. Entries that stand side by side there are never merged.
@@ -76,7 +80,11 @@ pub(super) fn place_for(config: &Value, incoming: &Incoming) -> Place {
     }
     let other_filter =
         |known: &Value| FILTER_KEYS.into_iter().find(|key| !is_same_value(key, &known[key], &incoming.entry[key]));
-    let filtered = twins(config, incoming).find_map(|(name, known)| Some(differs(name, other_filter(known)?)));
+    // The client would get the tools that one entry hides through the other.
+    let is_offered =
+        |(_, known): &(&String, &Value)| incoming.client.as_ref().is_some_and(|own| is_for_client(known, own));
+    let filtered =
+        twins(config, incoming).filter(is_offered).find_map(|(name, known)| Some(differs(name, other_filter(known)?)));
     filtered.unwrap_or(Place::New)
 }
 
@@ -84,16 +92,56 @@ pub(super) fn place_for(config: &Value, incoming: &Incoming) -> Place {
 /// timeouts of the two.
 pub(super) fn put(config: &mut Value, name: &str, incoming: &Incoming) {
     let Ok(block) = block(config, name) else { return };
-    let known = block.entry(name).or_insert_with(|| incoming.entry.clone());
-    for (key, value) in values::members(&incoming.entry).filter(|(key, _)| !FILTER_KEYS.contains(&key.as_str())) {
-        let is_longer = TIMEOUT_KEYS.contains(&key.as_str()) && value.as_f64() > known[key].as_f64();
-        if known[key].is_null() || is_longer || LAUNCH_KEYS.contains(&key.as_str()) || key == "cwd" {
+    let Some(known) = block.get_mut(name) else {
+        let mut entry = incoming.entry.clone();
+        if let Some(client) = &incoming.client {
+            entry["clients"] = json!([client]);
+        }
+        block.insert(name.to_owned(), entry);
+        return;
+    };
+    if let Some(client) = &incoming.client {
+        add_client(known, client);
+    }
+    let has_folder = FOLDER_KEYS.iter().any(|key| !known[key].is_null()) && !incoming.is_for_adopted;
+    for (key, value) in values::members(&incoming.entry) {
+        let is_taken = match key.as_str() {
+            key if FILTER_KEYS.contains(&key) => false,
+            key if FOLDER_KEYS.contains(&key) => !has_folder,
+            key if TIMEOUT_KEYS.contains(&key) && !incoming.is_for_adopted => value.as_f64() > known[key].as_f64(),
+            key => LAUNCH_KEYS.contains(&key) || known[key].is_null(),
+        };
+        if is_taken {
             known[key] = value.clone();
         }
     }
     let [included, excluded] =
         FILTER_KEYS.map(|key| serde_json::from_value::<Vec<String>>(incoming.entry[key].clone()).ok());
     add_filters(known, included.as_deref(), &excluded.unwrap_or_default());
+}
+
+pub(super) fn add_client(entry: &mut Value, client: &str) {
+    if !is_for_client(entry, client) {
+        entry["clients"] = [values::one_or_many(&entry["clients"]), &[json!(client)]].concat().into();
+    }
+}
+
+/// Takes from `client` the servers that it gained between `before` and `after`. One that is then for no client is
+/// removed, unless the user has edited it.
+pub(super) fn withdraw(config: &mut Value, client: &str, before: &Value, after: &Value) {
+    let lists_client = |entry: &Value| values::lists_name(&entry["clients"], client);
+    let had = |name: &String| entries(before).any(|(known, entry)| known == name && lists_client(entry));
+    for (name, installed) in entries(after).filter(|(name, entry)| lists_client(entry) && !had(name)) {
+        let Ok(block) = block(config, name) else { continue };
+        let Some(entry) = block.get_mut(name).filter(|entry| lists_client(entry)) else { continue };
+        entry["clients"] =
+            values::items(&entry["clients"]).iter().filter(|listed| *listed != client).cloned().collect();
+        let is_as_installed =
+            |(key, value): (&String, &Value)| key == "clients" || is_same_value(key, value, &installed[key]);
+        if values::items(&entry["clients"]).is_empty() && values::members(entry).all(is_as_installed) {
+            block.shift_remove(name);
+        }
+    }
 }
 
 /// Narrows an entry's filters, so that a tool must pass both the old and the new ones.
@@ -139,8 +187,15 @@ impl Incoming<'_> {
 /// Returns the first key in which two entries differ.
 fn difference<'a>(known: &'a Value, incoming: &'a Incoming) -> Option<&'a str> {
     let entry = &incoming.entry;
+    let folder = |entry: &Value| match FOLDER_KEYS.map(|key| entry[key].as_str()) {
+        [Some(only), None] | [None, Some(only)] => Some(only.to_owned()),
+        _ => None,
+    };
     let differs = |key: &&str| match *key {
         "inheritEnv" => incoming.has_dotenv && known[key] != entry[key],
+        "clients" => false,
+        // One client starts a project's servers in its folder, and another also below it.
+        "cwd" | "projectFolder" if folder(known).is_some() && folder(known) == folder(entry) => false,
         _ => !is_same_value(key, &known[key], &entry[key]),
     };
     values::members(entry).chain(values::members(known)).map(|(key, _)| key.as_str()).find(differs)

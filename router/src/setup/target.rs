@@ -10,6 +10,7 @@ use tool_guardian_engine::config::{ConfigError, Environment, Mode, project};
 use super::client::{Client, Scope};
 use super::draft::Draft;
 use super::hook::HookMode;
+use super::installs::Installs;
 use super::locations;
 use super::registration::{NAME, Registration, flag_values, is_router};
 use super::source::{Source, is_same_file};
@@ -25,6 +26,11 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    /// Returns the flags that name this client and scope, for a command that the user is to run.
+    pub(crate) fn as_flags(&self) -> String {
+        format!("--host {}{}", self.client.name(), if self.scope == Scope::Project { " --scope project" } else { "" })
+    }
+
     /// Returns the files that the client reads together. The first is always there, and is for the router's entry.
     pub(crate) fn sources(&self, environment: &Environment) -> Result<Vec<(Source, Draft)>> {
         let Self { client, scope, .. } = *self;
@@ -110,7 +116,8 @@ impl Target {
             }
             return Ok(named);
         }
-        let projects_own = project::find(environment);
+        let in_project = || project::find_in(&locations::project_folder(self.client, environment));
+        let projects_own = project::find(environment).or_else(|| in_project().filter(|_| self.scope == Scope::Project));
         let adopted = projects_own.clone().filter(|path| project::was_adopted(path, environment));
         if let Some(skipped) = projects_own.filter(|_| adopted.is_none()) {
             notes
@@ -119,7 +126,7 @@ impl Target {
         match (adopted, installed) {
             (Some(adopted), Some(installed)) if !is_same_file(&adopted, &installed) => bail!(
                 "this folder has {}, and the installed router runs under {}.\nfix: name the one that you mean with \
-                 --config, or use the other --scope",
+                 --config, or install with --scope project",
                 adopted.display(),
                 installed.display()
             ),
@@ -131,7 +138,8 @@ impl Target {
         let mut notes = vec![format!("The router runs under the policy of {}.", config.display())];
         if self.scope == Scope::User {
             notes.push(
-                "The client gets its servers in every folder. For this one alone, use --scope project.".to_owned(),
+                "The client will get this project's servers in every folder. To avoid that, add --scope project."
+                    .to_owned(),
             );
             let users_files = locations::user_files(self.client, environment);
             for (source, file) in Source::find(self.client, Scope::Project, environment).into_iter().flatten() {
@@ -167,7 +175,8 @@ impl Target {
             Scope::Project => (Scope::User, "project"),
         };
         let mut readable = Source::find(self.client, other_scope, environment).into_iter().flatten();
-        let is_taken = readable.any(|(source, draft)| source.has_entry(&draft.value, NAME));
+        let is_taken = readable.any(|(source, draft)| source.has_entry(&draft.value, NAME))
+            || self.scope == Scope::User && Installs::of(self.client, self.scope, environment).has_any_for_a_project();
         if is_taken { format!("{NAME}-{suffix}") } else { NAME.to_owned() }
     }
 }

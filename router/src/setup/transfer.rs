@@ -4,12 +4,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use tool_guardian_core::{masking, text};
+use tool_guardian_core::text;
 use tool_guardian_engine::backend::{ServerError, ServerErrorKind};
 use tool_guardian_engine::config::{self, Environment};
 
+use super::client::Client;
 use super::client_variables;
 use super::convert::{self, Context, ConvertError};
 use super::draft::Draft;
@@ -19,6 +20,9 @@ use super::registration::NAME;
 use super::router_config::{self, Incoming, Place};
 use super::source::Source;
 use super::timeouts::Limits;
+
+const HOW_TO_LOG_IN: &str =
+    " To move it, first `setup import` it into the router's config, and `login` with that config.";
 
 /// What a trial start showed of each server in the router's config.
 pub(crate) type Trial = HashMap<String, Tried>;
@@ -37,10 +41,9 @@ pub(crate) enum Tools<'a> {
     Unknown,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     /// This is the name of the router's entry in the client, or `None` for an import, which leaves the client as it is.
-    pub(crate) router_name: Option<&'a str>,
+    pub(crate) router_name: Option<String>,
     pub(crate) tools: Tools<'a>,
     /// These servers go whatever they lose.
     pub(crate) forced: &'a [String],
@@ -79,11 +82,12 @@ pub(crate) enum ReasonToStay {
     #[error("{}.{}", listed(.obstacles), how_to_force(.name, .obstacles))]
     Obstacles { name: String, obstacles: Vec<Obstacle> },
     #[error(
-        "the router's config has a server {known} that differs in {key}. Rename or remove one, or use another --config."
+        "the router's config has a server {known} that differs in {key}. Rename one of the two, or give this \
+         client a config of its own with --config."
     )]
     Differs { known: String, key: String },
-    #[error("it did not start here. {cause}{}", how_to_log_in(.name, .cause))]
-    DidNotStart { name: String, cause: ServerError },
+    #[error("it did not start here. {0}{advice}", advice = if .0.kind == ServerErrorKind::LoginRequired { HOW_TO_LOG_IN } else { "" })]
+    DidNotStart(ServerError),
     #[error("it could not be tried.")]
     NotTried,
 }
@@ -146,18 +150,16 @@ impl<'a> Transfer<'a> {
         let mut incoming = Incoming {
             name,
             entry: converted.entry,
+            client: self.source.client.filter(|_| is_install).map(Client::name),
             typed,
             siblings: &siblings,
             has_dotenv: !self.environment.of_dotenv().is_empty(),
             is_for_adopted: self.options.is_adopted,
         };
         let twin = router_config::twin_of(config, &incoming);
-        let tried = match self.options.tools {
-            Tools::Tried(trial) => trial.get(&text::one_line(name)).or(trial.get(twin.as_deref().unwrap_or(name))),
-            _ => None,
-        };
+        let tried = self.tried(name).or(twin.as_deref().and_then(|twin| self.tried(twin)));
 
-        let verdict = self.judge(name, typed, tried);
+        let verdict = self.judge(self.server(name, typed, tried));
         if verdict.is_off {
             incoming.entry["disabled"] = json!(true);
         }
@@ -166,59 +168,75 @@ impl<'a> Transfer<'a> {
         }
         router_config::add_filters(&mut incoming.entry, verdict.included.as_deref(), &verdict.excluded);
         let mut obstacles = [converted.obstacles, verdict.obstacles].concat();
-        let needs_login = obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Login(_)));
-        if !is_install
-            || matches!(self.options.tools, Tools::ToBeTried)
-            || tried.is_some_and(|tried| tried.is_logged_in)
-        {
-            obstacles.retain(|obstacle| !matches!(obstacle, Obstacle::Login(_)));
+        if siblings.iter().filter(|sibling| **sibling == name).count() > 1 {
+            obstacles.push(Obstacle::NameTwice);
+        }
+        let needs_login = obstacles.contains(&Obstacle::Login);
+        let is_pending = matches!(self.options.tools, Tools::ToBeTried);
+        if !is_install || is_pending || tried.is_some_and(|tried| tried.is_logged_in) {
+            obstacles.retain(|obstacle| *obstacle != Obstacle::Login);
         }
         if is_install {
             obstacles.extend(self.obstacles_in_config(&incoming, twin.is_none()));
         }
         let losses = self.overridden(name, obstacles)?;
 
-        let place = match router_config::place_for(config, &incoming) {
-            // The filters are not all known before the trial.
-            Place::Differs { known, .. } if matches!(self.options.tools, Tools::ToBeTried) && twin.is_some() => {
-                return Ok(Moved::plain(known, true));
-            }
-            // An import adds a server beside one that is filtered differently. An install would so give each client
-            // the tools that only the other may use.
-            Place::Differs { known, .. } if !is_install && known != name => Place::New,
+        let (name_in_router, was_there) = match router_config::place_for(config, &incoming) {
             // What it loses made it another server than the one that it now looks like.
-            Place::Same(known) if known != name && !losses.is_empty() => Place::New,
-            place => place,
-        };
-        let (name_in_router, was_there) = match place {
-            Place::New => (name.to_owned(), false),
-            Place::Same(known) => (known, true),
+            Place::Same(known) if known == name || losses.is_empty() => (known, true),
+            Place::Same(_) | Place::New => (name.to_owned(), false),
+            // The filters are not all known before the trial.
+            Place::Differs { known, .. } if is_pending && twin.as_ref() == Some(&known) => (known, true),
             Place::Differs { known, key } => return Err(ReasonToStay::Differs { known, key }),
         };
         match (self.options.tools, tried.map(|tried| &tried.tools)) {
-            (_, Some(Err(cause))) => {
-                return Err(ReasonToStay::DidNotStart { name: name.to_owned(), cause: cause.clone() });
-            }
+            (_, Some(Err(cause))) => return Err(ReasonToStay::DidNotStart(cause.clone())),
             (Tools::Tried(_), None) => return Err(ReasonToStay::NotTried),
             _ => router_config::put(config, &name_in_router, &incoming),
         }
         let (denials, lapsing_rules) = (verdict.excluded, verdict.lapsing);
-        Ok(Moved { losses, denials, lapsing_rules, needs_login, ..Moved::plain(name_in_router, was_there) })
+        Ok(Moved { name_in_router, was_there, losses, denials, lapsing_rules, needs_login })
     }
 
-    fn judge(&self, name: &str, entry: &Value, tried: Option<&Tried>) -> Verdict {
-        let Some(guards) = &self.guards else { return Verdict::default() };
+    /// Applies the client's guards to a server that it is about to get from the router's config, such as the copy that
+    /// `init` made of a project's server. An error says why the client must not get it.
+    pub(super) fn guard(&self, name: &str, entry: &mut Value) -> Result<(), ReasonToStay> {
+        let verdict =
+            self.judge(guards::Server { is_new_to_client: true, ..self.server(name, entry, self.tried(name)) });
+        if verdict.is_off {
+            return Err(ReasonToStay::SwitchedOff);
+        }
+        self.overridden(name, verdict.obstacles)?;
+        router_config::add_filters(entry, verdict.included.as_deref(), &verdict.excluded);
+        Ok(())
+    }
+
+    fn tried(&self, name: &str) -> Option<&'a Tried> {
+        let Tools::Tried(trial) = self.options.tools else { return None };
+        trial.get(&text::one_line(name))
+    }
+
+    fn server<'s>(&self, name: &'s str, entry: &'s Value, tried: Option<&'s Tried>) -> guards::Server<'s> {
         let tools = match (self.options.tools, tried) {
             (Tools::Unknown, _) => None,
             (_, Some(Tried { tools: Ok(tools), .. })) => Some(tools.as_slice()),
             _ => Some([].as_slice()),
         };
-        self.with_router(|router| guards.judge(guards::Server { name, entry, tools }, router))
+        guards::Server { name, entry, tools, is_new_to_client: false }
+    }
+
+    fn judge(&self, server: guards::Server) -> Verdict {
+        self.guards.as_ref().map(|guards| self.with_router(|router| guards.judge(server, router))).unwrap_or_default()
     }
 
     fn with_router<T>(&self, use_router: impl FnOnce(guards::Server) -> T) -> T {
-        let name = self.options.router_name.unwrap_or(NAME);
-        use_router(guards::Server { name, entry: &Value::Null, tools: Some(&["call_tool".to_owned()]) })
+        let name = self.options.router_name.as_deref().unwrap_or(NAME);
+        use_router(guards::Server {
+            name,
+            entry: &Value::Null,
+            tools: Some(&["call_tool".to_owned()]),
+            is_new_to_client: false,
+        })
     }
 
     /// Returns what would change because of where the router's config is.
@@ -232,11 +250,9 @@ impl<'a> Transfer<'a> {
                 obstacles.push(Obstacle::OnlyInDotenv { variable, dotenv });
             }
         }
-        let credentials: Value =
-            ["env", "headers", "oauth", "url"].into_iter().map(|key| (key, incoming.entry[key].clone())).collect();
         let is_from_project = self.config_path.parent().is_some_and(|project| self.source.path.starts_with(project));
-        if self.options.is_adopted && is_new && !is_from_project && masking::config(&credentials) != credentials {
-            obstacles.push(Obstacle::SecretInProject(self.config_path.clone()));
+        if self.options.is_adopted && is_new && !is_from_project {
+            obstacles.push(Obstacle::NotTheProjects(self.config_path.clone()));
         }
         obstacles
     }
@@ -258,20 +274,14 @@ impl<'a> Transfer<'a> {
     }
 }
 
-impl Moved {
-    fn plain(name_in_router: String, was_there: bool) -> Self {
-        let (losses, denials, lapsing_rules) = Default::default();
-        Self { name_in_router, was_there, losses, denials, lapsing_rules, needs_login: false }
-    }
-}
-
-/// Fails if `--force` names a server that none of the `sources` has, since that is a typing mistake.
-pub(crate) fn check_forced(forced: &[String], sources: &[(Source, Draft)]) -> Result<()> {
-    let is_known = |name: &&String| sources.iter().any(|(source, file)| source.has_entry(&file.value, name));
+/// Fails if `--force` names a server that neither the `sources` nor the router's `config` has.
+pub(crate) fn check_forced(forced: &[String], sources: &[(Source, Draft)], config: &Value) -> Result<()> {
+    let is_known = |name: &&String| {
+        sources.iter().any(|(source, file)| source.has_entry(&file.value, name))
+            || router_config::entries(config).any(|(known, _)| known == *name)
+    };
     match forced.iter().find(|name| !is_known(name)) {
-        Some(name) => {
-            anyhow::bail!("--force names {name}, and there is no such server. Give its name as the client has it")
-        }
+        Some(name) => bail!("--force names {name}, and there is no such server. Give --force once for each server"),
         None => Ok(()),
     }
 }
@@ -281,24 +291,10 @@ pub(crate) fn listed(obstacles: &[Obstacle]) -> String {
 }
 
 fn how_to_force(name: &str, obstacles: &[Obstacle]) -> String {
-    if obstacles.iter().all(Obstacle::can_be_forced) {
-        format!(" To give that up, add --force {}.", quoted(name))
-    } else {
-        String::new()
+    let name = text::one_line(name);
+    match shlex::try_quote(&name) {
+        _ if obstacles == [Obstacle::Login] => HOW_TO_LOG_IN.to_owned(),
+        Ok(name) if obstacles.iter().all(Obstacle::can_be_forced) => format!(" To give that up, add --force {name}."),
+        _ => String::new(),
     }
-}
-
-fn how_to_log_in(name: &str, cause: &ServerError) -> String {
-    if cause.kind == ServerErrorKind::LoginRequired {
-        format!(
-            " Before that, copy it to the router's config with `tool-guardian setup import`; afterwards, install {} again.",
-            quoted(name)
-        )
-    } else {
-        String::new()
-    }
-}
-
-fn quoted(name: &str) -> String {
-    shlex::try_quote(&text::one_line(name)).map(Into::into).unwrap_or_default()
 }

@@ -87,7 +87,7 @@ fn claude_codes_denials_stay_in_force_and_its_other_rules_are_listed() {
     assert_eq!(home.run(&["plan", "--host", "claude-code", "--mode", "native"]).code, 2);
     assert_has(
         &home.done(&["install", "--host", "claude-code", "--hook", "--yes"]),
-        &["git.git_reset", "by name: mcp__git", "defers"],
+        &["git.git_reset", "stop matching: mcp__git", "defers"],
     );
     assert_has(&home.read(".claude/settings.json"), &["PreToolUse", "--hook-pretooluse"]);
     assert_has(&home.serve().run("git.git_reset", r#"{"repo_path":"."}"#).text(), &["tools.deny"]);

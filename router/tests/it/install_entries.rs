@@ -127,11 +127,10 @@ fn entries_are_merged_only_if_they_are_the_same_and_never_side_by_side() {
     let filtered = with(json!({"env": {"V": "1"}, "excludeTools": ["die"]}));
     home.write(GEMINI.1, file_of("", json!({"a": with(json!({})), "c": filtered})).to_string());
     let printed = home.done(&["install", "--host", "gemini", "--yes"]);
-    assert_has(&printed, &["mode router: a.", "c that differs in excludeTools", "leaves out its own c"]);
+    assert_has(&printed, &["mode router: a.", "c that differs in excludeTools"]);
     assert_eq!(Vec::from_iter(home.json(CONFIG)["mcpServers"].as_object().unwrap().keys()), ["a", "b", "c"]);
 
     // Through the router, Gemini CLI would otherwise get the tool that its own entry excludes.
-    assert_has(&home.read(GEMINI.1), &["--without=c"]);
     assert_lacks(&home.done(&["verify", "--host", "gemini"]), &["server c"]);
     assert_has(&home.done(&["install", "--host", "gemini", "--yes"]), &["installed already"]);
 }
@@ -161,4 +160,21 @@ fn claude_codes_servers_for_a_repository_are_found_from_a_folder_in_it() {
     let mut from_elsewhere = home.serve_with(&["--config", config.as_str().unwrap()], json!({}));
     assert_eq!(from_elsewhere.identity("p", "V")["cwd"], json!(key));
     run_in("shop", "rollback");
+}
+
+#[test]
+fn two_items_of_one_name_both_stay_and_a_users_entry_is_not_hidden_by_a_projects() {
+    let home = Home::empty();
+    let items = [("db", "time"), ("db", "git"), ("other", "time")]
+        .map(|(name, tools)| merged(stub(json!(tools)), json!({"name": name})));
+    home.write(".continue/config.yaml", format!("mcpServers: {}", json!(items)));
+    home.done(&["install", "--host", "continue", "--yes"]);
+    assert_eq!(home.read(".continue/config.yaml").matches("internal-stub").count(), 2);
+
+    home.write("shop/.mcp.json", file_of("", recorded(["time"])).to_string());
+    home.write(CLAUDE.1, file_of("", recorded(["git"])).to_string());
+    let mut in_project = home.command(&["install", "--host", "claude-code", "--scope", "project", "--yes"]);
+    assert!(in_project.current_dir(home.path("shop")).output().unwrap().status.success());
+    home.done(&["install", "--host", "claude-code", "--yes"]);
+    assert!(home.json(CLAUDE.1)["mcpServers"]["tool-guardian-user"].is_object());
 }

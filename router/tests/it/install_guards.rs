@@ -85,13 +85,14 @@ fn a_guard_that_cannot_be_carried_keeps_its_server_in_the_client() {
             (OPENCODE, json!({}), (".config/opencode/agents/a.md", agent("tools:\n  '*_drop': false"))),
             "the rule *_drop of the agent a",
         ),
-        ((OPENCODE, json!({}), ("opencode.json", json!({"permission": {"db_drop": "deny"}}))), "db_drop holds"),
+        ((OPENCODE, json!({}), ("opencode.json", json!({"permission": {"db_drop": "deny"}}))), "db_drop applies"),
         ((GEMINI, hook("BeforeTool", "drop"), ("unused", json!(""))), "a hook"),
         ((GEMINI, json!({}), (POLICY, json!(rule("drop", "deny", 1) + "argsPattern = 'users'"))), "the rule db.drop"),
         (
             (GEMINI, json!({}), (".gemini/mcp-server-enablement.json", json!({"db": {"enabled": false}}))),
             "it is switched off",
         ),
+        (claude(".claude/agents/a.md", agent("tools: \"Read\", \"mcp__db__read\"")), "a file that cannot be parsed"),
         ((CURSOR, json!({}), (".cursor/hooks.json", hook("preToolUse", "MCP:drop"))), "a hook"),
         ((VSCODE, json!({}), (".github/agents/a.agent.md", agent("tools: ['db/read']"))), "the rule db/read"),
     ] {
@@ -117,4 +118,45 @@ fn an_import_carries_the_same_denials_and_leaves_out_what_a_hook_may_watch() {
     let home = home_with(CLAUDE, json!({}), (CLAUDE_SETTINGS, settings));
     assert_has(&home.done(&["setup", "import", "--yes"]), &["other: left out: a hook"]);
     assert_has(&home.done(&["validate"]), &["denied   db.write.row"]);
+}
+
+#[test]
+fn a_server_of_the_routers_config_offers_no_way_around_a_guard() {
+    let home = home_with(CLAUDE, json!({}), (CLAUDE_SETTINGS, hook("PreToolUse", "mcp__db__.*")));
+    let servers = home.json(CLAUDE.1);
+    let offered = || home.done(&["verify", "--host", "claude-code"]);
+    home.done(&["install", "--host", "claude-code", "--yes"]);
+    home.write(CURSOR.1, servers.to_string());
+    home.done(&["install", "--host", "cursor", "--yes"]);
+    assert_has(&home.done(&["verify", "--host", "cursor"]), &["server db", "server other"]);
+    assert_lacks(&offered(), &["server db"]);
+    for host in ["claude-code", "cursor"] {
+        home.done(&["rollback", "--host", host]);
+    }
+    assert_eq!(home.json(CONFIG), json!({"mcpServers": {}}));
+
+    // These entries are for every client.
+    home.write(CONFIG, servers.to_string());
+    home.write(CLAUDE.1, "{}");
+    home.write(
+        CLAUDE_SETTINGS,
+        merged(home.json(CLAUDE_SETTINGS), json!({"permissions": {"deny": ["mcp__other__look"]}})).to_string(),
+    );
+    assert_has(
+        &home.done(&["install", "--host", "claude-code", "--yes"]),
+        &["does not get the router's server db: a hook"],
+    );
+    assert_has(&offered(), &["server other: 0 tools"]);
+    assert_lacks(&offered(), &["server db"]);
+}
+
+#[test]
+fn a_projects_server_that_was_passed_over_for_approval_stays() {
+    let home = home_with(
+        ("claude-code", ".mcp.json"),
+        json!({}),
+        (".claude/settings.local.json", json!({"enabledMcpjsonServers": ["other"]})),
+    );
+    let printed = home.done(&["install", "--host", "claude-code", "--scope", "project", "--yes"]);
+    assert_has(&printed, &["db stays where it is: you have approved other", ": other."]);
 }

@@ -79,3 +79,13 @@ fn escape_codes_and_hidden_characters_are_spelled_out() {
     printed += &(shown + &recorded);
     assert_lacks(&printed, &["\u{1b}", "\u{202e}", "\u{3164}", "\u{e0041}", "\u{200b}"]);
 }
+
+#[test]
+fn a_local_servers_error_and_a_recorded_command_are_masked_too() {
+    let home = Home::with_servers(json!({"p": merged(probe(json!({})), json!({"env": {"V": "CANARY1"}}))}));
+    let error = json!({"code": -32000, "message": "bad key CANARY1", "data": {"key": "CANARY1"}}).to_string();
+    let reply = home.serve().run("p.raw", json!({"error": error})).line;
+    assert!(reply.contains("bad key ***") && !reply.contains("CANARY"), "{reply}");
+    let recorded = home.run(&["record", "s", "--", "sh", "-c", "echo usage $0 >&2", "CANARY2"]).stderr;
+    assert_has(&recorded, &["usage ***"]);
+}

@@ -233,6 +233,9 @@ fn a_guard_that_is_misplaced_or_unknown_is_an_error() {
         (in_entry(json!({"sandboxEnabled": true})), "sandboxEnabled"),
         (in_entry(json!({"disable": true})), "disable"),
         (in_entry(json!({"disabled": "maybe"})), "disabled"),
+        (in_entry(json!({"options": {"hideTools": ["die"]}})), "options"),
+        (at_top(json!({"denylist": ["die"]})), "denylist"),
+        (at_top(json!({"toolguardian": {"readOnly": true}})), "toolguardian"),
         (at_top(json!({"blockedTools": ["die"]})), "blockedTools"),
         (at_top(json!({"validateArgs": "strict"})), "validateArgs"),
         (at_top(json!({"toolGuardian": {"denyTools": ["die"]}})), "denyTools"),
@@ -240,9 +243,12 @@ fn a_guard_that_is_misplaced_or_unknown_is_an_error() {
         let output = Home::with_config(config).run(&["validate"]);
         assert!(output.code == 2 && output.stderr.contains(key), "{key}: {}", output.stderr);
     }
-    let harmless =
-        json!({"autoApprove": ["echo"], "trust": true, "tools": ["*"], "sandboxEnabled": false, "type": "stdio"});
-    Home::with_config(merged(in_entry(harmless), json!({"hasTrustDialogAccepted": true}))).done(&["validate"]);
+    let harmless = json!({"autoApprove": ["echo"], "trust": true, "retryPolicy": {"max": 3}, "tools": ["*"], "sandboxEnabled": false, "type": "stdio"});
+    Home::with_config(merged(
+        in_entry(harmless),
+        json!({"hasTrustDialogAccepted": true, "disabledMcpServers": {"old": {"command": "x"}}}),
+    ))
+    .done(&["validate"]);
 }
 
 #[test]

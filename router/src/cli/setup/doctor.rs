@@ -84,7 +84,9 @@ async fn check_search(settings: &Settings, catalogue: &Catalogue) -> Finding {
 
 fn fix_for_config(error: &ConfigError) -> &'static str {
     match error {
-        ConfigError::NoServers(_) => "run `tool-guardian setup import`, or `tool-guardian setup add NAME -- COMMAND`",
+        ConfigError::NoServers(_) => {
+            "run `tool-guardian install --host NAME`, `tool-guardian setup import`, or `tool-guardian setup add NAME -- COMMAND`"
+        }
         ConfigError::NoConsent(_) => "run `tool-guardian init` here, or name a config with --config",
         _ => "correct that file, or name another with --config",
     }

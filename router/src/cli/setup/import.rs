@@ -37,7 +37,7 @@ pub(super) fn run(
         "no MCP servers were found.\nfix: name a client's config with --from, or use `tool-guardian setup add`"
     );
 
-    transfer::check_forced(forced, &sources)?;
+    transfer::check_forced(forced, &sources, &config.value)?;
     let before = router_config::entries(&config.value).count();
     for (source, file) in &sources {
         let owner = source.client.map_or("Servers", Client::title);

@@ -57,11 +57,7 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     let change = apply(&shown, &trial, target, environment)?;
     // This fills the catalogue cache, so that the host's first listing is whole.
     runtime::try_servers(config_of(&change, target, environment)?)?;
-    let place = format!(
-        "--host {}{}",
-        target.client.name(),
-        if target.scope == Scope::Project { " --scope project" } else { "" }
-    );
+    let place = target.as_flags();
     print(&format!(
         "Restart {}. To check: `tool-guardian verify {place}`. To undo: `tool-guardian rollback {place}`.",
         target.client.title()
@@ -77,8 +73,8 @@ pub(super) fn rollback(target: &Target, environment: &Environment) -> Result<Exi
             return Ok(ExitCode::SUCCESS);
         }
         Ok(None) => diagnostics::error(format_args!(
-            "no install in {} with that --scope is on record, so nothing was changed",
-            target.client.title()
+            "no install with {} is on record, so nothing was changed",
+            target.as_flags()
         )),
         Err(error) => diagnostics::error(format_args!("{error:#}")),
     }
@@ -93,14 +89,9 @@ fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environme
         change.moves_same_as(shown),
         "another program has just changed the servers, so nothing was written; try again"
     );
-    let installs = Installs::of(target.client, target.scope, environment);
-    let lines = installs.apply(&change, &lock)?;
-    let others = installs.others_using(&change.config.path)?;
+    let lines = Installs::of(target.client, target.scope, environment).apply(&change, &lock)?;
     drop(lock);
     print(&lines.join("\n"))?;
-    if !others.is_empty() && change.moved.iter().any(|(_, moved)| !moved.was_there) {
-        print(&format!("This config is shared, so the new servers also reach: {}.", others.join(", ")))?;
-    }
     Ok(change)
 }
 

@@ -44,7 +44,7 @@ struct TestedServer {
 pub(super) fn run(target: &Target, environment: &Environment) -> Result<ExitCode> {
     let (source, file) = target.sources(environment)?.remove(0);
     let entries = source.entries(&file.value);
-    let install = format!("run `tool-guardian install --host {}`", target.client.name());
+    let install = format!("run `tool-guardian install {}`", target.as_flags());
     let Some((name, entry)) = entries.iter().find(|(_, entry)| is_router(entry, environment)) else {
         let what = format!("{} has no entry for the router", source.path.display());
         return finding::print_text(&[Finding::problem(what, install)]);
@@ -93,7 +93,9 @@ fn check_handshake(command: Command) -> Result<Vec<Finding>> {
 /// `clients_entries` are the servers that the client still starts itself.
 fn check_servers(mut command: Command, clients_entries: &[(String, Value)]) -> Result<Vec<Finding>> {
     let output = command.args(["--selftest", "--json"]).output()?;
-    let last_diagnostic = || String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default().to_owned();
+    let last_diagnostic = || {
+        String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default().replace("tool-guardian: error: ", "")
+    };
     let selftest: Selftest = serde_json::from_slice(&output.stdout).ok().with_context(last_diagnostic)?;
 
     let mut findings = Vec::new();
@@ -112,8 +114,8 @@ fn check_servers(mut command: Command, clients_entries: &[(String, Value)]) -> R
                 Finding::problem(format!("server {name}: {cause}"), "run `tool-guardian doctor` with the same --config")
             }
             None if is_loaded_twice => Finding::problem(
-                format!("server {name} is also in the host's own list, so nothing is saved"),
-                "remove it there",
+                format!("server {name} is also in the client's own list, so the model gets it twice"),
+                "run `tool-guardian install` again. If it says that the server stays, remove it from the router's config",
             ),
             None => Finding::ok(format!("server {name}: {} tools", tools.unwrap_or_default())),
         });

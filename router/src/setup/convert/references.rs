@@ -121,7 +121,9 @@ impl<'a> Rewriter<'a> {
         let default = group("default");
         // A default is a value, and may be secret.
         let unknown = || {
-            Obstacle::UnknownReference(if default.is_some() { format!("${{{name}:-…}}") } else { whole.to_owned() })
+            Obstacle::UnknownReference(
+                whole.split_once(":-").map_or(whole.to_owned(), |(start, _)| format!("{start}:-…}}")),
+            )
         };
         if default.is_some_and(|default| default.contains(['{', '$'])) {
             return Err(unknown());
@@ -178,6 +180,14 @@ impl<'a> Rewriter<'a> {
                 (true, None) if !name.contains(['-', '+', '{']) => Ok(Piece::Literal(String::new())),
                 _ => Err(Obstacle::AmbiguousText),
             };
+        }
+        // Gemini CLI would cut this out of what is likely a password, and the router's entry would repeat it.
+        if is_expanded_twice
+            && !whole.starts_with("${")
+            && name != name.to_uppercase()
+            && self.context.environment.get(name).is_none()
+        {
+            return Err(Obstacle::AmbiguousText);
         }
         // The value reaches the router in a variable, which is expanded twice.
         if !is_expanded_twice && self.value_has(name, &['$']) {

@@ -42,7 +42,7 @@ fn edit_object(object: &CstObject, old: &Map<String, Value>, new: &Map<String, V
 
 /// Items can only be changed in their places, removed, or added at the end. For any other change this returns `None`.
 fn edit_array(array: &CstArray, old: &[Value], new: &[Value]) -> Option<()> {
-    if old.len() == new.len() {
+    if super::is_changed_in_place(old, new) {
         for (element, (old, new)) in array.elements().into_iter().zip(old.iter().zip(new)) {
             if old != new && edit_node(&element, old, new).is_none() {
                 match element.as_string_lit() {

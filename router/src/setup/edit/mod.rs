@@ -67,6 +67,11 @@ pub(super) fn masked(path: &Path, versions: [(&str, &Value); 2]) -> [String; 2] 
     }
 }
 
+/// Returns whether each item of a list has stayed in its place, though it may have changed.
+fn is_changed_in_place(old: &[Value], new: &[Value]) -> bool {
+    old.len() == new.len() && old.iter().zip(new).all(|(item, now)| item == now || !new.contains(item))
+}
+
 fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

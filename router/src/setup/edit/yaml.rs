@@ -28,7 +28,7 @@ fn edit_block(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
         return None;
     }
 
-    let is_changed_in_place = old.is_array() && values::items(old).len() == values::items(new).len();
+    let is_changed_in_place = old.is_array() && super::is_changed_in_place(values::items(old), values::items(new));
     let mut text = String::new();
     let mut lines_done = 0;
     for (number, (key, old_value)) in old_members.into_iter().enumerate() {
@@ -41,7 +41,7 @@ fn edit_block(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
                 text += &edit_member(&lines[start..end], key, old_value, new_value, indent);
             }
         } else if is_changed_in_place && new[number] != *old_value {
-            text += &render_item(&new[number], indent);
+            text += &edit_item(&lines[start..end], old_value, &new[number], indent);
         } else if is_changed_in_place || values::items(new).contains(old_value) {
             text += &joined(&lines[start..end]);
         }
@@ -63,6 +63,17 @@ fn edit_member(lines: &[&str], key: &str, old: &Value, new: &Value, indent: usiz
         return format!("{}\n{block}", lines[0]);
     }
     render_member(key, new, indent)
+}
+
+/// Without its dash, an item that is a mapping is a block like any other.
+fn edit_item(lines: &[&str], old: &Value, new: &Value, indent: usize) -> String {
+    let first = lines[0].replacen('-', " ", 1);
+    match edit_block(&[&[first.as_str()], &lines[1..]].concat(), old, new) {
+        Some(block) if old.is_object() && is_content(&first) => {
+            format!("{:indent$}-{}", "", block.get(indent + 1..).unwrap_or_default())
+        }
+        _ => render_item(new, indent),
+    }
 }
 
 /// Returns the items or members of `new` that `old` does not have.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
+use tool_guardian_engine::config::reader::texts;
 
 use super::reader::Reader;
 use super::{Effect, Reach, Subject, front_matter};
@@ -24,7 +25,7 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
     if !reader.open(&managed.join("managed-mcp.json"), Reach::Managed)?.is_null() {
         reader.add(Subject::EveryServer, Effect::AllowList, "");
     }
-    read_folder(reader, &own, Reach::Everywhere)?;
+    let mut approvals = read_folder(reader, &own, Reach::Everywhere)?;
     read_plugins(reader, &own)?;
 
     let state_file = locations::user_files(reader.client, reader.environment).remove(0);
@@ -39,16 +40,18 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
         reader.enter(&state_file, reach);
         reader.add_other_entries_at(&state, &["projects", &key, "mcpServers"]);
         add_switches(reader, &state["projects"][&key]);
-        // Claude Code passes over a project's file that is broken, and it holds no rule.
-        let servers = reader.open(&project.join(".mcp.json"), reach).unwrap_or_default();
+        approvals.push(state["projects"][&key].clone());
+        let servers = reader.open(&project.join(".mcp.json"), reach)?;
         reader.add_other_entries(&servers);
         for settings in read_folder(reader, &project.join(".claude"), reach)? {
             for (name, _) in members(&settings["env"]) {
                 reader.add(Subject::EntryText(format!("${{{name}}}")), Effect::Variable, name);
                 reader.add(Subject::EntryText(format!("${{{name}:-")), Effect::Variable, name);
             }
+            approvals.push(settings);
         }
     }
+    add_unapproved(reader, &approvals);
     reader.add_logins(&own.join(".credentials.json"), |store| {
         let logins = members(&store["mcpOAuth"]).map(|(_, login)| login);
         logins.filter(|login| login["accessToken"] != "").filter_map(|login| login["serverName"].as_str()).collect()
@@ -56,10 +59,20 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
     Ok(())
 }
 
+/// One approval of the router would cover all its servers. If the user has approved none yet, the yes to `install` does.
+fn add_unapproved(reader: &mut Reader, settings: &[Value]) {
+    let approved: Vec<_> = settings.iter().filter_map(|one| texts(&one["enabledMcpjsonServers"])).flatten().collect();
+    let approves_all = settings.iter().any(|one| one["enableAllProjectMcpServers"] == true);
+    if reader.source.path.ends_with(".mcp.json") && !approved.is_empty() && !approves_all {
+        reader.enter(&reader.source.path.clone(), Reach::Everywhere);
+        reader.add(Subject::Unlisted(approved), Effect::Unapproved, "");
+    }
+}
+
 /// Reads a `.claude` folder, and returns its settings.
 fn read_folder(reader: &mut Reader, folder: &Path, reach: Reach) -> Result<Vec<Value>> {
     for kind in ["agents", "skills", "commands"] {
-        front_matter::read_all(reader, &folder.join(kind), reach, add_agent)?;
+        front_matter::read_all(reader, &folder.join(kind), reach, add_agent);
     }
     let mut all = Vec::new();
     for name in ["settings.json", "settings.local.json"] {
@@ -130,7 +143,7 @@ fn read_plugins(reader: &mut Reader, own: &Path) -> Result<()> {
                 let plugin = reader.open(&folder.join(file), Reach::Everywhere)?;
                 reader.add_hooks(&plugin["hooks"]);
             }
-            front_matter::read_all(reader, &folder.join("agents"), Reach::Everywhere, add_agent)?;
+            front_matter::read_all(reader, &folder.join("agents"), Reach::Everywhere, add_agent);
         }
     }
     Ok(())

@@ -100,7 +100,7 @@ pub(super) fn read_vscode(reader: &mut Reader) -> Result<()> {
         Some(_) => reader.user_folder(),
     };
     read_vscode_settings(reader, own.join("settings.json"), Reach::Everywhere)?;
-    front_matter::read_all(reader, &own.join("prompts"), Reach::Everywhere, add_vscode_agent)?;
+    front_matter::read_all(reader, &own.join("prompts"), Reach::Everywhere, add_vscode_agent);
     read_hooks(
         reader,
         locations::files_in(&reader.environment.home().join(".copilot/hooks"), &["json"]),
@@ -110,7 +110,7 @@ pub(super) fn read_vscode(reader: &mut Reader) -> Result<()> {
         read_vscode_settings(reader, project.join(".vscode/settings.json"), reach)?;
         read_hooks(reader, locations::files_in(&project.join(".github/hooks"), &["json"]), reach)?;
         for kind in ["agents", "chatmodes", "prompts"] {
-            front_matter::read_all(reader, &project.join(".github").join(kind), reach, add_vscode_agent)?;
+            front_matter::read_all(reader, &project.join(".github").join(kind), reach, add_vscode_agent);
         }
     }
     Ok(())

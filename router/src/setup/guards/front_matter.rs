@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde_json::Value;
-use tool_guardian_engine::config::reader::texts;
+use tool_guardian_engine::config::{self, reader::texts};
 use tool_guardian_engine::store::files::children;
 
 use super::Reach;
 use super::reader::Reader;
-use crate::setup::draft::Draft;
 
 /// Folders are followed this deep, so that a link to a folder above ends the search too.
 const DEEPEST: usize = 4;
@@ -18,12 +16,7 @@ const GUARD_KEYS: [&str; 8] =
     ["tools", "disallowedTools", "disallowed-tools", "permission", "hooks", "mcpServers", "mcp_servers", "mcp-servers"];
 
 /// Calls `add` with the name and the guard keys of each Markdown file in `folder` or below it.
-pub(super) fn read_all(
-    reader: &mut Reader,
-    folder: &Path,
-    reach: Reach,
-    add: impl Fn(&mut Reader, &str, &Value),
-) -> Result<()> {
+pub(super) fn read_all(reader: &mut Reader, folder: &Path, reach: Reach, add: impl Fn(&mut Reader, &str, &Value)) {
     for path in markdown_files(folder, DEEPEST) {
         // A file that cannot be read is no agent for the client either.
         if let Ok(bytes) = std::fs::read(&path)
@@ -31,10 +24,12 @@ pub(super) fn read_all(
         {
             let yaml = guard_lines(&encoding_rs::UTF_8.decode(&bytes).0);
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            add(reader, &name, &Draft::of_bytes(&path.with_extension("md.yaml"), Some(yaml.into_bytes()))?.value);
+            match config::parse_value(Path::new("front matter.yaml"), &yaml) {
+                Ok(guards) => add(reader, &name, &guards),
+                Err(_) => reader.add_unreadable(yaml.as_bytes()),
+            }
         }
     }
-    Ok(())
 }
 
 /// Returns the items of a list, or of a text that has commas or spaces between them.
@@ -66,8 +61,8 @@ fn guard_lines(text: &str) -> String {
     let mut is_in_guard = false;
     for line in lines.take_while(|line| line.trim_end() != "---") {
         if line.starts_with(|first: char| first.is_alphabetic() || first == '"' || first == '\'') {
-            let (key, value) = line.split_once(':').unwrap_or_default();
-            is_in_guard = GUARD_KEYS.contains(&key.trim_matches(['"', '\'', ' '])) && value.trim() != "*";
+            let (key, _) = line.split_once(':').unwrap_or_default();
+            is_in_guard = GUARD_KEYS.contains(&key.trim_matches(['"', '\'', ' ']));
         }
         kept.extend([if is_in_guard { line } else { "" }, "\n"]);
     }

@@ -30,7 +30,7 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
     let own = reader.user_folder();
     read_settings(reader, &own.join("settings.json"), Reach::Everywhere)?;
     read_policies(reader, &own.join("policies"), USER_TIER, Reach::Everywhere)?;
-    front_matter::read_all(reader, &own.join("agents"), Reach::Everywhere, add_agent)?;
+    front_matter::read_all(reader, &own.join("agents"), Reach::Everywhere, add_agent);
     for extension in children(&own.join("extensions")) {
         read_extension(reader, &extension)?;
     }
@@ -41,7 +41,7 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
         read_settings(reader, &folder.join("settings.json"), reach)?;
         // Only some releases of Gemini CLI load a project's policies.
         read_policies(reader, &folder.join("policies"), PROJECT_TIER, Reach::Somewhere)?;
-        front_matter::read_all(reader, &folder.join("agents"), reach, add_agent)?;
+        front_matter::read_all(reader, &folder.join("agents"), reach, add_agent);
     }
 
     let switches = reader.open(&own.join("mcp-server-enablement.json"), Reach::Everywhere)?;

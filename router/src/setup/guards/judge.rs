@@ -15,6 +15,8 @@ pub(in crate::setup) struct Server<'a> {
     pub(in crate::setup) entry: &'a Value,
     /// This is `None` if the server has not been started.
     pub(in crate::setup) tools: Option<&'a [String]>,
+    /// Whether only the router's config has it. Then only the guards count that pick it out among others.
+    pub(in crate::setup) is_new_to_client: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Guards {
                     continue;
                 }
                 Effect::Login => {
-                    verdict.obstacles.push(Obstacle::Login(server.name.to_owned()));
+                    verdict.obstacles.push(Obstacle::Login);
                     continue;
                 }
                 Effect::HookAfter if names::is_for_every_tool(label) => {
@@ -63,10 +65,14 @@ impl Guards {
                 // A rule for all tools goes on applying, to the router's.
                 Effect::Restriction if is_everything && self.covers(guard, router) => continue,
                 _ if !self.concerns(guard, server) => continue,
-                Effect::Restriction => format!("{label} holds for it only in some projects, agents or modes"),
+                Effect::Restriction => {
+                    format!("{label} applies to it in only some projects, agents or modes, and would stop applying")
+                }
                 Effect::Condition => format!("the rule {label} looks at its calls"),
                 Effect::HookBefore | Effect::HookAfter => "a hook watches its tools".to_owned(),
                 Effect::AllowList => "the client permits only listed servers".to_owned(),
+                Effect::Unapproved => "you have approved other servers of this project, and not this one".to_owned(),
+                Effect::Unreadable => "a file that cannot be parsed mentions it".to_owned(),
                 Effect::OtherEntry => "another entry has its name".to_owned(),
                 Effect::Variable => format!("{label} is set for the server and not for its entry"),
                 Effect::Deny | Effect::Ask | Effect::Allow | Effect::Exception => continue,
@@ -84,7 +90,9 @@ impl Guards {
         let is_edited = |guard: &Guard| matches!(guard.subject, Subject::Unlisted(_)) && guard.file == file;
         let is_unlisted = |guard: &Guard| matches!(guard.subject, Subject::Unlisted(_)) && !is_edited(guard);
         let mut guards = matches.iter().map(|found| found.guard);
-        let off = guards.find(|guard| guard.effect == Effect::Off && !is_edited(guard) || is_unlisted(guard));
+        let off = guards.find(|guard| {
+            guard.effect == Effect::Off && !is_edited(guard) || is_unlisted(guard) && guard.effect != Effect::Unapproved
+        });
         let mut rules = router.tools.unwrap_or_default().iter().filter_map(|tool| self.last_rule(router.name, tool));
         let guard = off.or_else(|| rules.find(|rule| rule.effect == Effect::Deny))?;
         Some(guard.obstacle(format!("{} would shut out the router too", guard.label)))
@@ -147,7 +155,14 @@ impl Guards {
     }
 
     fn matches(&self, server: Server) -> Vec<Match<'_>> {
-        let matches = self.list.iter().map(|guard| Match { guard, patterns: self.patterns(guard, server) });
+        let any_other = Server { name: "\0", entry: &Value::Null, tools: Some(&[]), is_new_to_client: false };
+        let counts = |guard: &&Guard| match guard.effect {
+            _ if !server.is_new_to_client => true,
+            Effect::OtherEntry | Effect::Login | Effect::Variable => false,
+            effect => effect.is_rule() || !self.covers(guard, any_other),
+        };
+        let matches =
+            self.list.iter().filter(counts).map(|guard| Match { guard, patterns: self.patterns(guard, server) });
         let has_tool =
             |guard: &Guard| server.tools.unwrap_or_default().iter().any(|tool| self.is_about(guard, server.name, tool));
         matches.filter(|found| !found.patterns.is_empty() || has_tool(found.guard)).collect()
@@ -158,6 +173,7 @@ impl Guards {
             Subject::Server(name) => name == server.name,
             Subject::EveryServer => true,
             Subject::Unlisted(names) => !names.iter().any(|name| name == server.name),
+            Subject::NamedIn(text) => text.contains(server.name),
             Subject::EntryText(text) => server.entry.to_string().contains(text),
             Subject::Launch(item) => may_have_launch(server.entry, item),
             Subject::Matcher(matcher) => names::is_picked(self.client, matcher, server.name, server.tools),
@@ -187,7 +203,11 @@ impl Guards {
                 names::full_names(self.client, server, tool).iter().any(|name| wildcard::matches(pattern, name))
             }
             Subject::Bare(pattern) => wildcard::matches(pattern, tool),
-            Subject::Unlisted(_) | Subject::EntryText(_) | Subject::Launch(_) | Subject::Matcher(_) => false,
+            Subject::Unlisted(_)
+            | Subject::NamedIn(_)
+            | Subject::EntryText(_)
+            | Subject::Launch(_)
+            | Subject::Matcher(_) => false,
         }
     }
 

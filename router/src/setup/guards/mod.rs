@@ -50,6 +50,8 @@ enum Subject {
     EveryServer,
     /// Every server but these.
     Unlisted(Vec<String>),
+    /// The servers whose name is in this text.
+    NamedIn(String),
     /// The servers whose entry has this text in it.
     EntryText(String),
     /// The servers that have this command line, or a URL that fits this pattern.
@@ -83,9 +85,13 @@ enum Effect {
     Off,
     /// The client's list of permitted servers would no longer see this one.
     AllowList,
+    /// The client waits for the user's approval before it starts the server.
+    Unapproved,
     /// Another entry has the same name, and is merged with this one or hidden by it.
     OtherEntry,
     Login,
+    /// The file cannot be parsed, so what it says is not known.
+    Unreadable,
     /// The client would give the router a variable that it does not expand in the entry.
     Variable,
 }
@@ -102,7 +108,7 @@ enum Reach {
 }
 
 impl Guards {
-    /// A file that cannot be read is an error, because a denial in it would be lost.
+    /// A file that applies everywhere and cannot be read is an error, because a denial in it would be lost.
     pub(super) fn read(client: Client, source: &Source, file: &Value, environment: &Environment) -> Result<Self> {
         let mut reader = Reader::new(client, source, environment);
         match client {

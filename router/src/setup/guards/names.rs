@@ -33,7 +33,7 @@ pub(super) fn full_names(client: Client, server: &str, tool: &str) -> Vec<String
 /// Returns whether a hook with this matcher runs for one of the server's `tools`. If they are not known, it returns
 /// whether it may.
 pub(super) fn is_picked(client: Client, matcher: &str, server: &str, tools: Option<&[String]>) -> bool {
-    // These editors also run Claude Code's hooks.
+    // These editors take a matcher in Claude Code's form.
     let namer = if matches!(client, Client::Cursor | Client::Vscode) { Client::ClaudeCode } else { client };
     if is_for_every_tool(matcher) || prefixes(namer, server).iter().take(1).any(|prefix| matcher.contains(prefix)) {
         return true;

@@ -51,7 +51,7 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
 
     for (folder, reach) in [users(own)].into_iter().chain(folders) {
         for kind in ["agent", "agents", "mode", "modes"] {
-            front_matter::read_all(reader, &folder.join(kind), reach, add_agent)?;
+            front_matter::read_all(reader, &folder.join(kind), reach, add_agent);
         }
         for plugin in
             ["plugin", "plugins"].iter().flat_map(|kind| locations::files_in(&folder.join(kind), &["js", "ts"]))

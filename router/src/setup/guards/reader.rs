@@ -73,7 +73,22 @@ impl<'a> Reader<'a> {
 
     /// Reads a file, whose guards are added next. One that is missing, or was read before, is `Null`.
     pub(super) fn open(&mut self, path: &Path, reach: Reach) -> Result<Value> {
-        if self.enter(path, reach) { read_if_present(path) } else { Ok(Value::Null) }
+        if !self.enter(path, reach) {
+            return Ok(Value::Null);
+        }
+        match read_if_present(path) {
+            Err(_) if reach == Reach::Somewhere => {
+                self.add_unreadable(&std::fs::read(path).unwrap_or_default());
+                Ok(Value::Null)
+            }
+            read => read,
+        }
+    }
+
+    /// A broken file in some other project, or of one agent, holds back only the servers that it mentions.
+    pub(super) fn add_unreadable(&mut self, content: &[u8]) {
+        let text = String::from_utf8_lossy(content).into_owned();
+        self.add(Subject::NamedIn(text), Effect::Unreadable, "");
     }
 
     /// Makes the next guards come from `path`, and returns whether this is the first time.

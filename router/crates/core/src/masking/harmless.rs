@@ -5,7 +5,8 @@ const WORDS: &str = "all api app bash basic bearer bin build bun cli cmd compact
     dist docker error events exec extreme false headless host http https index info json latest lib local localhost \
     main mcp mcps messages native no node none npm npx null off on prod production python python3 read readonly \
     remote router run serve server sh src sse staging start stdio stream streamable text token tool tools trace true \
-    utf utf8 uv uvx verbose warn warning write yes only auto guardian internal stub";
+    utf utf8 uv uvx verbose warn warning write yes only auto guardian internal stub enabled disabled default \
+    database postgres postgresql mysql sqlite redis test testing public full minimal chrome chromium firefox webkit";
 const EXTENSIONS: &str = "cjs db dll exe jar js json jsonl log md mjs py rb sh sqlite toml ts txt yaml yml";
 const ROOTS: &str = "app applications bin data dev etc home library mnt nix opt private projects root run srv tmp \
     users usr var volumes work workspace workspaces";
@@ -19,9 +20,10 @@ pub(super) fn is_secret_name(name: &str) -> bool {
 
 /// Common words and small numbers, alone or joined as in `read-only`, `v1` and `127.0.0.1:8080`.
 pub(super) fn is_word(text: &str) -> bool {
-    let is_number = |word: &str| word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_number =
+        |word: &str| word.trim_end_matches("000").len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit());
     let is_known = |word: &str| is_in(WORDS, word) || is_number(word.strip_prefix('v').unwrap_or(word));
-    let has_few_digits = text.bytes().filter(u8::is_ascii_digit).count() <= 5;
+    let has_few_digits = text.trim_end_matches("000").bytes().filter(u8::is_ascii_digit).count() <= 5;
     let is_address = text.parse::<std::net::IpAddr>().is_ok() || text.parse::<std::net::SocketAddr>().is_ok();
     is_address || has_few_digits && text.trim().split(['-', '_', '.', ':', '/', ' ', ',']).all(is_known)
 }
@@ -85,9 +87,16 @@ pub(super) fn is_path(text: &str) -> bool {
     let is_anchored = has_drive || is_rooted || ["~", ".", ".."].contains(&rest.split('/').next().unwrap_or(rest));
     let is_file = rest.rsplit_once('.').is_some_and(|(_, extension)| is_in(EXTENSIONS, extension));
     // After a space there may be a command's arguments.
-    let has_only_names = rest.split(' ').skip(1).all(|after| after.starts_with(|c: char| c.is_uppercase() || c == '('));
+    let continues_name = |after: &str| {
+        let word = after.split(['/', '.']).next().unwrap_or(after);
+        !word.is_empty()
+            && !word.starts_with('-')
+            && (is_prose(word) || word.starts_with('('))
+            && (is_file || after.contains('/') || word.starts_with(char::is_uppercase))
+    };
+    let has_only_names = rest.split(' ').skip(1).all(continues_name);
     let is_plain = has_only_names && rest.chars().all(|c| c.is_alphanumeric() || "/._-~@ ()".contains(c));
-    is_plain && (is_anchored || is_file && (rest.starts_with('/') || rest.split('/').all(|part| is_name(part))))
+    is_plain && (is_anchored || is_file && (rest.starts_with('/') || rest.split('/').all(is_name)))
 }
 
 fn is_in(list: &str, word: &str) -> bool {

@@ -15,11 +15,11 @@ const MASK: &str = "***";
 
 /// The values of these keys are names, folders and rules, in the router's config and in every client's.
 #[rustfmt::skip]
-const SHOWN_KEYS: [&str; 28] = [
+const SHOWN_KEYS: [&str; 29] = [
     "name", "type", "transport", "description", "hints", "cwd", "projectFolder", "inheritEnv", "env_vars",
     "bearer_token_env_var", "includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools",
     "autoApprove", "alwaysAllow", "allow", "deny", "ask", "allowed", "excluded", "matcher", "scopes", "uses", "model",
-    "theme", "schema",
+    "theme", "schema", "clients",
 ];
 /// The keys of these objects are the user's own, so none of [`SHOWN_KEYS`] counts in them.
 const VARIABLE_BLOCKS: [&str; 4] = ["env", "environment", "headers", "http_headers"];
@@ -73,6 +73,7 @@ fn member(key: &str, data: &Value) -> Value {
         Value::Array(items) => items.iter().map(|item| member(key, item)).collect(),
         Value::String(text) if key == "command" => program(text).into(),
         Value::String(text) if !SHOWN_KEYS.contains(&key) => value(key, text).into(),
+        Value::Number(_) if harmless::is_secret_name(key) && !key.ends_with("okens") => MASK.into(),
         _ => data.clone(),
     }
 }
@@ -117,6 +118,7 @@ mod tests {
             "-y|@modelcontextprotocol/server-github@1.2.0|--read-only|--port|8080|--transport=stdio",
             "run|-i|--rm|-e|GITHUB_TOKEN|ghcr.io/github/github-mcp-server:latest",
             "mcp-server-time==2026.1.1|dist/index.js|/home/me/My Notes|C:\\Users\\me|.|https://example.com/api/v1/mcp",
+            "-y|task-master-ai@latest|-m|weather_tools|/home/me/my project/app.py|300000|--without=github",
             "--token|${TOKEN}|Authorization: Bearer ${env:KEY}|${workspaceFolder}/src|LEVEL=debug|{env:KEY}",
         ] {
             assert_eq!(shown(line), line);
@@ -133,6 +135,11 @@ mod tests {
             ),
             (r#"{"apiKey":"x"}|host=db password=x|Server=db;Pwd=x"#, "***|host=***|Server=***"),
             ("postgres://me:p@ss/w@db:5432/shop?sslmode=x", "postgres://***@db:5432/***?sslmode=***"),
+            (
+                "sqlserver://h:1433;user=sa;password=My@ss1|https://a.test/@me/mcp",
+                "sqlserver://h:1433;user=***;password=***|https://a.test/***/mcp",
+            ),
+            ("/usr/bin/tool QWERTYUI|--password|--Hunter22", "***|--password|***"),
             ("https://a.test/s/Zm9v/mcp?k=1&Zm9v#Zm9v", "https://a.test/***/***/mcp?k=1&***#***"),
             (
                 "${KEY:-hunter2}|pa$word|$2b$10$abc|${KEY}tail|/Zm9vYmFyYmF6/cXV4MTIz|c2VjcmV0==",

@@ -32,10 +32,9 @@ pub(super) fn of_arguments(args: &[String]) -> Vec<Vec<Part<'_>>> {
 }
 
 fn of_argument<'a>(flag: &str, arg: &'a str) -> Vec<Part<'a>> {
-    let names_variables = ["-e", "--env", "--forwarded", "--without"].contains(&flag)
-        && arg.split(',').all(|name| is_variable_name(name) || flag.len() > 5 && is_name(name));
-    if is_flag(arg) && !(is_secret_name(flag) && arg.len() > 2 && !arg.starts_with("--"))
-        || names_variables
+    if is_flag(arg) && !(is_secret_name(flag) && arg.contains(|c: char| c.is_uppercase() || c.is_ascii_digit()))
+        || is_name_after(flag, arg)
+        || arg.split_once('=').is_some_and(|(flag, value)| is_name_after(flag, value))
         || is_package(arg) && !is_secret_name(flag)
     {
         return vec![Shown(arg)];
@@ -52,6 +51,22 @@ fn of_argument<'a>(flag: &str, arg: &'a str) -> Vec<Part<'a>> {
     match arg.split_once('=') {
         Some((name, value)) if is_flag(name) => [vec![Shown(&arg[..=name.len()])], of_value(name, value)].concat(),
         _ => of_value(flag, arg),
+    }
+}
+
+/// Returns whether the flag takes the name of a variable, a package or a server, and this is one.
+fn is_name_after(flag: &str, arg: &str) -> bool {
+    match flag {
+        "-e" | "--env" => is_variable_name(arg),
+        "-y" | "-m" | "--from" | "--package" => arg.split('@').enumerate().all(|(index, part)| {
+            if index == 0 {
+                is_name(part) && part == part.to_lowercase() && !part.ends_with(char::is_numeric)
+            } else {
+                is_word(part)
+            }
+        }),
+        "--client" | "--without" | "--forwarded" => arg.split(',').all(is_name),
+        _ => false,
     }
 }
 
@@ -115,17 +130,19 @@ fn of_url(text: &str) -> Option<Vec<Part<'_>>> {
         return None;
     }
     let mut parts = vec![Shown(&text[..scheme.len() + 3])];
-    // A password may have a slash or an at sign of its own, so the last at sign counts, even if it is in the path.
-    let rest = match rest.rsplit_once('@') {
-        Some((login, after)) => {
-            parts.extend([Hidden(login), Shown("@")]);
-            after
-        }
-        None => rest,
-    };
     let is_host = |host: &str| {
         let (name, port) = host.rsplit_once(':').unwrap_or((host, ""));
         is_word(port) && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_[]:".contains(c))
+    };
+    // A password may have a slash or an at sign of its own, so a login ends at the last at sign before the parameters.
+    let authority = rest.split(['/', '?', '#', ';']).next().unwrap_or(rest);
+    let before_parameters = &rest[..rest[authority.len()..].find('=').map_or(rest.len(), |at| authority.len() + at)];
+    let rest = match before_parameters.rfind('@').or(rest.rfind('@')).filter(|_| !is_host(authority)) {
+        Some(end) => {
+            parts.extend([Hidden(&rest[..end]), Shown("@")]);
+            &rest[end + 1..]
+        }
+        None => rest,
     };
     let (host, rest) = rest.split_at(rest.find(['/', '?', '#', ';']).unwrap_or(rest.len()));
     parts.extend(around_references(host, &is_host));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
 use super::MASK;
 use super::harmless::{is_name, is_path, is_prose, is_scheme, is_secret_name, is_word};
 use super::parts::{self, Part};
@@ -10,6 +12,9 @@ use super::parts::{self, Part};
 const SHORTEST_SECRET: usize = 4;
 /// A shorter secret is masked only where it stands alone, and not inside another word.
 const SHORTEST_INSIDE_WORDS: usize = 8;
+/// The router cuts a server's words shorter than this before it masks them.
+const LONGEST_CUT: usize = 1_000;
+const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Secrets(BTreeSet<String>);
@@ -28,7 +33,7 @@ impl Secrets {
 
     /// Takes a variable that was not set for this server. Masking all of those would leave little of a message.
     pub fn add_inherited(&mut self, name: &str, value: &str) {
-        if (is_secret_name(name) || value.contains("://")) && !value.starts_with('/') {
+        if is_secret_name(name) || value.contains("://") {
             self.add_value(name, value);
         }
     }
@@ -37,17 +42,24 @@ impl Secrets {
     /// another spelling.
     pub fn add_secret(&mut self, secret: &str) {
         let quoted = crate::json::quote(secret).into_string();
-        let decoded = percent_decoded(secret);
-        for spelling in [secret, &quoted[1..quoted.len() - 1], &decoded] {
+        let in_json = &quoted[1..quoted.len() - 1];
+        let in_ascii = |c: char| if c.is_ascii() { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
+        let decoded = percent_decode_str(secret).decode_utf8_lossy();
+        for spelling in BTreeSet::from([secret, in_json, &decoded]) {
             self.insert(spelling);
-            for piece in pieces(spelling).into_iter().filter(|piece| !is_word(piece) && !is_path(piece)) {
+            for piece in
+                BTreeSet::from_iter(pieces(spelling)).into_iter().filter(|piece| !is_word(piece) && !is_path(piece))
+            {
                 self.insert(piece);
             }
         }
+        self.insert(&in_json.chars().map(in_ascii).collect::<String>());
+        self.insert(&utf8_percent_encode(secret, ESCAPED_IN_URLS).to_string());
     }
 
     pub fn mask(&self, text: &str) -> String {
         let mut found = Vec::new();
+        let cuts: Vec<_> = text.match_indices('…').map(|(at, _)| at).take(4).collect();
         for secret in &self.0 {
             let is_in_word = |start: usize, end: usize| {
                 text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric)
@@ -56,6 +68,7 @@ impl Secrets {
             found.extend(
                 places.filter(|(start, end)| secret.len() >= SHORTEST_INSIDE_WORDS || !is_in_word(*start, *end)),
             );
+            found.extend(cuts.iter().filter_map(|cut| Some((cut_off_start(&text[..*cut], secret)?, *cut))));
         }
         found.sort_unstable();
 
@@ -112,8 +125,13 @@ fn pieces(text: &str) -> Vec<&str> {
     pieces
 }
 
-fn percent_decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+/// Returns where the start of `secret` stands at the end of `text`, as it does if a message was cut there.
+fn cut_off_start(text: &str, secret: &str) -> Option<usize> {
+    let longest = secret.len().min(text.len()).min(LONGEST_CUT);
+    let mut lengths = (SHORTEST_INSIDE_WORDS..=longest).rev();
+    lengths
+        .find(|length| secret.get(..*length).is_some_and(|start| text.ends_with(start)))
+        .map(|length| text.len() - length)
 }
 
 #[cfg(test)]
@@ -135,6 +153,13 @@ mod tests {
         secrets.add_arguments(&args.map(String::from));
         let said = r#"long-value-1 debug aaaa baaaad bbbb cc@cc dddd password eeee {"k":"ff\"ff"}"#;
         assert_eq!(secrets.mask(said), "*** debug *** baaaad *** *** *** password *** ***");
+    }
+
+    #[test]
+    fn a_secret_is_masked_when_it_is_encoded_or_cut_off() {
+        let mut secrets = Secrets::default();
+        secrets.add_value("KEY", "p/ü!9Kp2xQ7rT");
+        assert_eq!(secrets.mask(r"p%2F%C3%BC%219Kp2xQ7rT p/\u00fc!9Kp2xQ7rT p/ü!9Kp2x…"), "*** *** ***…");
     }
 
     #[test]

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use tokio::process::ChildStdout;
 use tokio::time::timeout;
+use tool_guardian_core::masking::Secrets;
 
 use super::handshake::Probe;
 use super::process::{Process, UnreadInput};
 use super::transport::{Run, RunEnd};
-use super::{Connection, ServerError, ServerErrorKind, serving};
+use super::{Connection, ServerError, ServerErrorKind, masked_errors, serving};
 use crate::config::Command;
 use crate::wire::frame::MessageReader;
 
@@ -27,7 +28,7 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
     let unread_input = UnreadInput::of(&stdin);
     let outbox = connection.peer.outbox.clone();
     let mut writer = tokio::spawn(async move { outbox.write_to(stdin).await });
-    let mut reader = tokio::spawn(read_messages(stdout, connection.clone()));
+    let mut reader = tokio::spawn(read_messages(stdout, connection.clone(), command.secrets.clone()));
 
     let was_seen_reading = AtomicBool::new(false);
     let has_been_read = async {
@@ -66,12 +67,12 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
     RunEnd { error, may_blame_probe, process: Some(process) }
 }
 
-async fn read_messages(stdout: ChildStdout, connection: Arc<Connection>) {
+async fn read_messages(stdout: ChildStdout, connection: Arc<Connection>, secrets: Secrets) {
     let mut messages = MessageReader::new(stdout);
     while let Some(incoming) = messages.next().await {
         let is_response = incoming.is_response();
         for message in incoming {
-            connection.receive(message, None);
+            connection.receive(masked_errors::mask(message, &|text| secrets.mask(text)), None);
         }
         connection.clients.wait_for_room(is_response).await;
     }

@@ -12,6 +12,7 @@ mod inbox;
 mod input_rounds;
 mod local;
 mod managed_server;
+mod masked_errors;
 mod process;
 mod remote;
 mod requests;

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::{ServerError, ServerErrorKind};
 use crate::config::{Command, TOKEN_VARIABLE};
 use crate::tasks::lock;
-use tool_guardian_core::masking::Secrets;
+use tool_guardian_core::masking::{self, Secrets};
 use tool_guardian_core::text;
 
 /// How long a server has to exit by itself once its input is closed.
@@ -192,7 +192,7 @@ fn spawn_failure(command: &Command, error: &io::Error) -> ServerError {
     }
     let typed = command.program.to_string_lossy();
     // What follows a space may be arguments, and so may be secret.
-    let program = typed.split(' ').next().unwrap_or_default();
+    let program = masking::program(typed.split(' ').next().unwrap_or_default());
     let message = if error.kind() != io::ErrorKind::NotFound {
         format!("Its command `{program}` could not be run: {error}.")
     } else if typed.contains(' ') {

@@ -99,7 +99,7 @@ fn inherit(command: &mut Command, entry: Entry, environment: &Environment) -> Re
     Ok(())
 }
 
-fn secrets(command: &Command, expanded: &[(String, String)], environment: &Environment) -> Secrets {
+pub(super) fn secrets(command: &Command, expanded: &[(String, String)], environment: &Environment) -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in environment.all() {
         secrets.add_inherited(name, value);

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::environment::{Environment, switch};
 use super::expand::Expansion;
-use super::reader::{scalar, seconds};
+use super::reader::{scalar, seconds, texts};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum EntryMistake {
@@ -76,6 +76,11 @@ pub(super) fn flag(entry: &Value, key: &str) -> Option<bool> {
 
 pub(super) fn is_disabled(entry: &Value) -> bool {
     flag(entry, "disabled") == Some(true) || flag(entry, "enabled") == Some(false)
+}
+
+/// An entry without `clients` is for every client.
+pub fn is_for_client(entry: &Value, client: &str) -> bool {
+    texts(&entry["clients"]).is_none_or(|clients| clients.iter().any(|listed| listed == client))
 }
 
 /// Returns the variables that an entry refers to. A name that is not set and may be no variable at all, such as one

@@ -28,7 +28,9 @@ impl Expansion {
         while let Some(at) = rest.find(['$', '%']) {
             expanded.push_str(&rest[..at]);
             rest = &rest[at..];
-            let (replacement, length) = self.replacement(rest, lookup).unwrap_or_else(|| (rest[..1].to_owned(), 1));
+            let (replacement, length) = self
+                .replacement(rest, expanded.ends_with(char::is_alphanumeric), lookup)
+                .unwrap_or_else(|| (rest[..1].to_owned(), 1));
             expanded.push_str(&replacement);
             rest = &rest[length..];
         }
@@ -36,7 +38,12 @@ impl Expansion {
     }
 
     /// Returns the value and the length of the reference that `text` starts with, or `None` if it stays as typed.
-    fn replacement<'v>(&mut self, text: &str, lookup: &dyn Fn(&str) -> Option<&'v str>) -> Option<(String, usize)> {
+    fn replacement<'v>(
+        &mut self,
+        text: &str,
+        is_inside_word: bool,
+        lookup: &dyn Fn(&str) -> Option<&'v str>,
+    ) -> Option<(String, usize)> {
         if self.needs_braces && !text.starts_with("${") {
             return None;
         }
@@ -52,7 +59,9 @@ impl Expansion {
                 Some((value.to_owned(), length))
             }
             (None, None) => {
-                if !is_percent_encoding(text) {
+                // Without braces, a name that no variable would have is likely part of a password, and is not repeated.
+                let is_plainly_variable = text.starts_with("${") || name == name.to_uppercase() && !is_inside_word;
+                if is_plainly_variable && !is_percent_encoding(text) {
                     self.unknown.push(plain_name.to_owned());
                 }
                 None
@@ -131,7 +140,7 @@ mod tests {
 
     #[test]
     fn unknown_names_stay_and_are_reported() {
-        let text = "${X} $Y %Z% 100% $1 ${ caf%C3%A9 $";
+        let text = "${X} $Y %Z% 100% $1 pa$word p$K3Y ${ caf%C3%A9 $";
         assert_eq!(expand(text), (text.to_owned(), vec!["X".into(), "Y".into(), "Z".into()]));
     }
 }

@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 use super::policy::{PolicyMistake, guard_keys};
 use super::reader::SettingsReader;
 use super::{
-    Config, ConfigError, Document, Environment, Flags, Note, Settings, dotenv, locate, policy, server, syntax,
+    Config, ConfigError, Document, Environment, Flags, Note, Settings, dotenv, is_for_client, locate, policy, server,
+    syntax,
 };
 
 /// What the user has typed, before variables and defaults apply.
@@ -50,13 +51,16 @@ impl ConfigFiles {
         reader.warn_of_unknown_keys();
 
         let path = document.as_ref().ok().map(|document| document.path.clone());
-        let servers = document.and_then(|document| {
+        let servers = document.and_then(|mut document| {
             if let Some(mistake) = misplaced_guard {
                 return Err(ConfigError::Policy { path: document.path, mistake });
             }
             settings.apply_policy(policy::resolve(&document, &environment, &mut notes)?, flags);
-            let mut servers = server::resolve_all(&document, &settings, &environment, &mut notes);
-            servers.retain(|server| !flags.left_out_servers.contains(&server.name));
+            document.servers.retain(|name, entry| {
+                !flags.left_out_servers.contains(name)
+                    && flags.client.as_ref().is_none_or(|client| is_for_client(entry, client))
+            });
+            let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
         let config = match servers {

@@ -32,7 +32,7 @@ use std::path::PathBuf;
 
 pub use command::{Command, INHERIT_FROM_CLIENT};
 pub use document::Document;
-pub use entry::variables_in;
+pub use entry::{is_for_client, variables_in};
 pub use environment::{ALIAS_PREFIX, Environment};
 pub use files::{ConfigFiles, Unsaved, parse_value, read_value};
 pub use http::{HttpSettings, TOKEN_VARIABLE};
@@ -64,6 +64,8 @@ pub struct Flags {
     /// Whether a config that is named loads only with the consent that `init` records.
     pub needs_consent: bool,
     pub forwarded_variables: Vec<String>,
+    /// The router then serves only the entries that are for this client, or for every client.
+    pub client: Option<String>,
     pub left_out_servers: Vec<String>,
     pub shows_secrets: bool,
 }
@@ -92,7 +94,7 @@ pub enum ConfigError {
     Recursive(PathBuf),
     #[error("{}: {mistake}. No server starts until the policy can be read.", .path.display())]
     Policy { path: PathBuf, mistake: policy::PolicyMistake },
-    #[error("{} has servers that you have not agreed to run, so none was started. Run `tool-guardian \
+    #[error("{} has new or changed servers that you have not agreed to run, so none was started. Run `tool-guardian \
         init` in that folder, or name a config with --config.", .0.display())]
     NoConsent(PathBuf),
 }
@@ -104,9 +106,12 @@ impl Config {
         let mut settings = Settings::resolve(flags, &mut reader::SettingsReader::new(None, environment, &mut notes));
         settings.cache_dir = None;
         settings.state = None;
-        let servers = commands
-            .into_iter()
-            .map(|(name, command)| ServerConfig::with_defaults(name, Launch::Stdio(command), &settings));
+        let servers = commands.into_iter().map(|(name, mut command)| {
+            if !flags.shows_secrets {
+                command.secrets = command::secrets(&command, &[], environment);
+            }
+            ServerConfig::with_defaults(name, Launch::Stdio(command), &settings)
+        });
         Self { path: None, servers: servers.collect(), settings, error: None, notes }
     }
 

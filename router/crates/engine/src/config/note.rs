@@ -28,7 +28,8 @@ impl Note {
             Self::Info(text) | Self::Warning { problem: text, fix: None } => text.clone(),
             Self::Warning { problem, fix: Some(fix) } => format!("{problem}; {fix}"),
             Self::UnsetVariable { server, variable } => format!(
-                "server {server}: {variable} is not set and stays as typed; set it in the environment or in .env"
+                "server {server}: {variable} is not set and stays as typed; set it in the environment or in .env, \
+                 or write a plain $ as ${{$}}"
             ),
         }
     }

@@ -27,7 +27,11 @@ pub enum ConsentError {
 }
 
 pub fn find(environment: &Environment) -> Option<PathBuf> {
-    FILES.map(|name| environment.absolute(name)).into_iter().find(|path| path.is_file())
+    find_in(&environment.absolute(""))
+}
+
+pub fn find_in(folder: &Path) -> Option<PathBuf> {
+    FILES.map(|name| folder.join(name)).into_iter().find(|path| path.is_file())
 }
 
 /// Consent is for the servers as they were then: an edit to the policy keeps it, and a new command does not.

@@ -1,5 +1,7 @@
 //! An entry of `mcpServers` that has a `url`.
 
+use std::path::Path;
+
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use tool_guardian_core::masking::Secrets;
@@ -37,7 +39,12 @@ pub struct OAuth {
     pub issuer: Option<String>,
 }
 
-pub(super) fn resolve(name: &str, entry: Entry, environment: &Environment) -> Result<Remote, EntryMistake> {
+pub(super) fn resolve(
+    name: &str,
+    entry: Entry,
+    config: &Path,
+    environment: &Environment,
+) -> Result<Remote, EntryMistake> {
     let Entry(fields) = entry;
     let mut expansion = entry.expansion();
     let mut expand = |text: &str| expansion.expand(text, &|name| environment.referred_to(name));
@@ -74,7 +81,7 @@ pub(super) fn resolve(name: &str, entry: Entry, environment: &Environment) -> Re
     let is_oauth_off = *typed_oauth == false || typed_oauth["enabled"] == false;
     Ok(Remote {
         is_sse: transport.is_some_and(|transport| transport.eq_ignore_ascii_case("sse")),
-        tokens: TokenFile::of(&environment.data_dir(), name, &url, oauth.client_id.as_deref()),
+        tokens: TokenFile::of(&environment.data_dir(), (config, name), &url, oauth.client_id.as_deref()),
         oauth: if is_oauth_off { None } else { Some(oauth) },
         url,
         headers,

@@ -138,7 +138,7 @@ fn resolve(
     let entry = Entry(typed.as_object().ok_or(EntryMistake::NotAnObject)?);
     let is_remote = entry.field("command").is_none() && remote::URL_KEYS.iter().any(|key| entry.0.contains_key(*key));
     let launch = if is_remote {
-        Launch::Remote(remote::resolve(name, entry, environment)?.into())
+        Launch::Remote(remote::resolve(name, entry, &document.path, environment)?.into())
     } else {
         Launch::Stdio(command::resolve(entry, document, environment)?)
     };

@@ -60,7 +60,7 @@ pub(super) async fn discover(
     };
     let (resource, listed_scopes) = match document {
         Some(document) => (document.resource, document.scopes),
-        None => (server.to_string(), Vec::new()),
+        None => (resource::default_for(server), Vec::new()),
     };
     let suggested_scopes = scopes.filter(|scopes| !scopes.is_empty()).unwrap_or(listed_scopes);
     Ok(Discovered { metadata, resource, suggested_scopes })

@@ -58,6 +58,14 @@ impl ResourceMetadata {
     }
 }
 
+/// Returns the resource of a server that publishes no metadata. It is printed and goes to another party, so it has
+/// neither the URL's query nor a path that may hold a key.
+pub(super) fn default_for(server: &Url) -> String {
+    const SHORTEST_KEY: usize = 16;
+    let may_hold_key = server.path().split('/').any(|segment| segment.len() >= SHORTEST_KEY);
+    format!("{}{}", crate::web::origin(server), if may_hold_key { "/" } else { server.path() })
+}
+
 /// The resource must be the server's URL or a parent of it. Otherwise a server could get tokens meant for another.
 fn check_resource(resource: &str, server: &Url) -> Result<(), ResourceError> {
     let url = match Url::parse(resource) {

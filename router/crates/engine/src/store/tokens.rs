@@ -15,6 +15,7 @@ pub struct TokenFile {
     own: PathBuf,
     /// Release 0.9.0 kept one login for each URL. An entry uses that one until it has a file of its own.
     of_url: PathBuf,
+    client_id: Option<String>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -46,15 +47,16 @@ pub struct Grant {
 
 impl TokenFile {
     /// The URL is part of the file's name, so that a token never goes to another server of the same name.
-    pub fn of(data_dir: &Path, server: &str, url: &url::Url, client_id: Option<&str>) -> Self {
+    pub fn of(data_dir: &Path, (config, server): (&Path, &str), url: &url::Url, client_id: Option<&str>) -> Self {
         let path = |identity: &str| data_dir.join("tokens").join(text::digest(identity, 24)).with_extension("json");
-        Self { own: path(&json!([url.as_str(), server, client_id]).to_string()), of_url: path(url.as_str()) }
+        let config = config.canonicalize().unwrap_or_else(|_| config.to_owned());
+        let own = path(&json!([url.as_str(), config.to_string_lossy(), server, client_id]).to_string());
+        Self { own, of_url: path(url.as_str()), client_id: client_id.map(str::to_owned) }
     }
 
     /// A missing or damaged file means that the user must log in.
     pub fn read(&self) -> StoredLogin {
-        let bytes = std::fs::read(self.in_use()).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        read(self.in_use())
     }
 
     /// Blocks until no other router is changing a login for this URL.
@@ -73,19 +75,30 @@ impl TokenFile {
         write(&self.own, Some(grant), None)
     }
 
-    /// Logs this entry out. The login of its URL is deleted too, unless one of the `others` still uses it.
+    /// Logs this entry out. The login of its URL is deleted only if this entry uses it and none of the `others` does.
     pub fn remove<'a>(&self, mut others: impl Iterator<Item = &'a Self>) -> io::Result<()> {
         let _lock = self.lock()?;
-        if others.any(|other| other != self && other.in_use() == self.of_url) {
+        let is_only_user =
+            self.in_use() == self.of_url && !others.any(|other| other != self && other.in_use() == self.of_url);
+        if is_only_user || !self.of_url.exists() {
+            std::fs::remove_file(self.in_use())
+        } else {
             // Without a file of its own, the entry would run as the other account.
-            return write(&self.own, None, None);
+            write(&self.own, None, None)
         }
-        [&self.of_url, &self.own].into_iter().filter(|path| path.exists()).try_for_each(std::fs::remove_file)
     }
 
     fn in_use(&self) -> &Path {
-        if !self.own.exists() && self.of_url.exists() { &self.of_url } else { &self.own }
+        let is_for_its_client = || match (&self.client_id, read(&self.of_url).grant) {
+            (Some(own), Some(grant)) => *own == grant.client_id,
+            _ => true,
+        };
+        if !self.own.exists() && self.of_url.exists() && is_for_its_client() { &self.of_url } else { &self.own }
     }
+}
+
+fn read(path: &Path) -> StoredLogin {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
 fn write(path: &Path, grant: Option<Grant>, challenge: Option<String>) -> io::Result<()> {

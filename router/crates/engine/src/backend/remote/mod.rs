@@ -15,18 +15,15 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
-use tool_guardian_core::json::{self, Json};
-use tool_guardian_core::text;
 
 use super::handshake::Probe;
 use super::managed_server::ManagedServer;
 use super::transport::Run;
-use super::{Connection, ServerError, ServerErrorKind, serving};
+use super::{Connection, ServerError, ServerErrorKind, masked_errors, serving};
 use crate::config::Remote;
 use crate::oauth::Bearer;
 use crate::tasks::lock;
 use crate::web::{self, ClientOptions};
-use crate::wire::RpcError;
 use crate::wire::message::Message;
 use crate::wire::outbox::Queued;
 use crate::wire::peer::{NoReply, own_id};
@@ -44,8 +41,6 @@ const MOST_ONE_WAY_POSTS: usize = 32;
 const MOST_ONE_WAY_BYTES: usize = 32 * 1024 * 1024;
 const LEAST_BYTES_PER_POST: usize = 16 * 1024;
 const WAIT_FOR_ONE_WAY_POST: Duration = Duration::from_secs(30);
-/// Masking takes time, so a larger error is cut.
-const MOST_ERROR_BYTES: usize = 256 * 1024;
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn run(remote: &Remote, run: &Run) -> ServerError {
@@ -209,45 +204,12 @@ impl HttpTransport {
         tasks.spawn(work)
     }
 
-    /// Hands a message to the connection. An error is masked first, since it may repeat the credentials that were sent.
     fn receive(&self, message: Message, call: Option<u64>) {
-        let message = match message {
-            Message::Response { id, outcome: Err(error) } => {
-                Message::Response { id, outcome: Err(self.masked_error(&error)) }
-            }
-            other => other,
-        };
-        self.connection.receive(message, call);
+        self.connection.receive(masked_errors::mask(message, &|text| self.masked(text)), call);
     }
 
     fn masked(&self, text: &str) -> String {
         self.remote.secrets.mask(&self.bearer.masked(text))
-    }
-
-    /// Masks inside strings only, so that the error stays JSON.
-    fn masked_error(&self, RpcError(original): &RpcError) -> RpcError {
-        if original.byte_len() > MOST_ERROR_BYTES {
-            let error = RpcError(original.clone());
-            let start = self.masked(text::prefix(&error.to_string(), MOST_ERROR_BYTES));
-            return RpcError::new(
-                error.code().unwrap_or(RpcError::INTERNAL_ERROR),
-                text::clip(&start, MOST_ERROR_BYTES / 2),
-            );
-        }
-        let mut error = original.clone();
-        let strings: Vec<_> = original.as_json().all_strings().collect();
-        for (literal, _) in strings.into_iter().rev() {
-            let text = literal.string().unwrap_or_default();
-            let masked = self.masked(&text);
-            if masked != text {
-                error.replace(literal.span_in(original.as_str()), json::quote(&masked).as_json());
-            }
-        }
-        // A secret that is still there is a number.
-        if error.as_json().get("data").is_some_and(|data| self.masked(data.as_str()) != data.as_str()) {
-            error.set("data", Json::literal(r#""***""#));
-        }
-        RpcError(error)
     }
 
     fn end(&self, error: ServerError) {

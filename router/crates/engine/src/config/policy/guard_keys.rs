@@ -15,33 +15,55 @@ const OWN_KEYS: [&str; 12] = [
 ];
 /// The names of other programs' guards have one of these in them.
 #[rustfmt::skip]
-const GUARD_WORDS: [&str; 24] = [
+const GUARD_WORDS: [&str; 19] = [
     "allow", "deny", "denied", "block", "blacklist", "whitelist", "include", "exclude", "forbid", "restrict", "readonly",
-    "approval", "permission", "permit", "polic", "sandbox", "disable", "enabledtool", "confirm", "ratelimit", "filter",
-    "hidden", "validateargs", "guard",
+    "approval", "permission", "permit", "sandbox", "confirm", "ratelimit", "validatearg", "guardrail",
+];
+/// These make a guard only of a name that also says what they apply to.
+const WEAK_WORDS: [&str; 9] = ["disable", "enable", "hid", "ignore", "skip", "only", "filter", "polic", "off"];
+const OBJECT_WORDS: [&str; 5] = ["tool", "write", "access", "security", "domain"];
+/// These are guards by their whole name.
+#[rustfmt::skip]
+const GUARD_NAMES: [&str; 20] = [
+    "allowed", "allowlist", "whitelist", "denied", "denylist", "blocked", "blocklist", "blacklist", "include", "exclude",
+    "excluded", "permission", "permissions", "policies", "guard", "guards", "guardrails", "sandbox", "filter", "disabled",
 ];
 /// These clients' keys only spare the user a question.
-const PERMISSIVE_KEYS: [&str; 2] = ["alwaysallow", "autoapprove"];
+const PERMISSIVE_KEYS: [&str; 3] = ["alwaysallow", "autoapprove", "autoallow"];
+/// The keys of these objects are the user's own names.
+const NAMED_BLOCKS: [&str; 6] = ["env", "environment", "headers", "httpheaders", "envhttpheaders", "oauth"];
+/// At the top level, a guard is looked for inside these.
+const SETTINGS_BLOCKS: [&str; 8] =
+    ["toolguardian", "guardian", "security", "settings", "options", "rules", "config", "mcp"];
 
-/// For a key in a server's entry or under `toolGuardian`.
+/// For a key in a server's entry or under `toolGuardian`. A guard may also stand inside its value.
 pub(in crate::config) fn is_guard(key: &str, value: &Value) -> bool {
     let name = letters(key);
-    if is_comment_key(key) || PERMISSIVE_KEYS.contains(&name.as_str()) || restricts_nothing(&name, value) {
+    let is_exempt = PERMISSIVE_KEYS.iter().chain(&NAMED_BLOCKS).any(|exempt| name == *exempt);
+    if is_comment_key(key) || is_exempt || restricts_nothing(&name, value) {
         return false;
     }
-    let is_switch = ["disabled", "enabled"].iter().any(|switch| strsim::osa_distance(&name, switch) <= 1);
-    is_switch || is_near_policy_key(key) || GUARD_WORDS.iter().any(|word| name.contains(word))
+    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    ["disabled", "enabled", "active", "isactive"].iter().any(|switch| strsim::osa_distance(&name, switch) <= 1)
+        || GUARD_NAMES.contains(&name.as_str())
+        || is_near_policy_key(key)
+        || has_any(&GUARD_WORDS)
+        || has_any(&WEAK_WORDS) && has_any(&OBJECT_WORDS)
+        || name == "hooks"
+        || ["mode", "access"].contains(&name.as_str()) && value.as_str().is_some_and(|mode| letters(mode) == "readonly")
+        || value.as_object().is_some_and(|members| members.iter().any(|(key, value)| is_guard(key, value)))
 }
 
 /// The top level of a client's file has many settings that are not about its servers, so fewer keys count there.
 pub(in crate::config) fn is_guard_at_top(key: &str, value: &Value) -> bool {
     let name = letters(key);
-    let is_about_calls =
-        ["tool", "server", "domain", "readonly", "validateargs"].iter().any(|word| name.contains(word));
-    let is_block_of_rules = ["permission", "permissions", "policies", "guards", "guardrails"].contains(&name.as_str());
-    // A misspelled `toolGuardian` holds settings, and is not about tools.
+    let is_about_tools = ["tool", "domain", "readonly", "validatearg"].iter().any(|word| name.contains(word));
+    // A list names servers of this file. An object is where users keep the entries that they do not want now.
+    let lists_servers = name.contains("server") && value.is_array() && !restricts_nothing(&name, value);
+    let may_be_guard = is_about_tools || GUARD_NAMES.iter().chain(&SETTINGS_BLOCKS).any(|known| name == *known);
     is_near_policy_key(key)
-        || (is_about_calls && !name.contains("guardian") || is_block_of_rules) && is_guard(key, value)
+        || lists_servers && ["disable", "enable"].iter().chain(&GUARD_WORDS).any(|word| name.contains(word))
+        || may_be_guard && is_guard(key, value)
 }
 
 pub(in crate::config) fn is_near_policy_key(key: &str) -> bool {
@@ -51,12 +73,13 @@ pub(in crate::config) fn is_near_policy_key(key: &str) -> bool {
 
 fn restricts_nothing(name: &str, value: &Value) -> bool {
     let lists_what_may_run =
-        ["allow", "include", "whitelist", "permit", "enable"].iter().any(|word| name.contains(word));
+        ["allow", "include", "whitelist", "permit", "enable", "active"].iter().any(|word| name.contains(word));
     match value {
         Value::Null => true,
         // `sandboxEnabled: false` asks for nothing, and `allowWrites: false` does.
         Value::Bool(is_on) => *is_on == (lists_what_may_run && !name.contains("sandbox")),
         Value::Array(items) if lists_what_may_run || name == "tools" => *items == [json!("*")],
+        Value::Object(lists) if name.starts_with("permission") => lists.values().all(|list| *list == json!([])),
         _ => [json!([]), json!({}), json!("approve"), json!("auto")].contains(value),
     }
 }
