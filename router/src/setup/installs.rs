@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tool_guardian_core::text;
 use tool_guardian_engine::config::{Environment, Mode, project};
 use tool_guardian_engine::store::entries_file::EntriesFile;
 
@@ -110,7 +111,7 @@ impl<'a> Installs<'a> {
     pub(crate) fn undo(&self, _: &EditLock) -> Result<Option<Vec<String>>> {
         let mut installs = self.read()?;
         let Some(install) = installs.pop() else { return Ok(None) };
-        let is_config_shared = self.is_used_elsewhere(&install.config)?;
+        let is_config_shared = !self.others_with(&install.config)?.is_empty();
 
         let mut steps = Vec::new();
         let mut lines = Vec::new();
@@ -120,7 +121,11 @@ impl<'a> Installs<'a> {
             // The router's config may hold what was added since, so only this client's servers are taken out.
             if edited.path == install.config && (is_config_shared || !is_unchanged) {
                 match self.without_installed_servers(edited) {
-                    Ok(draft) if draft.is_changed() => {
+                    Ok((draft, unused)) if draft.is_changed() => {
+                        lines.extend(unused.iter().map(|name| {
+                            let name = text::one_line(name);
+                            format!("The router's config keeps {name}, for no client, as it may have your edits.")
+                        }));
                         steps.push((&edited.path, UndoStep::SaveMerged(Box::new(draft))))
                     }
                     _ => lines.push(format!(
@@ -143,12 +148,13 @@ impl<'a> Installs<'a> {
         Ok(Some(lines))
     }
 
-    fn without_installed_servers(&self, config: &Edited) -> Result<Draft> {
+    /// Also returns the names of the servers that stay in the config for no client.
+    fn without_installed_servers(&self, config: &Edited) -> Result<(Draft, Vec<String>)> {
         let [before, after] = config.versions()?;
         let mut current = Draft::open(&config.path)?;
-        router_config::withdraw(&mut current.value, &self.client.name(), &before.value, &after.value);
+        let unused = router_config::withdraw(&mut current.value, &self.client.name(), &before.value, &after.value);
         current.bytes()?;
-        Ok(current)
+        Ok((current, unused))
     }
 
     /// An install or a rollback that was killed may have changed an adopted config, and not yet its consent.
@@ -170,11 +176,15 @@ impl<'a> Installs<'a> {
             .is_ok_and(|all| all.iter().any(|(key, list)| is_for_project(key) && !values::items(list).is_empty()))
     }
 
-    /// Returns whether an install in another client or scope uses the router's `config`.
-    fn is_used_elsewhere(&self, config: &Path) -> Result<bool> {
-        let uses_it =
-            |other: &Value| other["config"].as_str().is_some_and(|path| is_same_file(Path::new(path), config));
-        Ok(self.file().read()?.iter().any(|(key, list)| *key != self.key && values::items(list).iter().any(uses_it)))
+    /// Returns the client and the place of each install in another client or scope that has the router's `config`.
+    pub(super) fn others_with(&self, config: &Path) -> Result<Vec<(String, String)>> {
+        let has_it = |other: &Value| other["config"].as_str().is_some_and(|path| is_same_file(Path::new(path), config));
+        let all = self.file().read()?;
+        let others = all.iter().filter(|(key, list)| **key != self.key && values::items(list).iter().any(has_it));
+        Ok(others
+            .filter_map(|(key, _)| key.split_once(' '))
+            .map(|(client, place)| (client.into(), place.into()))
+            .collect())
     }
 
     fn read(&self) -> Result<Vec<Install>> {

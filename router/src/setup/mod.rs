@@ -19,6 +19,7 @@ mod obstacle;
 pub(crate) mod registration;
 mod repository;
 pub(crate) mod router_config;
+mod sharing;
 pub(crate) mod source;
 pub(crate) mod target;
 mod timeouts;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// Each message names what would be lost, so that it serves both as the reason to stay and as the price of `--force`.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Obstacle {
-    #[error("the router has nothing like its key {0}")]
+    #[error("the router cannot carry its key {0}")]
     UnknownKey(String),
     #[error("the router does not understand the value of its key {0}")]
     UnknownValue(String),

@@ -90,6 +90,11 @@ pub(super) fn flag_values(entry: &Value, flag: &str) -> Vec<String> {
     attached.chain(separate).map(str::to_owned).collect()
 }
 
+/// Returns the config with which the router's `entry` starts it.
+pub(super) fn config_of(entry: &Value, environment: &Environment) -> PathBuf {
+    flag_values(entry, "--config").first().map_or_else(|| environment.own_config(), |path| environment.absolute(path))
+}
+
 /// Brings an `installed` entry up to date, and keeps what the user has added to it: keys, variables, a longer timeout,
 /// and flags such as `--read-only`.
 pub(super) fn updated(mut installed: Value, fresh: &Value) -> Value {

@@ -6,7 +6,8 @@ use tool_guardian_core::catalogue::Selector;
 use tool_guardian_core::text;
 use tool_guardian_engine::config::is_for_client;
 
-use super::{timeouts, values};
+use super::timeouts::{self, Limits};
+use super::values;
 
 /// Two entries that agree in these keys reach the same server, though they may filter its tools differently.
 const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oauth"];
@@ -22,6 +23,7 @@ pub(super) struct Incoming<'a> {
     pub(super) entry: Value,
     /// An install adds a server for this client alone. An import has none, and adds it for all.
     pub(super) client: Option<String>,
+    pub(super) limits: Option<Limits>,
     /// This is the entry as the client has it.
     pub(super) typed: &'a Value,
     /// These are the names in the client's list. Entries that stand side by side there are never merged.
@@ -74,7 +76,11 @@ pub(super) fn place_for(config: &Value, incoming: &Incoming) -> Place {
         };
     }
     // A login belongs to a name, so two names for one URL may be two accounts.
-    let is_same = |(_, known): &(&String, &Value)| known["url"].is_null() && difference(known, incoming).is_none();
+    // An install takes another name only from an entry that the client would get anyway, beside its own.
+    let is_same = |(_, known): &(&String, &Value)| {
+        let may_take_name = known["url"].is_null() && (incoming.client.is_none() || known["clients"].is_null());
+        may_take_name && difference(known, incoming).is_none()
+    };
     if let Some((name, _)) = twins(config, incoming).find(is_same) {
         return Place::Same(name.clone());
     }
@@ -127,21 +133,29 @@ pub(super) fn add_client(entry: &mut Value, client: &str) {
 }
 
 /// Takes from `client` the servers that it gained between `before` and `after`. One that is then for no client is
-/// removed, unless the user has edited it.
-pub(super) fn withdraw(config: &mut Value, client: &str, before: &Value, after: &Value) {
+/// removed if this client brought it and nobody has edited it. Returns the names of the others that are for no client.
+pub(super) fn withdraw(config: &mut Value, client: &str, before: &Value, after: &Value) -> Vec<String> {
     let lists_client = |entry: &Value| values::lists_name(&entry["clients"], client);
-    let had = |name: &String| entries(before).any(|(known, entry)| known == name && lists_client(entry));
-    for (name, installed) in entries(after).filter(|(name, entry)| lists_client(entry) && !had(name)) {
+    let mut unused = Vec::new();
+    for (name, installed) in entries(after).filter(|(_, entry)| lists_client(entry)) {
+        let earlier = entries(before).find_map(|(known, entry)| (known == name).then_some(entry));
         let Ok(block) = block(config, name) else { continue };
-        let Some(entry) = block.get_mut(name).filter(|entry| lists_client(entry)) else { continue };
+        let is_gained = |entry: &&mut Value| lists_client(entry) && !earlier.is_some_and(lists_client);
+        let Some(entry) = block.get_mut(name).filter(is_gained) else { continue };
+        // Another client's install may have put its own default there.
+        let is_as_installed = |(key, value): (&String, &Value)| {
+            *value == installed[key] || key == "callTimeout" && value.as_f64().is_some_and(timeouts::is_a_default)
+        };
+        let is_unedited = earlier.is_none() && values::members(entry).all(is_as_installed);
         entry["clients"] =
             values::items(&entry["clients"]).iter().filter(|listed| *listed != client).cloned().collect();
-        let is_as_installed =
-            |(key, value): (&String, &Value)| key == "clients" || is_same_value(key, value, &installed[key]);
-        if values::items(&entry["clients"]).is_empty() && values::members(entry).all(is_as_installed) {
+        if is_unedited && entry["clients"] == json!([]) {
             block.shift_remove(name);
+        } else if entry["clients"] == json!([]) {
+            unused.push(name.clone());
         }
     }
+    unused
 }
 
 /// Narrows an entry's filters, so that a tool must pass both the old and the new ones.
@@ -194,11 +208,19 @@ fn difference<'a>(known: &'a Value, incoming: &'a Incoming) -> Option<&'a str> {
     let differs = |key: &&str| match *key {
         "inheritEnv" => incoming.has_dotenv && known[key] != entry[key],
         "clients" => false,
+        // Each client goes on applying its own default to the router.
+        "callTimeout" if has_only_default_timeouts(known, incoming) => false,
         // One client starts a project's servers in its folder, and another also below it.
         "cwd" | "projectFolder" if folder(known).is_some() && folder(known) == folder(entry) => false,
         _ => !is_same_value(key, &known[key], &entry[key]),
     };
     values::members(entry).chain(values::members(known)).map(|(key, _)| key.as_str()).find(differs)
+}
+
+fn has_only_default_timeouts(known: &Value, incoming: &Incoming) -> bool {
+    let is_clients_default = |seconds| incoming.limits.is_some_and(|limits| limits.call == seconds);
+    incoming.entry["callTimeout"].as_f64().is_none_or(|own| is_clients_default(own) && timeouts::is_a_default(own))
+        && timeouts::has_default_of_its_clients(known)
 }
 
 fn is_same_value(key: &str, one: &Value, other: &Value) -> bool {
@@ -207,8 +229,6 @@ fn is_same_value(key: &str, one: &Value, other: &Value) -> bool {
         "includeTools" => value.is_null(),
         "type" => value != "sse",
         "disabled" => *value != true,
-        // Such a limit is only a client's default, and each client goes on applying its own to the router.
-        _ if TIMEOUT_KEYS.contains(&key) => value.as_f64().is_none_or(timeouts::is_a_default),
         _ => value.is_null() || values::is_empty_container(value),
     };
     one == other

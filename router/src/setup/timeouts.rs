@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tool_guardian_engine::config::Environment;
 
 use super::client::Client;
+use super::values;
 
 /// This stands for a limit that a client does not have, or does not document. Its own then applies to the router.
 const NO_LIMIT: f64 = 100_000.0;
@@ -26,20 +27,20 @@ impl Limits {
     /// `call_setting` is the limit on calls that the client's settings give, in seconds.
     pub(super) fn of(client: Client, call_setting: Option<f64>, environment: &Environment) -> Self {
         let in_variable = |name| Some(environment.filled(name)?.parse::<f64>().ok()? / 1_000.0);
-        let usual = match client {
-            Client::ClaudeCode => in_variable("MCP_TOOL_TIMEOUT").unwrap_or(NO_LIMIT),
-            Client::Codex => CODEX_SECONDS,
-            Client::Gemini => GEMINI_SECONDS,
-            Client::Opencode | Client::Cline | Client::Continue | Client::Zed | Client::LmStudio => 60.0,
-            Client::ClaudeDesktop | Client::Cursor | Client::Vscode | Client::Windsurf => NO_LIMIT,
-        };
-        let start = if client == Client::ClaudeCode { in_variable("MCP_TIMEOUT") } else { None };
-        Self { call: call_setting.unwrap_or(usual), start }
+        let in_claude_code = |name| in_variable(name).filter(|_| client == Client::ClaudeCode);
+        let call = call_setting.or(in_claude_code("MCP_TOOL_TIMEOUT")).unwrap_or(default_of(client));
+        Self { call, start: in_claude_code("MCP_TIMEOUT") }
     }
 
     /// The client's own limits now apply to the router's `entry`, so they must not cut the slowest of `servers` short.
     pub(super) fn raise_for_router(self, client: Client, entry: &mut Value, servers: &[&Value]) {
-        let all = |key: &'static str| servers.iter().filter_map(move |server| server[key].as_f64());
+        // That another client has no limit for a shared server is no reason to lift this one's.
+        let is_shared = |server: &Value| values::items(&server["clients"]).len() > 1;
+        let all = |key: &'static str| {
+            servers.iter().filter_map(move |server| {
+                server[key].as_f64().map(|own| if own == NO_LIMIT && is_shared(server) { self.call } else { own })
+            })
+        };
         let longest_call = all("callTimeout").fold(0.0, f64::max);
         let longest = all("startTimeout").fold(longest_call, f64::max);
         let milliseconds = |seconds: f64| json!((seconds * 1_000.0).min(LONGEST_MILLISECONDS).ceil() as u64);
@@ -69,6 +70,25 @@ impl Limits {
 
 pub(super) fn is_a_default(seconds: f64) -> bool {
     [CODEX_SECONDS, GEMINI_SECONDS, NO_LIMIT].contains(&seconds)
+}
+
+/// Returns whether an entry of the router's has a `callTimeout` only because a client that it came from has it by
+/// default. An imported entry names no clients, and may have come from any.
+pub(super) fn has_default_of_its_clients(entry: &Value) -> bool {
+    let Some(seconds) = entry["callTimeout"].as_f64() else { return true };
+    let may_be_its_client = |client: &Client| {
+        values::items(&entry["clients"]).is_empty() || values::lists_name(&entry["clients"], &client.name())
+    };
+    is_a_default(seconds) && Client::all().filter(may_be_its_client).any(|client| default_of(client) == seconds)
+}
+
+fn default_of(client: Client) -> f64 {
+    match client {
+        Client::Codex => CODEX_SECONDS,
+        Client::Gemini => GEMINI_SECONDS,
+        Client::Opencode | Client::Cline | Client::Continue | Client::Zed | Client::LmStudio => 60.0,
+        Client::ClaudeCode | Client::ClaudeDesktop | Client::Cursor | Client::Vscode | Client::Windsurf => NO_LIMIT,
+    }
 }
 
 pub(super) fn as_number(seconds: f64) -> Value {

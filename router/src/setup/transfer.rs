@@ -151,6 +151,7 @@ impl<'a> Transfer<'a> {
             name,
             entry: converted.entry,
             client: self.source.client.filter(|_| is_install).map(Client::name),
+            limits: self.limits(),
             typed,
             siblings: &siblings,
             has_dotenv: !self.environment.of_dotenv().is_empty(),
@@ -200,15 +201,26 @@ impl<'a> Transfer<'a> {
 
     /// Applies the client's guards to a server that it is about to get from the router's config, such as the copy that
     /// `init` made of a project's server. An error says why the client must not get it.
-    pub(super) fn guard(&self, name: &str, entry: &mut Value) -> Result<(), ReasonToStay> {
+    pub(super) fn guard(&self, name: &str, entry: &mut Value) -> Result<Moved, ReasonToStay> {
         let verdict =
             self.judge(guards::Server { is_new_to_client: true, ..self.server(name, entry, self.tried(name)) });
         if verdict.is_off {
             return Err(ReasonToStay::SwitchedOff);
         }
-        self.overridden(name, verdict.obstacles)?;
+        let losses = self.overridden(name, verdict.obstacles)?;
         router_config::add_filters(entry, verdict.included.as_deref(), &verdict.excluded);
-        Ok(())
+        Ok(Moved {
+            name_in_router: name.to_owned(),
+            was_there: true,
+            losses,
+            denials: verdict.excluded,
+            lapsing_rules: Vec::new(),
+            needs_login: false,
+        })
+    }
+
+    pub(super) fn is_forced(&self, name: &str) -> bool {
+        self.options.forced.iter().any(|forced| forced == name)
     }
 
     fn tried(&self, name: &str) -> Option<&'a Tried> {
@@ -265,8 +277,7 @@ impl<'a> Transfer<'a> {
                 obstacles.push(obstacle);
             }
         }
-        let is_forced = self.options.forced.iter().any(|forced| forced == name);
-        if obstacles.iter().all(|obstacle| is_forced && obstacle.can_be_forced()) {
+        if obstacles.iter().all(|obstacle| self.is_forced(name) && obstacle.can_be_forced()) {
             Ok(obstacles)
         } else {
             Err(ReasonToStay::Obstacles { name: name.to_owned(), obstacles })

@@ -133,7 +133,6 @@ fn a_server_of_the_routers_config_offers_no_way_around_a_guard() {
     for host in ["claude-code", "cursor"] {
         home.done(&["rollback", "--host", host]);
     }
-    assert_eq!(home.json(CONFIG), json!({"mcpServers": {}}));
 
     // These entries are for every client.
     home.write(CONFIG, servers.to_string());

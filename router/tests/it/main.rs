@@ -17,6 +17,7 @@ mod install;
 mod install_entries;
 mod install_files;
 mod install_guards;
+mod install_sharing;
 mod library;
 mod lifecycle;
 mod limits;

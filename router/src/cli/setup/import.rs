@@ -62,6 +62,9 @@ pub(super) fn run(
         print(&format!("There is nothing new for {}.", config.path.display()))?;
         return Ok(ExitCode::SUCCESS);
     }
+    if before > 0 {
+        print("Every client that uses this config gets the new servers. Its own rules do not apply to their tools.")?;
+    }
     super::require_someone_to_ask(is_confirmed)?;
     let count = text::counted(router_config::entries(&config.value).count() - before, "server");
     if !is_confirmed && !confirm(&format!("Add {count} to {}? [y/N]", config.path.display()))? {
@@ -124,6 +127,9 @@ fn describe(moved: &Moved, config: &Value, environment: &Environment) -> Vec<Str
         }
         _ => format!("the same as {name}, and merged with it"),
     }];
+    if let Some(clients) = entry.and_then(|(_, entry)| entry.get("clients")) {
+        lines.push(format!("only the clients {clients} get it, until you run `install` for another"));
+    }
     if !moved.losses.is_empty() {
         lines.push(format!("imported because of --force, although {}", transfer::listed(&moved.losses)));
     }

@@ -19,6 +19,10 @@ use crate::load;
 use crate::setup::draft::{Draft, EditLock};
 use crate::setup::{installs, registration, router_config};
 
+/// `add` has no flags for these guards, so a replacement would drop them unasked.
+const KEYS_KEPT_BY_REPLACE: [&str; 6] =
+    ["clients", "includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools"];
+
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {
     /// The name to give the server
@@ -50,7 +54,7 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
         !name.is_empty() && *name == text::one_line(name),
         "a server's name must be one line, without spaces at its ends"
     );
-    let entry = add.entry(&environment)?;
+    let mut entry = add.entry(&environment)?;
     ensure!(
         !config::is_router(&entry, &environment),
         "that command is Tool Guardian itself, which cannot be its own server"
@@ -62,8 +66,16 @@ pub(super) fn add(add: &Add, args: &Args) -> Result<ExitCode> {
         add.replace || !servers.contains_key(name),
         "there is a server {name} already.\nfix: choose another name, or add --replace"
     );
+    let mut kept = Vec::new();
+    for key in KEYS_KEPT_BY_REPLACE {
+        if let Some(value) = servers.get(name).and_then(|replaced| replaced.get(key)) {
+            entry[key] = value.clone();
+            kept.push(key);
+        }
+    }
     servers.insert(name.clone(), entry);
-    print(&format!("Added {name}. {}", save(&file, &lock, &environment)?))?;
+    let kept = if kept.is_empty() { String::new() } else { format!(", and kept its {}", kept.join(" and ")) };
+    print(&format!("Added {name}{kept}. {}", save(&file, &lock, &environment)?))?;
     drop(lock);
 
     let mut config = load::config(&args.flags(), environment);

@@ -38,6 +38,7 @@ pub(super) fn add_filters(access: &mut Access, document: &Document) -> Result<()
                 "clients" if texts(value).is_none() => {
                     return Err(wrong_value(place(), "it must be a list of clients"));
                 }
+                "clients" => {}
                 _ if guard_keys::is_guard(key, value) => {
                     return Err(PolicyMistake::InsideServer { key: key.clone(), server });
                 }

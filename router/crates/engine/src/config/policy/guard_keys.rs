@@ -50,6 +50,7 @@ pub(in crate::config) fn is_guard(key: &str, value: &Value) -> bool {
         || has_any(&GUARD_WORDS)
         || has_any(&WEAK_WORDS) && has_any(&OBJECT_WORDS)
         || name == "hooks"
+        || value.is_array() && strsim::osa_distance(&name, "clients") <= 1
         || ["mode", "access"].contains(&name.as_str()) && value.as_str().is_some_and(|mode| letters(mode) == "readonly")
         || value.as_object().is_some_and(|members| members.iter().any(|(key, value)| is_guard(key, value)))
 }

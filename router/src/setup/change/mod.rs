@@ -1,5 +1,7 @@
 //! Works out what installing in one client would change. Nothing here starts a server or writes a file.
 
+mod other_servers;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,11 +12,13 @@ use tool_guardian_engine::config::{self, Environment, Flags, Mode, is_for_client
 use super::client::{Client, Scope};
 use super::draft::Draft;
 use super::registration::{self, Registration, is_router};
-use super::source::Source;
+use super::sharing::Sharing;
+use super::source::{Source, is_same_file};
 use super::target::Target;
 use super::timeouts::Limits;
 use super::transfer::{self, Moved, Options, Tools, Transfer};
 use super::{client_variables, hook, locations, router_config, values};
+use other_servers::ConfigUse;
 
 pub(crate) struct Change {
     pub(crate) registration: Registration,
@@ -23,6 +27,8 @@ pub(crate) struct Change {
     client: String,
     /// Each server is listed under its name in the client.
     pub(crate) moved: Vec<(String, Moved)>,
+    /// These servers were in the router's config, and are new to the client.
+    gained: Vec<(String, Moved)>,
     pub(crate) notes: Vec<String>,
     /// These are the entries that stay in the client.
     staying: Vec<(String, Value)>,
@@ -46,6 +52,7 @@ impl Change {
             config,
             client: target.client.name(),
             moved: Vec::new(),
+            gained: Vec::new(),
             notes,
             staying: Vec::new(),
             client_files: Vec::new(),
@@ -54,8 +61,19 @@ impl Change {
         for (transfer, (source, file)) in transfers.iter().zip(&mut sources) {
             change.move_servers(transfer, source, file, environment)?;
         }
-        change.choose_other_servers(&transfers[0], installed.is_some())?;
+        let sharing = Sharing::of(&change.config.path, target, environment)?;
+        let has_this_config = |(_, entry): &(String, Value)| {
+            is_same_file(&registration::config_of(entry, environment), &change.config.path)
+        };
+        let usage = ConfigUse {
+            by_this_client: installed.as_ref().is_some_and(has_this_config),
+            by_others: sharing.is_shared(),
+        };
+        change.choose_other_servers(&transfers[0], usage)?;
         change.add_notes_on_moved(target);
+        if !change.moved.is_empty() {
+            change.notes.extend(sharing.warnings(target.client));
+        }
 
         let (first_source, first_file) = &mut sources[0];
         if change.offered_servers().next().is_some() {
@@ -138,52 +156,14 @@ impl Change {
         Ok(())
     }
 
-    /// Decides on the config's servers that did not come from this client. It gets those that are for every client,
-    /// and if it has none of its own, those of the other clients too. None may offer a way around one of its guards.
-    fn choose_other_servers(&mut self, transfer: &Transfer, was_installed: bool) -> Result<()> {
-        let gets_all = !was_installed && self.moved.is_empty() && self.staying.is_empty();
-        let is_own = |name: &String, entry: &Value| {
-            values::lists_name(&entry["clients"], &self.client)
-                || self.moved.iter().any(|(_, moved)| moved.name_in_router == *name)
-        };
-        let others = router_config::entries(&self.config.value).filter(|(name, entry)| {
-            entry.is_object() && !is_own(name, entry) && (gets_all || is_for_client(entry, &self.client))
-        });
-        for name in Vec::from_iter(others.map(|(name, _)| name.clone())) {
-            let entry = &mut router_config::block(&mut self.config.value, &name)?[&name];
-            let is_twin = |(own, typed): &(String, Value)| match (
-                *own == name,
-                router_config::may_be_same_server(entry, typed),
-            ) {
-                // An installed router's servers may be the client's own, from a release that did not note that.
-                (has_name, has_launch) if was_installed => has_name && has_launch,
-                (has_name, has_launch) => has_launch || has_name && !self.registration.is_adopted,
-            };
-            let refusal = if self.staying.iter().any(is_twin) {
-                Some("the client keeps its own.".to_owned())
-            } else if was_installed {
-                None
-            } else {
-                transfer.guard(&name, entry).err().map(|reason| reason.to_string())
-            };
-            match refusal {
-                Some(reason) => {
-                    self.notes.push(format!(
-                        "The client does not get the router's server {}: {reason}",
-                        text::one_line(&name)
-                    ));
-                    self.registration.left_out.insert(name);
-                }
-                None => router_config::add_client(entry, &self.client),
-            }
-        }
-        Ok(())
-    }
-
     fn add_notes_on_moved(&mut self, target: &Target) {
         let mut denials = BTreeSet::new();
         let mut lapsing = BTreeSet::new();
-        for (name, moved) in &self.moved {
+        for (name, moved) in self.moved.iter().chain(&self.gained) {
+            if *name != moved.name_in_router {
+                let [name, known] = [name, &moved.name_in_router].map(|name| text::one_line(name));
+                self.notes.push(format!("{name} is the same as the router's server {known}, and takes that name."));
+            }
             if !moved.losses.is_empty() {
                 let (name, losses) = (text::one_line(name), transfer::listed(&moved.losses));
                 self.notes.push(format!("{name} moves because of --force, although {losses}."));
