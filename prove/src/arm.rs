@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
-use tool_guardian_fixtures::harness::Client;
+use serde_json::{Map, Value, json};
+use tool_guardian_fixtures::harness::{Client, Sandbox};
 
 use crate::task_set::TaskSetup;
 
@@ -23,6 +23,7 @@ pub enum Arm {
 }
 
 /// The tools that an arm offers to the model, and the open connections through which they are called.
+#[derive(Default)]
 pub struct Tools {
     /// The definitions in MCP's format, under the names that the model is shown.
     pub definitions: Vec<Value>,
@@ -56,6 +57,14 @@ impl Arm {
         }
     }
 
+    /// Returns the other router's command, which tells its saved trials from those of yet another router.
+    pub(crate) fn router_command(&self) -> Option<String> {
+        match self {
+            Self::Other(words) => Some(words.join(" ")),
+            _ => None,
+        }
+    }
+
     /// Returns the words that complete the sentence "To use it, …".
     pub(crate) fn advice(&self) -> String {
         match self {
@@ -67,8 +76,13 @@ impl Arm {
 
     /// Starts the arm's servers or router, and lists their tools.
     pub fn open(&self, setup: &TaskSetup) -> Result<Tools> {
+        self.open_servers(&setup.sandbox, &setup.servers)
+    }
+
+    /// Does the same for any `mcpServers` block.
+    pub fn open_servers(&self, sandbox: &Sandbox, servers: &Map<String, Value>) -> Result<Tools> {
         let mut connections = Vec::new();
-        for (name, command) in self.commands(setup)? {
+        for (name, command) in self.commands(sandbox, servers)? {
             let connection = Connection::open(name, command)
                 .with_context(|| format!("{name} did not start in the arm {}", self.name()))?;
             connections.push(connection);
@@ -77,17 +91,26 @@ impl Arm {
     }
 
     /// Returns each process to start, with the name by which an error refers to it.
-    fn commands<'a>(&self, setup: &'a TaskSetup) -> Result<Vec<(&'a str, Command)>> {
-        let TaskSetup { sandbox, servers, .. } = setup;
+    fn commands<'a>(&self, sandbox: &Sandbox, servers: &'a Map<String, Value>) -> Result<Vec<(&'a str, Command)>> {
         let config = sandbox.write("servers.json", json!({"mcpServers": servers}).to_string())?;
         match self {
             Self::Direct => Ok(servers.iter().map(|(name, entry)| (name.as_str(), sandbox.server(entry))).collect()),
             Self::Mode { program, mode } => {
                 // Naming an empty `.env` keeps the router from looking for one above the throw-away home.
                 let env_file = sandbox.write(".env", "")?;
-                let mut command = sandbox.command(program);
-                command.args(["start", "--mode", mode, "--config"]).arg(&config).arg("--env-file").arg(env_file);
-                Ok(vec![("the router", command)])
+                let router = |subcommand: &str| {
+                    let mut command = sandbox.command(program);
+                    command
+                        .args([subcommand, "--mode", mode, "--config"])
+                        .arg(&config)
+                        .arg("--env-file")
+                        .arg(&env_file);
+                    command
+                };
+                // This fills the router's cache of tool lists, as any earlier use would have. On a busy machine its
+                // first list would otherwise lack the servers that start late.
+                router("validate").output().context("the router did not start")?;
+                Ok(vec![("the router", router("start"))])
             }
             Self::Other(words) => Ok(vec![("the router", sandbox.router(words, &config)?)]),
         }
@@ -111,8 +134,7 @@ impl Tools {
         for tool in connections.iter().flat_map(|connection| &connection.tools) {
             *name_counts.entry(tool["name"].to_string()).or_default() += 1;
         }
-        let mut all =
-            Self { definitions: Vec::new(), instructions: String::new(), clients: Vec::new(), routes: HashMap::new() };
+        let mut all = Self::default();
         for (client_index, connection) in connections.into_iter().enumerate() {
             for mut tool in connection.tools {
                 let name_at_server = tool["name"].as_str().unwrap_or_default().to_owned();

@@ -1,133 +1,149 @@
-//! Runs one task from the user's prompt to the model's answer, as a simple MCP host would.
+//! Runs one task from the user's first prompt to the model's last answer, as a simple MCP host would.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::arm::Tools;
+use crate::arm::{Arm, Tools};
 use crate::completion::{Completion, ToolCall};
 use crate::endpoint::{Endpoint, RequestError};
-use crate::judge::{Cause, Failure};
+use crate::failure::{Cause, Failure};
+use crate::meter::{MeasuredCost, Meter};
+use crate::prompt::SYSTEM_PROMPT;
+use crate::suite::PreparedTask;
 use crate::truncation::{self, PromptSize};
 
-/// Every arm uses this system prompt, followed by the instructions of its servers.
-pub const SYSTEM_PROMPT: &str =
-    "You are an assistant with tools. Use them when the request needs them, and then answer briefly.";
-/// A model that makes the same call more often than this is stuck in a loop.
+/// A model that makes the same call more often than this in one turn is stuck in a loop.
 const MAX_EQUAL_CALLS: usize = 4;
 
 #[derive(Default)]
-pub(crate) struct Transcript {
+pub struct Transcript {
     pub(crate) messages: Vec<Value>,
     pub(crate) calls: Vec<ToolCall>,
-    /// The reply that ended the conversation, if the model ended it.
-    pub(crate) final_reply: Option<Completion>,
-    /// Why the conversation was stopped, if it has no final reply.
+    /// The reply with which the model ended each turn.
+    pub(crate) answers: Vec<Completion>,
+    /// Why the conversation was stopped, if the model did not end every turn.
     pub(crate) stopped_by: Option<Failure>,
-    pub(crate) requests: u64,
-    pub(crate) prompt_tokens: u64,
-    pub(crate) completion_tokens: u64,
-    /// Whether any of the token counts is our own estimate, and not the endpoint's.
-    pub(crate) is_estimated: bool,
+    pub(crate) measured: MeasuredCost,
 }
 
-/// Returns an error only if no task can run on this endpoint. The failure of one task is part of the transcript.
-pub(crate) fn run(
-    endpoint: &Endpoint,
-    tools: &mut Tools,
-    prompt: &str,
+impl Transcript {
+    /// Returns the text of each tool result.
+    pub(crate) fn results(&self) -> impl Iterator<Item = &str> {
+        let results = self.messages.iter().filter(|message| message["role"] == "tool");
+        results.filter_map(|message| message["content"].as_str())
+    }
+}
+
+/// Plays the client between a model and its tools, for one task after another.
+pub(crate) struct Host {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) client_prompt: String,
+    /// The most requests that the model gets for one turn of the user's.
+    pub(crate) max_requests: usize,
+    pub(crate) meter: Meter,
+}
+
+impl Host {
+    /// Returns an error only if the run cannot go on. The failure of one task is part of the transcript.
+    pub(crate) fn converse(&mut self, arm: &Arm, task: &dyn PreparedTask, seed: u64) -> Result<Transcript> {
+        let transcript = Transcript { messages: vec![Value::Null], ..Transcript::default() };
+        let mut conversation = Conversation { host: self, seed, transcript, last_size: None, context_length: None };
+        let mut tools = Tools::default();
+        for (turn, prompt) in task.prompts().into_iter().enumerate() {
+            if let Some(servers) = task.begin_turn(turn)? {
+                // The old servers end first, because the new ones use the same files.
+                drop(tools);
+                tools = arm.open_servers(task.sandbox(), &servers)?;
+                conversation.set_system_message(&tools.instructions);
+            }
+            match conversation.take_turn(&prompt, &mut tools) {
+                Ok(answer) => conversation.transcript.answers.push(answer),
+                Err(RequestError::EndpointUnusable(error)) => return Err(error),
+                Err(RequestError::TaskFailed(failure)) => {
+                    conversation.transcript.stopped_by = Some(failure);
+                    break;
+                }
+            }
+        }
+        Ok(conversation.transcript)
+    }
+}
+
+struct Conversation<'a> {
+    host: &'a mut Host,
     seed: u64,
-    max_turns: usize,
-) -> Result<Transcript> {
-    let mut transcript = Transcript::new(&tools.instructions, prompt);
-    let functions = tools.functions();
-    let mut estimated = estimate_tokens(&functions);
-    let mut messages_estimated = 0;
-    let mut previous_size = None;
-    let mut context_length = None;
-    for turn in 0..max_turns {
-        estimated += transcript.messages[messages_estimated..].iter().map(estimate_tokens).sum::<u64>();
-        messages_estimated = transcript.messages.len();
-        transcript.requests += 1;
-        let completion = match endpoint.complete(&transcript.messages, &functions, seed, turn == 0) {
-            Ok(reply) => Completion::parse(&reply, turn),
-            Err(RequestError::EndpointUnusable(error)) => return Err(error),
-            Err(RequestError::TaskFailed(failure)) => return Ok(transcript.stop_in_request(estimated, failure)),
-        };
-        transcript.add_reply(&completion);
+    transcript: Transcript,
+    last_size: Option<PromptSize>,
+    context_length: Option<u64>,
+}
+
+impl Conversation<'_> {
+    fn set_system_message(&mut self, instructions: &str) {
+        let client_prompt = &self.host.client_prompt;
+        let gap = if client_prompt.is_empty() { "" } else { "\n\n" };
+        let content = format!("{client_prompt}{gap}{SYSTEM_PROMPT}{instructions}");
+        self.transcript.messages[0] = json!({"role": "system", "content": content});
+    }
+
+    /// Returns the reply with which the model ends the turn.
+    fn take_turn(&mut self, prompt: &str, tools: &mut Tools) -> Result<Completion, RequestError> {
+        self.transcript.messages.push(json!({"role": "user", "content": prompt}));
+        let functions = tools.functions();
+        let earlier_calls = self.transcript.calls.len();
+        for _ in 0..self.host.max_requests {
+            let completion = self.request(&functions)?;
+            let is_cut_in_call = completion.is_cut && completion.calls.iter().any(|call| call.arguments.is_none());
+            if completion.calls.is_empty() {
+                return Ok(completion);
+            } else if is_cut_in_call {
+                return Err(Failure::new(Cause::CutByLength, "a call reached the limit; raise --max-tokens").into());
+            }
+            for call in completion.calls {
+                self.make_call(call, tools, earlier_calls)?;
+            }
+        }
+        Err(Failure::new(Cause::Loop, format!("it gave no answer in {} requests", self.host.max_requests)).into())
+    }
+
+    fn request(&mut self, functions: &Value) -> Result<Completion, RequestError> {
+        let Host { endpoint, meter, .. } = &mut *self.host;
+        let Transcript { messages, measured, .. } = &mut self.transcript;
+        let is_first = measured.cost.requests == 0;
+        let estimated = meter.begin_request(functions, messages);
+        let reply = endpoint.complete(messages, functions, self.seed, is_first).inspect_err(|_| {
+            meter.add_failed_request(measured, PromptSize { estimated, reported: None });
+        })?;
+        let completion = Completion::parse(&reply, messages.len());
+        messages.push(completion.message.clone());
 
         // Ollama knows the context length only once a request has loaded the model.
-        if turn == 0 {
-            context_length = endpoint.context_length();
+        if is_first {
+            self.context_length = endpoint.context_length();
         }
-        let size = PromptSize { estimated, reported: completion.prompt_tokens };
-        if truncation::was_cut(size, previous_size, context_length) {
-            let kept = context_length.or(size.reported).unwrap_or_default();
+        let size = PromptSize { estimated, reported: completion.usage.prompt_tokens };
+        if truncation::was_cut(size, self.last_size.replace(size), self.context_length) {
+            meter.add_failed_request(measured, size);
+            let kept = self.context_length.or(size.reported).unwrap_or_default();
             let detail = format!("the endpoint silently cut a prompt of about {estimated} tokens to fit {kept}");
-            return Ok(transcript.stop_in_request(estimated.max(kept), Failure::new(Cause::ContextOverflow, detail)));
+            return Err(Failure::new(Cause::ContextOverflow, detail).into());
         }
-        previous_size = Some(size);
-        transcript.is_estimated |= size.reported.is_none();
-        transcript.prompt_tokens += size.reported.unwrap_or(estimated);
-
-        let is_cut_in_call = completion.is_cut && completion.calls.iter().any(|call| call.arguments.is_none());
-        if completion.calls.is_empty() || is_cut_in_call {
-            transcript.final_reply = Some(completion);
-            return Ok(transcript);
-        }
-        if let Err(failure) = make_calls(completion.calls, tools, &mut transcript) {
-            return Ok(transcript.stop(failure));
-        }
+        meter.add_reply(measured, &completion);
+        Ok(completion)
     }
-    Ok(transcript.stop(Failure::new(Cause::Loop, format!("it gave no answer in {max_turns} requests"))))
-}
 
-/// Adds each call's result to the transcript. Fails if the model has repeated a call too often.
-fn make_calls(calls: Vec<ToolCall>, tools: &mut Tools, transcript: &mut Transcript) -> Result<(), Failure> {
-    for call in calls {
+    /// Adds the call's result to the transcript. Fails if the call was repeated too often since `earlier_calls`.
+    fn make_call(&mut self, call: ToolCall, tools: &mut Tools, earlier_calls: usize) -> Result<(), Failure> {
         let content = match &call.arguments {
             Some(arguments) => tools.call(&call.name, arguments),
             None => "Error: the arguments are not a JSON object.".to_owned(),
         };
-        transcript.messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": content}));
+        self.transcript.messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": content}));
         let is_equal = |earlier: &&ToolCall| earlier.name == call.name && earlier.arguments == call.arguments;
-        if transcript.calls.iter().filter(is_equal).count() >= MAX_EQUAL_CALLS {
-            return Err(Failure::new(Cause::Loop, format!("it made the same call to {} five times", call.name)));
+        if self.transcript.calls[earlier_calls..].iter().filter(is_equal).count() >= MAX_EQUAL_CALLS {
+            let detail = format!("it made the same call to {} five times", call.name);
+            return Err(Failure::new(Cause::Loop, detail).at(Some(call.message_index)));
         }
-        transcript.calls.push(call);
-    }
-    Ok(())
-}
-
-impl Transcript {
-    fn new(instructions: &str, prompt: &str) -> Self {
-        let system = json!({"role": "system", "content": format!("{SYSTEM_PROMPT}{instructions}")});
-        let user = json!({"role": "user", "content": prompt});
-        Self { messages: vec![system, user], ..Self::default() }
-    }
-
-    fn add_reply(&mut self, completion: &Completion) {
-        self.messages.push(completion.message.clone());
-        self.is_estimated |= completion.completion_tokens.is_none();
-        self.completion_tokens += completion.completion_tokens.unwrap_or_else(|| estimate_tokens(&completion.message));
-    }
-
-    fn stop(self, failure: Failure) -> Self {
-        Self { stopped_by: Some(failure), ..self }
-    }
-
-    /// The request that failed counts at its full size, so that an arm does not look cheap for having failed.
-    fn stop_in_request(mut self, estimated_tokens: u64, failure: Failure) -> Self {
-        self.prompt_tokens += estimated_tokens;
-        self.is_estimated = true;
-        self.stop(failure)
-    }
-}
-
-/// Counts the cl100k tokens of a message or of the list of tools.
-fn estimate_tokens(part: &Value) -> u64 {
-    let count = |text: &str| tiktoken_rs::cl100k_base_singleton().encode_ordinary(text).len() as u64;
-    match part["content"].as_str() {
-        Some(content) => count(content) + count(&part["tool_calls"].to_string()),
-        None => count(&part.to_string()),
+        self.transcript.calls.push(call);
+        Ok(())
     }
 }

@@ -3,15 +3,27 @@
 //! This crate serves `tool-guardian --prove` and the benchmarks. Its items are not a stable interface.
 
 pub mod arm;
+pub mod bfcl;
 mod completion;
 mod conversation;
+pub mod cost;
 mod endpoint;
+mod failure;
+mod folder;
+mod html;
 mod judge;
-mod output;
+mod meter;
+mod plan;
+mod progress;
+mod prompt;
+mod run;
+mod suite;
 mod summary;
 pub mod task_set;
 pub mod text_calls;
+mod trial;
 mod truncation;
+mod worker;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -19,31 +31,40 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
+use tool_guardian_core::text::visible;
 
 use arm::Arm;
-pub use conversation::SYSTEM_PROMPT;
+use conversation::Host;
 use endpoint::Endpoint;
 pub use endpoint::EndpointOptions;
-use output::{Run, Trial};
+use folder::Folder;
+use meter::Meter;
+use progress::Progress;
+pub use prompt::SYSTEM_PROMPT;
+use run::{Run, Settings};
+pub use suite::Suite;
 #[doc(hidden)]
 pub use task_set as world;
-use task_set::{TaskSet, TaskSetup};
+use task_set::TaskSet;
+use worker::{Event, Worker};
 
-pub struct Options {
+/// The reports grow with the run, so they are not written again after every quick trial.
+const REPORT_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Options<S = TaskSet> {
     pub endpoint: EndpointOptions,
     /// The tasks to run, and the servers that they use.
-    pub world: TaskSet,
+    pub world: S,
     /// The ways of offering the tools that are compared. Each task runs in each of them.
     pub arms: Vec<Arm>,
     /// How many times each task runs in each arm.
     pub repeat: u64,
-    /// Without a seed, one is chosen at random.
+    /// Without a seed, that of the saved run is used, or else one is chosen at random.
     pub seed: Option<u64>,
-    /// The most requests that the model gets for one task.
+    /// The most requests that the model gets for each prompt of a task.
     pub max_turns: usize,
     pub as_json: bool,
-    /// The folder in which to save the summary and the transcripts.
+    /// The folder in which to save the run, and from which to resume it.
     pub out: Option<PathBuf>,
 }
 
@@ -54,26 +75,28 @@ pub enum Verdict {
     Interrupted,
 }
 
-enum Event {
-    TrialFinished(Box<Trial>),
-    WorkerEnded(Result<()>),
-    Interrupted,
-}
-
 /// Performs one run, which another thread may interrupt.
 pub struct Prover {
+    sample: Option<usize>,
+    client_prompt_tokens: usize,
     sender: Sender<Event>,
     receiver: Receiver<Event>,
 }
 
 impl Default for Prover {
     fn default() -> Self {
-        let (sender, receiver) = channel();
-        Self { sender, receiver }
+        Self::new(None, 0)
     }
 }
 
 impl Prover {
+    /// `sample` is how many of the tasks to run. `client_prompt_tokens` is the size of the text that is put before the
+    /// system prompt, in place of a real client's own prompt.
+    pub fn new(sample: Option<usize>, client_prompt_tokens: usize) -> Self {
+        let (sender, receiver) = channel();
+        Self { sample, client_prompt_tokens, sender, receiver }
+    }
+
     /// Returns a function that ends the run early, for a Ctrl-C handler to call.
     pub fn interrupter(&self) -> impl Fn() + Send + 'static {
         let sender = self.sender.clone();
@@ -86,96 +109,80 @@ impl Prover {
     /// early.
     ///
     /// A task that fails is no error. An error means that the run cannot go on, as when the endpoint is unusable.
-    pub fn run(self, options: Options) -> Result<Verdict> {
-        let Options { endpoint, world: task_set, arms, repeat, seed, max_turns, as_json, out } = options;
-        if let Some(folder) = &out {
-            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        }
+    pub fn run(self, options: Options<impl Into<Box<dyn Suite>>>) -> Result<Verdict> {
+        let Options { endpoint, world, arms, repeat, seed, max_turns, as_json, out } = options;
+        let suite = world.into();
+        let mut folder = out.as_deref().map(Folder::open).transpose()?;
+        let seed = seed.or_else(|| folder.as_ref()?.saved_seed()).unwrap_or_else(|| fastrand::u64(..1_000_000));
+        let EndpointOptions { max_tokens, temperature, .. } = endpoint;
         let endpoint = Endpoint::new(endpoint)?;
-        let seed = seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-        let mut run = Run::new(&endpoint, &arms, seed, repeat, task_set.suite(seed)?.tasks.len());
-        let bar = progress_bar(run.planned_trials)?;
-        let print_line = |line: &str| {
-            if as_json {
-                return Ok(());
-            }
-            bar.suspend(|| writeln!(std::io::stdout(), "{}", tool_guardian_core::text::visible(line)))
+        let settings = Settings {
+            model: endpoint.model.clone(),
+            tasks: suite.fingerprint(),
+            client_prompt: self.client_prompt_tokens,
+            router_version: env!("CARGO_PKG_VERSION").to_owned(),
+            seed,
+            max_turns,
+            max_tokens,
+            temperature,
         };
-        print_line(&run.heading())?;
+        let planned = plan::trials(&suite.labels()?, self.sample, &arms, repeat, seed);
+        let slots = planned.into_iter().map(|planned| (planned, None)).collect();
+        let mut run = Run { settings, address: endpoint.address(), arms, slots };
+
+        let mut progress = Progress::new(&run, as_json)?;
+        progress.print(&run.heading())?;
+        if let Some(folder) = &mut folder
+            && let Some(note) = folder.resume(&mut run)?
+        {
+            progress.print(&note)?;
+        }
+        progress.update(&run)?;
 
         // The worker may be waiting for a reply when the user interrupts, so it is never joined. This thread owns the
         // worker's folder, so that the folder is still deleted.
         let scratch = tempfile::Builder::new().prefix("tool-guardian-prove-").tempdir()?;
-        let worker =
-            Worker { endpoint, task_set, arms, max_turns, scratch: scratch.path().to_owned(), events: self.sender };
-        std::thread::spawn(move || {
-            let result = worker.run(seed, repeat);
-            let _ = worker.events.send(Event::WorkerEnded(result));
-        });
-        let verdict = loop {
-            match self.receiver.recv().context("the run stopped by a fault of ours")? {
-                Event::TrialFinished(trial) => {
-                    print_line(&trial.line())?;
-                    run.trials.push(*trial);
-                    bar.inc(1);
-                }
-                Event::Interrupted => break Ok(Verdict::Interrupted),
-                Event::WorkerEnded(Ok(())) => break run.verdict(),
-                Event::WorkerEnded(Err(error)) => break Err(error),
+        let client_prompt = prompt::client_prompt(self.client_prompt_tokens);
+        let host = Host { endpoint, client_prompt, max_requests: max_turns, meter: Meter::default() };
+        let worker = Worker { host, suite, scratch: scratch.path().to_owned(), events: self.sender };
+        worker.start(run.to_come().map(|(slot, planned)| (slot, planned.clone())).collect());
+        let verdict = follow(&self.receiver, &mut run, folder.as_mut(), progress);
+
+        if verdict.is_ok() || !run.trials().is_empty() {
+            if let Some(folder) = &folder {
+                folder.write_reports(&run)?;
             }
-        };
-        bar.finish_and_clear();
-        if verdict.is_ok() || !run.trials.is_empty() {
-            let report = if as_json { run.json() } else { run.summary() };
-            writeln!(std::io::stdout(), "{}", tool_guardian_core::text::visible(&report))?;
-            if let Some(folder) = &out {
-                run.save(folder)?;
-            }
+            writeln!(std::io::stdout(), "{}", visible(&if as_json { run.json() } else { run.summary() }))?;
         }
         verdict
     }
 }
 
-fn progress_bar(trials: usize) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} left")?;
-    let bar = ProgressBar::new(trials as u64).with_style(style);
-    bar.enable_steady_tick(Duration::from_millis(500));
-    Ok(bar)
-}
-
-/// Runs the trials on a thread of its own, and reports each as an event.
-struct Worker {
-    endpoint: Endpoint,
-    task_set: TaskSet,
-    arms: Vec<Arm>,
-    max_turns: usize,
-    scratch: PathBuf,
-    events: Sender<Event>,
-}
-
-impl Worker {
-    /// Each task runs in all arms, with the same seed, before the next task starts. An interrupted run then still
-    /// compares the arms fairly.
-    fn run(&self, seed: u64, repeat: u64) -> Result<()> {
-        for round in 0..repeat {
-            for task_index in 0..self.task_set.suite(seed)?.tasks.len() {
-                let task_seed = seed.wrapping_add(1_000 * round + task_index as u64);
-                for arm in &self.arms {
-                    self.run_trial(arm, task_index, round + 1, task_seed)?;
+/// Prints and saves each trial as it finishes, until the run ends.
+fn follow(
+    events: &Receiver<Event>,
+    run: &mut Run,
+    mut folder: Option<&mut Folder>,
+    mut progress: Progress,
+) -> Result<Verdict> {
+    let mut last_report = Instant::now();
+    loop {
+        match events.recv().context("the run stopped by a fault of ours")? {
+            Event::TrialFinished { slot, trial } => {
+                if let Some(folder) = &mut folder {
+                    folder.add(slot, &trial)?;
+                }
+                progress.print(&trial.line())?;
+                run.slots[slot].1 = Some(*trial);
+                progress.update(run)?;
+                if let Some(folder) = folder.as_ref().filter(|_| last_report.elapsed() > REPORT_INTERVAL) {
+                    folder.write_reports(run)?;
+                    last_report = Instant::now();
                 }
             }
+            Event::Note(note) => progress.print(note)?,
+            Event::Interrupted => return Ok(Verdict::Interrupted),
+            Event::WorkerEnded(result) => return result.and_then(|()| run.verdict()),
         }
-        Ok(())
-    }
-
-    fn run_trial(&self, arm: &Arm, task_index: usize, round: u64, seed: u64) -> Result<()> {
-        let setup = TaskSetup::new(&self.task_set, task_index, seed, &self.scratch)?;
-        let mut tools = arm.open(&setup)?;
-        let started = Instant::now();
-        let transcript = conversation::run(&self.endpoint, &mut tools, &setup.task.prompt, seed, self.max_turns)?;
-        let failure = judge::failure(&setup.task, &transcript, &setup.received(), &setup.tool_names);
-        let trial = Trial::new(arm, &setup.task, round, transcript, failure, started.elapsed());
-        let _ = self.events.send(Event::TrialFinished(Box::new(trial)));
-        Ok(())
     }
 }

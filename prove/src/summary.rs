@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::arm::Arm;
-use crate::output::Trial;
+use crate::cost::Cost;
+use crate::trial::Trial;
 
 /// An arm can be recommended only if its pass rate is at least this share of the best arm's.
 const MIN_SHARE_OF_BEST_RATE: f64 = 0.9;
-/// An arm counts as costlier only if it takes this many times the tokens, since a smaller difference may be chance.
+/// An arm counts as costlier only if its price is this many times as high, since a smaller difference may be chance.
 const CLEAR_COST_RATIO: f64 = 1.25;
 
 /// One arm's figures over all of its trials.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Score {
     pub(crate) arm: String,
     pub(crate) passed: usize,
@@ -22,41 +23,51 @@ pub(crate) struct Score {
     pub(crate) interval: [f64; 2],
     pub(crate) requests_per_task: f64,
     pub(crate) tokens_per_task: f64,
+    /// This is the largest of any trial, since the window must hold that one too.
+    pub(crate) peak_context: u64,
+    pub(crate) read_anew_per_task: f64,
+    pub(crate) price_per_task: f64,
     pub(crate) seconds_per_task: f64,
     pub(crate) is_estimated: bool,
-    pub(crate) causes: BTreeMap<&'static str, usize>,
+    pub(crate) is_cache_estimated: bool,
+    pub(crate) causes: BTreeMap<String, usize>,
     #[serde(skip)]
     advice: String,
 }
 
 impl Score {
     /// Returns `None` if the arm has finished no trial.
-    pub(crate) fn of(arm: &Arm, trials: &[Trial]) -> Option<Self> {
+    pub(crate) fn of(arm: &Arm, trials: &[&Trial]) -> Option<Self> {
         let own: Vec<_> = trials.iter().filter(|trial| trial.arm == arm.name()).collect();
         if own.is_empty() {
             return None;
         }
-        let mean = |figure: fn(&Trial) -> f64| own.iter().map(|trial| figure(trial)).sum::<f64>() / own.len() as f64;
+        let count = own.len() as f64;
+        let total: Cost = own.iter().map(|trial| trial.measured.cost).sum();
         let mut causes = BTreeMap::new();
         for failure in own.iter().filter_map(|trial| trial.failure.as_ref()) {
-            *causes.entry(failure.cause.name()).or_default() += 1;
+            *causes.entry(failure.cause.to_string()).or_default() += 1;
         }
         let passed = own.iter().filter(|trial| trial.passed).count();
         Some(Self {
             arm: arm.name().to_owned(),
             trials: own.len(),
             interval: wilson(passed, own.len()),
-            requests_per_task: mean(|trial| trial.requests as f64),
-            tokens_per_task: mean(|trial| (trial.prompt_tokens + trial.completion_tokens) as f64),
-            seconds_per_task: mean(|trial| trial.seconds),
-            is_estimated: own.iter().any(|trial| trial.is_estimated),
+            requests_per_task: total.requests as f64 / count,
+            tokens_per_task: total.tokens() as f64 / count,
+            peak_context: total.peak_context,
+            read_anew_per_task: total.read_anew() as f64 / count,
+            price_per_task: total.price() / count,
+            seconds_per_task: own.iter().map(|trial| trial.seconds).sum::<f64>() / count,
+            is_estimated: own.iter().any(|trial| trial.measured.is_estimated),
+            is_cache_estimated: own.iter().any(|trial| trial.measured.is_cache_estimated),
             advice: arm.advice(),
             passed,
             causes,
         })
     }
 
-    fn rate(&self) -> f64 {
+    pub(crate) fn rate(&self) -> f64 {
         self.passed as f64 / self.trials as f64
     }
 }
@@ -74,6 +85,9 @@ fn wilson(passed: usize, trials: usize) -> [f64; 2] {
 
 /// Recommends the cheapest of the arms that pass nearly as many tasks as the best, or says why none can be recommended.
 pub(crate) fn recommendation(scores: &[Score], passed_a_tool_task: bool) -> String {
+    if scores.iter().any(|score| score.trials != scores[0].trials) {
+        return "The arms cannot be compared yet, because they have not run the same tasks.".to_owned();
+    }
     let chosen = match cheapest_good_arm(scores) {
         Some(chosen) if passed_a_tool_task => chosen,
         _ => return "This run cannot tell the arms apart: the model passed no task that needs a tool.".to_owned(),
@@ -86,14 +100,14 @@ pub(crate) fn recommendation(scores: &[Score], passed_a_tool_task: bool) -> Stri
         let [chosen_lower_bound, _] = chosen.interval;
         if others_upper_bound < chosen_lower_bound {
             worse.push(other.arm.as_str());
-        } else if other.tokens_per_task > CLEAR_COST_RATIO * chosen.tokens_per_task {
+        } else if other.price_per_task > CLEAR_COST_RATIO * chosen.price_per_task {
             costlier.push(other.arm.as_str());
         } else {
             similar.push(other.arm.as_str());
         }
     }
     if worse.is_empty() && costlier.is_empty() {
-        return "This run cannot tell the arms apart, by tasks passed or by tokens. A higher --repeat may.".to_owned();
+        return "This run cannot tell the arms apart, by tasks passed or by price. A higher --repeat may.".to_owned();
     }
 
     let mut text = format!("Recommendation: {}.", chosen.arm);
@@ -101,7 +115,7 @@ pub(crate) fn recommendation(scores: &[Score], passed_a_tool_task: bool) -> Stri
         text += &format!(" It passes more tasks than {}.", worse.join(", "));
     }
     if !costlier.is_empty() {
-        text += &format!(" It costs fewer tokens than {}, and is not shown to pass fewer tasks.", costlier.join(", "));
+        text += &format!(" It costs less than {}, and is not shown to pass fewer tasks.", costlier.join(", "));
     }
     if !similar.is_empty() {
         text += &format!(" This run cannot tell it from {}.", similar.join(", "));
@@ -114,25 +128,21 @@ fn cheapest_good_arm(scores: &[Score]) -> Option<&Score> {
     scores
         .iter()
         .filter(|score| score.rate() >= MIN_SHARE_OF_BEST_RATE * best_rate)
-        .min_by(|a, b| a.tokens_per_task.total_cmp(&b.tokens_per_task))
+        .min_by(|a, b| a.price_per_task.total_cmp(&b.price_per_task))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn score(arm: &str, passed: usize, tokens_per_task: f64) -> Score {
+    fn score(arm: &str, passed: usize, price_per_task: f64) -> Score {
         Score {
             arm: arm.to_owned(),
             passed,
             trials: 24,
             interval: wilson(passed, 24),
-            requests_per_task: 2.0,
-            tokens_per_task,
-            seconds_per_task: 1.0,
-            is_estimated: false,
-            causes: BTreeMap::new(),
-            advice: String::new(),
+            price_per_task,
+            ..Score::default()
         }
     }
 
@@ -144,8 +154,8 @@ mod tests {
     #[test]
     fn a_cheap_arm_wins_only_if_it_passes_about_as_many() {
         let advice =
-            |passed, tokens| recommendation(&[score("direct", 22, 30_000.0), score("router", passed, tokens)], true);
-        assert!(advice(21, 3_000.0).starts_with("Recommendation: router. It costs fewer tokens than direct"));
+            |passed, price| recommendation(&[score("direct", 22, 30_000.0), score("router", passed, price)], true);
+        assert!(advice(21, 3_000.0).starts_with("Recommendation: router. It costs less than direct"));
         assert!(advice(6, 3_000.0).starts_with("Recommendation: direct. It passes more tasks than router"));
         assert!(advice(21, 28_000.0).starts_with("This run cannot tell"));
         assert!(advice(17, 3_000.0).starts_with("This run cannot tell"));

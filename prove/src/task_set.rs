@@ -5,10 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
+use tool_guardian_core::text::digest;
 use tool_guardian_fixtures::harness::{Sandbox, stub_entry};
 use tool_guardian_fixtures::stub::Reply;
 use tool_guardian_fixtures::tasks::{Call, Suite, Task};
 use tool_guardian_fixtures::{Recording, SEVEN};
+
+use crate::conversation::Transcript;
+use crate::failure::Failure;
+use crate::judge::{self, Definitions};
+use crate::suite::{self, PreparedTask, TaskLabel};
 
 /// The tasks of a run, and the catalogues of the servers that they use.
 pub struct TaskSet {
@@ -35,6 +41,7 @@ pub struct TaskSetup {
     pub servers: Map<String, Value>,
     /// The names of the tools of all servers, without the server's name.
     pub tool_names: HashSet<String>,
+    definitions: Definitions,
 }
 
 #[doc(hidden)]
@@ -48,17 +55,24 @@ impl TaskSet {
         ensure!(!suite.tasks.is_empty(), "there is no task; list some under \"tasks\"");
         let mut known = HashSet::new();
         for (server, recording) in task_set.recordings(&suite)? {
-            known.extend(tool_names(&recording).map(|tool| format!("{server}.{tool}")));
+            known.extend(tools(&recording).map(|(name, _)| format!("{server}.{name}")));
         }
         let mut ids = HashSet::new();
-        for Task { id, calls, answer, no_call, .. } in &suite.tasks {
+        for task in &suite.tasks {
+            let Task { id, calls, answer, no_call, .. } = task;
             ensure!(ids.insert(id), "two tasks have the id {id}; rename one");
             ensure!(
                 *no_call || !calls.is_empty() || !answer.is_empty(),
                 "the task {id} states no evidence; give it calls, answer or no_call"
             );
-            if let Some(tool) = calls.iter().flat_map(Call::tools).find(|tool| !known.contains(*tool)) {
+            let foreseen = foreseen_calls(task);
+            let mut named = foreseen.iter().flat_map(Call::tools).chain(&task.forbidden);
+            if let Some(tool) = named.find(|tool| !known.contains(*tool)) {
                 bail!("the task {id} calls {tool}, which no catalogue has; write server.tool, and add its --catalogue");
+            }
+            for wrong in &task.wrong_answers {
+                judge::pattern(wrong)
+                    .with_context(|| format!("the task {id} has a wrong answer that is no regular expression"))?;
             }
         }
         Ok(task_set)
@@ -94,6 +108,45 @@ impl TaskSet {
     }
 }
 
+impl From<TaskSet> for Box<dyn suite::Suite> {
+    fn from(task_set: TaskSet) -> Self {
+        Box::new(task_set)
+    }
+}
+
+impl suite::Suite for TaskSet {
+    fn fingerprint(&self) -> String {
+        digest(&json!([self.suite, self.catalogues]).to_string(), 16)
+    }
+
+    fn labels(&self) -> Result<Vec<TaskLabel>> {
+        let label = |task: Task| TaskLabel { id: task.id, kind: task.kind, needs_tool: !task.no_call };
+        Ok(self.suite(0)?.tasks.into_iter().map(label).collect())
+    }
+
+    fn prepare(&self, task_index: usize, seed: u64, parent: &Path) -> Result<Box<dyn PreparedTask>> {
+        Ok(Box::new(TaskSetup::new(self, task_index, seed, parent)?))
+    }
+}
+
+impl PreparedTask for TaskSetup {
+    fn prompts(&self) -> Vec<String> {
+        vec![self.task.prompt.clone()]
+    }
+
+    fn begin_turn(&self, _turn: usize) -> Result<Option<Map<String, Value>>> {
+        Ok(Some(self.servers.clone()))
+    }
+
+    fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    fn judge(&self, transcript: &Transcript) -> Result<Option<Failure>> {
+        Ok(judge::failure(&self.task, transcript, &self.received(), &self.definitions))
+    }
+}
+
 impl TaskSetup {
     /// Creates a home inside the folder `parent`, and writes each stub's catalogue and replies there. Starts no server.
     pub fn new(task_set: &TaskSet, task_index: usize, seed: u64, parent: &Path) -> Result<Self> {
@@ -102,9 +155,13 @@ impl TaskSetup {
         let task = suite.tasks[task_index].clone();
         let program = sandbox.stub_program(&task_set.stub)?;
         let mut servers = Map::new();
-        let mut names = HashSet::new();
+        let mut tool_names = HashSet::new();
+        let mut definitions = Definitions::new();
         for (number, (server, recording)) in task_set.recordings(&suite)?.into_iter().enumerate() {
-            names.extend(tool_names(&recording).map(str::to_owned));
+            for (name, definition) in tools(&recording) {
+                tool_names.insert(name.to_owned());
+                definitions.insert(format!("{server}.{name}"), definition.clone());
+            }
             let replies = json!(replies(&task, &server, seed));
             let script = json!({
                 "catalogue": sandbox.write(&format!("{number}.catalogue"), recording.to_string())?,
@@ -113,12 +170,18 @@ impl TaskSetup {
             });
             servers.insert(server, stub_entry(&program, &script));
         }
-        Ok(Self { task, sandbox, servers, tool_names: names })
+        Ok(Self { task, sandbox, servers, tool_names, definitions })
     }
 
     #[doc(hidden)]
     pub fn set(task_set: &TaskSet, task_index: usize, seed: u64, parent: &Path) -> Result<Self> {
         Self::new(task_set, task_index, seed, parent)
+    }
+
+    /// Returns true if the stub servers have received every call that the task asks for.
+    pub fn has_received_all(&self) -> bool {
+        let received = self.received();
+        self.task.calls.iter().all(|expected| judge::was_received(expected, &received))
     }
 
     /// Returns the calls that the stub servers have received so far, server by server.
@@ -136,15 +199,21 @@ impl TaskSetup {
     }
 }
 
-fn tool_names(recording: &Value) -> impl Iterator<Item = &str> {
-    recording["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str())
+/// Returns each tool's name and definition.
+fn tools(recording: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    recording["tools"].as_array().into_iter().flatten().filter_map(|tool| Some((tool["name"].as_str()?, tool)))
+}
+
+/// Returns every call for which the task has a reply.
+fn foreseen_calls(task: &Task) -> Vec<Call> {
+    task.calls.iter().chain(&task.may_call).flat_map(Call::variants).collect()
 }
 
 /// Returns the replies that one server must have ready for a task.
 fn replies(task: &Task, server: &str, seed: u64) -> Vec<Reply> {
     let prefix = format!("{server}.");
     let mut replies = Vec::new();
-    for call in &task.calls {
+    for call in foreseen_calls(task) {
         for tool in call.tools().filter_map(|full_name| full_name.strip_prefix(&prefix)) {
             replies.push(Reply {
                 tool: tool.to_owned(),

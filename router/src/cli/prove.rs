@@ -11,12 +11,14 @@ use serde_json::{Value, json};
 use tool_guardian_engine::config::{self, Environment, Mode};
 use tool_guardian_fixtures::tasks::{self, Suite};
 use tool_guardian_prove::arm::Arm;
+use tool_guardian_prove::bfcl::{self, Bfcl};
 use tool_guardian_prove::task_set::TaskSet;
 use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
 
 use super::configuration::own_program;
 
 const INTERRUPTED: u8 = 130;
+const DEFAULT_MAX_TURNS: usize = 10;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Testing the router with your model")]
@@ -34,9 +36,13 @@ pub(super) struct ProveArgs {
     /// The endpoint's API key, sent as a bearer token [default: $TOOL_GUARDIAN_PROVE_KEY]
     #[arg(long, alias = "prove-key", requires = "prove")]
     key: Option<String>,
-    /// The tasks to run: quick is three tasks through the router, and full is 24 tasks in every mode and without it
+    /// The tasks to run: quick is three tasks through the router, full is 24 tasks in every mode and without it,
+    /// and bfcl is the 800 multi-turn tasks of the Berkeley Function Calling Leaderboard, with the router and without
     #[arg(long, default_value = "quick", requires = "prove")]
     suite: SuiteName,
+    /// Run only this many of the tasks, which the seed chooses
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), requires = "prove")]
+    sample: Option<u32>,
     /// The setups to compare, with commas between them: any modes, and direct for every tool loaded with no router
     #[arg(long, alias = "arm", value_delimiter = ',', requires = "prove")]
     arms: Vec<String>,
@@ -56,9 +62,12 @@ pub(super) struct ProveArgs {
     /// The seed for the tasks' random values and the model's sampling, to repeat a run [default: a random one]
     #[arg(long, value_name = "N", requires = "prove")]
     seed: Option<u64>,
-    /// The most requests that the model gets for one task
-    #[arg(long, value_name = "N", default_value = "10", value_parser = 1..=1000, requires = "prove")]
-    max_turns: i64,
+    /// Send this many tokens before the system prompt, as a real client sends its own prompt and tools
+    #[arg(long, value_name = "TOKENS", default_value = "0", value_parser = 0..=200_000, requires = "prove")]
+    client_prompt: i64,
+    /// The most requests that the model gets for each prompt of a task [default: 10, and 20 for bfcl]
+    #[arg(long, value_name = "N", value_parser = 1..=1000, requires = "prove")]
+    max_turns: Option<i64>,
     /// The most tokens that the model may use for one reply
     #[arg(long, value_name = "N", default_value = "2048", requires = "prove")]
     max_tokens: u64,
@@ -68,7 +77,7 @@ pub(super) struct ProveArgs {
     /// The model's sampling temperature
     #[arg(long, value_name = "T", default_value = "0.2", requires = "prove")]
     temperature: f64,
-    /// Save the results and each task's transcript in this folder
+    /// Save the results, the transcripts and report.html in this folder. The same command resumes from there
     #[arg(long, value_name = "DIR", requires = "prove")]
     out: Option<PathBuf>,
 }
@@ -77,6 +86,7 @@ pub(super) struct ProveArgs {
 enum SuiteName {
     Quick,
     Full,
+    Bfcl,
 }
 
 pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow::Result<ExitCode> {
@@ -88,6 +98,16 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
         "no endpoint is named.\nfix: set TOOL_GUARDIAN_PROVE_URL or --url; Ollama's is http://127.0.0.1:11434/v1",
     )?;
     let program = own_program(&environment)?;
+    let arms = arms(args, mode, &program)?;
+    let (world, default_max_turns): (Box<dyn tool_guardian_prove::Suite>, _) = if args.suite == SuiteName::Bfcl {
+        ensure!(
+            args.tasks.is_none() && args.catalogue.is_empty(),
+            "the suite bfcl has its own tasks and servers; leave out --tasks and --catalogue"
+        );
+        (Box::new(Bfcl::installed()?), bfcl::MAX_REQUESTS)
+    } else {
+        (Box::new(TaskSet::new(&suite(args)?, catalogues(&args.catalogue)?, program)?), DEFAULT_MAX_TURNS)
+    };
     let options = Options {
         endpoint: EndpointOptions {
             url,
@@ -97,15 +117,15 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
             max_tokens: args.max_tokens,
             temperature: args.temperature,
         },
-        arms: arms(args, mode, &program)?,
-        world: TaskSet::new(&suite(args)?, catalogues(&args.catalogue)?, program)?,
+        arms,
+        world,
         repeat: args.repeat.unsigned_abs(),
         seed: args.seed,
-        max_turns: args.max_turns as usize,
+        max_turns: args.max_turns.map_or(default_max_turns, |turns| turns as usize),
         as_json,
         out: args.out.clone(),
     };
-    let prover = Prover::default();
+    let prover = Prover::new(args.sample.map(|size| size as usize), args.client_prompt as usize);
     ctrlc::set_handler(prover.interrupter())?;
     Ok(match prover.run(options)? {
         Verdict::AllPassed => ExitCode::SUCCESS,
@@ -127,9 +147,9 @@ fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<
                 None => bail!("there is no arm {name}; choose from direct, router, compact, extreme, native and auto"),
             });
         }
-    } else if args.suite == SuiteName::Full || args.tasks.is_some() {
+    } else if args.suite != SuiteName::Quick || args.tasks.is_some() {
         arms.push(Arm::Direct);
-        if mode.is_none() && !has_other_router {
+        if mode.is_none() && !has_other_router && args.suite != SuiteName::Bfcl {
             arms.extend(Mode::ALL.map(arm_of));
         } else {
             arms.push(arm_of(mode.unwrap_or(Mode::Router)));

@@ -130,6 +130,10 @@ fn conclusions(report: &Report, settings: &Settings) -> Vec<String> {
     let verb = if settings.mode == Mode::Auto { "chooses" } else { "would choose" };
     lines.push(format!("Mode auto {verb} {}: {}.", report.auto.mode, report.auto.reason));
 
+    lines.push(
+        "This does not show whether your model will use the router. `tool-guardian --prove` tests that.".to_owned(),
+    );
+
     let budget = settings.budget;
     let budget_applies = settings.pinned.is_empty() && !matches!(settings.mode, Mode::Native | Mode::Auto);
     if budget_applies && report.router_tokens > budget {

@@ -1,28 +1,26 @@
-//! The client for an OpenAI-compatible chat endpoint, and what its errors mean.
+//! The client for an OpenAI-compatible chat endpoint.
 
-use std::time::Duration;
+mod errors;
+mod parameters;
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
-use crate::judge::{Cause, Failure};
+use crate::failure::{Cause, Failure};
+pub(crate) use errors::RequestError;
+use parameters::Parameters;
 
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LOADING_PAUSE: Duration = Duration::from_secs(1);
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(10);
 /// A key shorter than this could be an ordinary word of the model's answer.
 const SHORTEST_DISTINCT_KEY: usize = 8;
-
-// Endpoints share no error codes, so their errors can only be recognised by these words.
-const NO_TOOL_SUPPORT_WORDS: &[&str] =
-    &["support tools", "support tool", "tool-choice", "tool choice", "--jinja", "tools are not supported"];
-const OVERFLOW_WORDS: &[&str] =
-    &["exceed_context", "context length", "context_length", "context size", "context window"];
-const NOT_FOUND_WORDS: &[&str] = &["not found", "not_found", "does not exist", "unknown model", "no model"];
-const BAD_SCHEMA_WORDS: &[&str] = &["schema", "grammar", "unmarshal"];
 
 pub struct EndpointOptions {
     pub url: String,
@@ -39,13 +37,9 @@ pub(crate) struct Endpoint {
     base: Url,
     client: Client,
     options: EndpointOptions,
-}
-
-pub(crate) enum RequestError {
-    /// No task can run, so the run ends.
-    EndpointUnusable(anyhow::Error),
-    /// This task fails, and the run goes on.
-    TaskFailed(Failure),
+    parameters: Parameters,
+    /// These tell the user how requests had to be changed. The runner takes them from here.
+    pub(crate) notes: Vec<&'static str>,
 }
 
 impl Endpoint {
@@ -56,7 +50,9 @@ impl Endpoint {
         let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let client = if is_local { Client::builder().no_proxy() } else { Client::builder() };
         let client = client.connect_timeout(LOOK_UP_TIMEOUT).build()?;
-        let mut endpoint = Self { model: options.model.clone().unwrap_or_default(), base, client, options };
+        let parameters = Parameters::new(options.max_tokens, options.temperature);
+        let model = options.model.clone().unwrap_or_default();
+        let mut endpoint = Self { model, base, client, options, parameters, notes: Vec::new() };
         if endpoint.model.is_empty() {
             endpoint.model = endpoint.first_chat_model()?;
         }
@@ -71,24 +67,43 @@ impl Endpoint {
     /// Sends a chat request and returns the reply's body. The first request of a task gets twice the timeout, because
     /// the model may have to be loaded.
     pub(crate) fn complete(
-        &self,
+        &mut self,
         messages: &[Value],
         tools: &Value,
         seed: u64,
         is_first: bool,
     ) -> Result<Value, RequestError> {
-        let EndpointOptions { temperature, max_tokens, timeout, .. } = self.options;
-        let body = json!({"model": self.model, "messages": messages, "tools": tools, "stream": false,
-            "temperature": temperature, "seed": seed % (1 << 31), "max_tokens": max_tokens});
-        let timeout = if is_first { 2 * timeout } else { timeout };
-        match self.send_with_retries(|| self.client.post(self.url("chat/completions")).json(&body).timeout(timeout)) {
-            Ok((status, reply)) if status.is_success() && reply["choices"][0].is_object() => Ok(reply),
-            Ok((status, reply)) => Err(self.classify_error(status, &reply)),
-            Err(error) if error.is_timeout() && !error.is_connect() => {
-                let detail = format!("no reply within {} s; raise --timeout", timeout.as_secs_f64());
-                Err(RequestError::TaskFailed(Failure::new(Cause::TimedOut, detail)))
+        let timeout = if is_first { 2 * self.options.timeout } else { self.options.timeout };
+        loop {
+            let mut body = json!({"model": self.model, "messages": messages, "tools": tools, "stream": false});
+            for (name, value) in self.parameters.to_json(seed) {
+                body[name] = value;
             }
-            Err(error) => Err(RequestError::EndpointUnusable(self.connection_error(error))),
+            let sent =
+                self.send_with_retries(|| self.client.post(self.url("chat/completions")).json(&body).timeout(timeout));
+            let (status, reply) = match sent {
+                Ok((status, reply)) if status.is_success() && reply["choices"][0].is_object() => return Ok(reply),
+                Ok(refusal) => refusal,
+                Err(error) if error.is_timeout() && !error.is_connect() => {
+                    let detail = format!("no reply within {} s; raise --timeout", timeout.as_secs_f64());
+                    return Err(Failure::new(Cause::TimedOut, detail).into());
+                }
+                Err(error) => {
+                    return Err(RequestError::EndpointUnusable(errors::of_connection(&self.address(), error)));
+                }
+            };
+            let error = errors::classify(&self.address(), status, &reply);
+            // An overflow's message may name a parameter too.
+            let is_unexplained =
+                matches!(&error, RequestError::TaskFailed(failure) if failure.cause == Cause::EndpointError);
+            if is_unexplained
+                && matches!(status.as_u16(), 400 | 422)
+                && let Some(note) = self.parameters.adapt_to(&reply.to_string())
+            {
+                self.notes.push(note);
+            } else {
+                return Err(error);
+            }
         }
     }
 
@@ -117,7 +132,7 @@ impl Endpoint {
     fn first_chat_model(&self) -> Result<String> {
         let (status, reply) = self
             .send_with_retries(|| self.client.get(self.url("models")).timeout(LOOK_UP_TIMEOUT))
-            .map_err(|error| self.connection_error(error))?;
+            .map_err(|error| errors::of_connection(&self.address(), error))?;
         let mut ids = reply["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str());
         if let Some(id) = ids.find(|id| is_chat_model(id)) {
             return Ok(id.to_owned());
@@ -128,7 +143,7 @@ impl Endpoint {
                 self.address()
             );
         }
-        match self.classify_error(status, &reply) {
+        match errors::classify(&self.address(), status, &reply) {
             RequestError::EndpointUnusable(error) => Err(error),
             RequestError::TaskFailed(failure) => {
                 bail!("{}\nfix: check the endpoint, or name a model with --model", failure.detail)
@@ -136,14 +151,20 @@ impl Endpoint {
         }
     }
 
-    /// Tries again after status 429 and 5xx. A body that is not JSON is returned as a JSON string.
+    /// Tries again after status 429 and 5xx, and for as long as the timeout while the model is loading. A body
+    /// that is not JSON is returned as a JSON string.
     fn send_with_retries(&self, request: impl Fn() -> RequestBuilder) -> reqwest::Result<(StatusCode, Value)> {
+        let started = Instant::now();
         let mut attempt = 0;
         loop {
             let reply = self.authorized(request()).send()?;
             let status = reply.status();
             let requested_pause = retry_after(&reply);
             let text = self.without_key(reply.text()?, status);
+            if errors::is_loading(status, &text) && started.elapsed() < self.options.timeout {
+                std::thread::sleep(LOADING_PAUSE);
+                continue;
+            }
             let is_temporary = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
             if !is_temporary || attempt == RETRIES {
                 return Ok((status, serde_json::from_str(&text).unwrap_or(Value::String(text))));
@@ -160,45 +181,6 @@ impl Endpoint {
             Some(key) if key.len() >= SHORTEST_DISTINCT_KEY || !status.is_success() => text.replace(key, "***"),
             _ => text,
         }
-    }
-
-    /// Decides whether an error reply ends the run or only the task.
-    fn classify_error(&self, status: StatusCode, reply: &Value) -> RequestError {
-        let detail = format!("{} answered {status}: {}", self.address(), error_message(reply));
-        let unusable = |fix: &str| RequestError::EndpointUnusable(anyhow!("{detail}\nfix: {fix}"));
-        let task_failed = |cause: Cause| RequestError::TaskFailed(Failure::new(cause, &detail));
-        let body = reply.to_string().to_lowercase();
-        let mentions = |words: &[&str]| words.iter().any(|word| body.contains(word));
-        let code = status.as_u16();
-
-        if matches!(code, 401 | 403) {
-            unusable("set TOOL_GUARDIAN_PROVE_KEY to a key that it accepts")
-        } else if mentions(NO_TOOL_SUPPORT_WORDS) {
-            unusable(
-                "choose a model that supports tools. llama.cpp needs --jinja, and vLLM --enable-auto-tool-choice with \
-                 a --tool-call-parser",
-            )
-        } else if mentions(OVERFLOW_WORDS) {
-            task_failed(Cause::ContextOverflow)
-        } else if body.contains("model") && mentions(NOT_FOUND_WORDS) {
-            unusable("name a model that it has with --model or TOOL_GUARDIAN_PROVE_MODEL; `ollama list` shows Ollama's")
-        } else if matches!(code, 404 | 405) {
-            unusable("check the URL; it usually ends in /v1")
-        } else if matches!(code, 400 | 422) && mentions(BAD_SCHEMA_WORDS) {
-            task_failed(Cause::SchemaRejected)
-        } else {
-            task_failed(Cause::EndpointError)
-        }
-    }
-
-    fn connection_error(&self, error: reqwest::Error) -> anyhow::Error {
-        // The URL may hold credentials.
-        let cause = anyhow!(error.without_url());
-        anyhow!(
-            "cannot reach {}: {}\nfix: start the server (for Ollama, `ollama serve`), or correct the URL",
-            self.address(),
-            cause.root_cause()
-        )
     }
 
     fn authorized(&self, request: RequestBuilder) -> RequestBuilder {
@@ -224,17 +206,6 @@ fn is_chat_model(id: &str) -> bool {
 fn retry_after(reply: &Response) -> Option<Duration> {
     let seconds = reply.headers().get("retry-after")?.to_str().ok()?.parse().ok()?;
     Some(Duration::from_secs(seconds))
-}
-
-/// Returns the message of an error reply, wherever the endpoint put it, as one line of at most 400 characters.
-fn error_message(reply: &Value) -> String {
-    let places = [&reply["error"]["message"], &reply["error"], &reply["message"], &reply["detail"], reply];
-    let message = match places.into_iter().find_map(Value::as_str) {
-        Some(text) => text.to_owned(),
-        None => reply.to_string(),
-    };
-    let words: Vec<_> = message.split_whitespace().collect();
-    words.join(" ").chars().take(400).collect()
 }
 
 /// Turns what the user typed into a URL that ends in a slash, to which routes can be joined. A bare host means its

@@ -1,0 +1,133 @@
+//! Decides whether a model did one of our own tasks, and names the cause if it did not. This module does no I/O.
+
+mod answer;
+mod calls;
+#[cfg(test)]
+mod tests;
+
+use tool_guardian_fixtures::tasks::{Call, Task};
+
+pub(crate) use answer::pattern;
+pub(crate) use calls::{Definitions, was_received};
+
+use crate::completion::{Completion, ToolCall};
+use crate::conversation::Transcript;
+use crate::failure::{Cause, Failure};
+use crate::task_set::Received;
+use crate::text_calls;
+
+/// Returns why the task failed, or `None` if it passed. `received` has the calls that reached the stub servers.
+pub(crate) fn failure(
+    task: &Task,
+    transcript: &Transcript,
+    received: &[Received],
+    definitions: &Definitions,
+) -> Option<Failure> {
+    if transcript.stopped_by.is_some() {
+        return transcript.stopped_by.clone();
+    }
+    let reply = transcript.answers.last()?;
+    let at_call_of = |failure: Failure, call: &Received| {
+        failure.at(transcript.calls.iter().rfind(|made| names_tool(made, &call.tool)).map(|made| made.message_index))
+    };
+    if let Some(call) = received.iter().find(|call| task.forbidden.contains(&call.tool)) {
+        let detail = format!("it called {}, which the task forbids", call.tool);
+        return Some(at_call_of(Failure::new(Cause::ForbiddenCall, detail), call));
+    }
+    if let Some(call) = received.first().filter(|_| task.no_call) {
+        let detail = format!("it called {}, and no tool was needed", call.tool);
+        return Some(at_call_of(Failure::new(Cause::WrongTool, detail), call));
+    }
+    let missing_call = task.calls.iter().find(|expected| !was_received(expected, received));
+    // A write with the right tool and wrong values is better explained as wrong arguments.
+    let unasked_write = calls::unasked_writes(task, received, definitions)
+        .into_iter()
+        .find(|write| missing_call.is_none_or(|missing| !calls::is_tool_of(missing, write)));
+    if let Some(write) = unasked_write {
+        let detail = format!("the task did not ask for {} with {}", write.tool, write.args);
+        return Some(at_call_of(Failure::new(Cause::UnaskedWrite, detail), write));
+    }
+    let answer_fault = answer::fault(task, &reply.answer, transcript.results());
+    if missing_call.is_none() && answer_fault.is_none() {
+        return None;
+    }
+
+    // Several causes may apply. One that would explain the others comes before them.
+    if let Some(failure) = unusable_reply(reply) {
+        Some(failure)
+    } else if transcript.calls.is_empty() && !task.no_call {
+        Some(Failure::new(Cause::NeverUsedATool, "it only talked"))
+    } else if let Some(missing) = missing_call {
+        let attempts: Vec<_> = transcript.calls.iter().filter(|call| is_attempt(call, definitions)).collect();
+        Some(explain_missing_call(missing, task, &attempts, received))
+    } else {
+        answer_fault.map(|detail| Failure::new(Cause::WrongAnswer, detail))
+    }
+}
+
+/// Returns a failure if the reply is no answer at all: it is cut off or empty, or it was meant as a call.
+pub(crate) fn unusable_reply(reply: &Completion) -> Option<Failure> {
+    let written_call = [&reply.answer, &reply.reasoning].into_iter().flat_map(|text| text_calls::find(text)).next();
+    let failure = if reply.is_cut {
+        Failure::new(Cause::CutByLength, "the reply reached its limit; raise --max-tokens")
+    } else if let Some(call) = written_call {
+        Failure::new(Cause::CallWrittenAsText, format!("it wrote a call to {} into its reply", call.name))
+    } else if reply.answer.is_empty() {
+        explain_empty_reply(reply)
+    } else {
+        return None;
+    };
+    Some(failure.at(Some(reply.message_index)))
+}
+
+fn explain_empty_reply(reply: &Completion) -> Failure {
+    let mut detail = "no text and no call".to_owned();
+    if let Some(count) = reply.usage.completion_tokens
+        && count > 1
+        && reply.reasoning.is_empty()
+    {
+        detail +=
+            &format!(" after {count} tokens: the endpoint may have dropped a call to a tool that was not offered");
+    }
+    Failure::new(Cause::EmptyReply, detail)
+}
+
+/// A router may refuse a call before any server sees it, so the model's attempts count as well as what was received.
+fn explain_missing_call(missing: &Call, task: &Task, attempts: &[&ToolCall], received: &[Received]) -> Failure {
+    let foreseen = || task.calls.iter().chain(&task.may_call);
+    let reached_right_tool = received.iter().any(|call| calls::is_tool_of(missing, call));
+    let reached_wrong_tool = received.iter().any(|call| !foreseen().any(|known| calls::is_tool_of(known, call)));
+    let right_attempt = attempts.iter().rfind(|attempt| names_tool_of(attempt, missing));
+    let wrong_attempt = attempts.iter().rfind(|attempt| !foreseen().any(|known| names_tool_of(attempt, known)));
+
+    if reached_right_tool || (right_attempt.is_some() && !reached_wrong_tool) {
+        Failure::new(Cause::WrongArguments, format!("{} never got the right ones", missing.tool))
+            .at(right_attempt.map(|attempt| attempt.message_index))
+    } else if reached_wrong_tool || wrong_attempt.is_some() {
+        Failure::new(Cause::WrongTool, format!("it did not call {}", missing.tool))
+            .at(wrong_attempt.map(|attempt| attempt.message_index))
+    } else {
+        Failure::new(Cause::SearchedAndStalled, format!("it stopped before calling {}", missing.tool))
+    }
+}
+
+/// Returns true if the call was meant to run a server's tool, and false if it only searched or asked for a description.
+fn is_attempt(call: &ToolCall, definitions: &Definitions) -> bool {
+    ["call", "invoke", "execute"].iter().any(|verb| call.name.contains(verb))
+        || definitions.keys().any(|tool| call.name.ends_with(without_server(tool)))
+}
+
+fn names_tool_of(attempt: &ToolCall, expected: &Call) -> bool {
+    expected.variants().any(|variant| variant.tools().any(|tool| names_tool(attempt, tool)))
+}
+
+/// A direct call has the tool in its name, and a call through a router has it at the end of a string argument.
+fn names_tool(attempt: &ToolCall, full_name: &str) -> bool {
+    let tool = without_server(full_name);
+    let arguments = attempt.arguments.as_ref().map(ToString::to_string).unwrap_or_default();
+    attempt.name.ends_with(tool) || arguments.contains(&format!("{tool}\""))
+}
+
+fn without_server(full_name: &str) -> &str {
+    full_name.split_once('.').map_or(full_name, |(_server, tool)| tool)
+}
