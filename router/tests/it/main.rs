@@ -29,6 +29,7 @@ mod policy;
 mod project;
 mod protocol;
 mod prove;
+mod prove_folder;
 mod relay;
 #[cfg(unix)]
 mod released_data;
@@ -43,6 +44,7 @@ mod released_scenario;
 mod remote;
 mod results;
 mod retrieval;
+mod scripted_model;
 mod semantic;
 mod setup;
 mod shortening;

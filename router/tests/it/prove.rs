@@ -1,65 +1,11 @@
 //! `--prove` against scripted endpoints on loopback.
 
 use serde_json::{Value, json};
-use tool_guardian_clients::loopback::{Reply, Request, Server};
-use tool_guardian_fixtures::tasks::{FULL, Suite};
+use tool_guardian_clients::loopback::{Reply, Server};
+use tool_guardian_fixtures::tasks::{Call, FULL, Suite, Task};
 
 use crate::context::*;
-
-/// Lists two models, and gives each chat request to `chat`.
-fn endpoint(mut chat: impl FnMut(&Value) -> Reply + Send + 'static) -> Server {
-    Server::start(move |request: &Request| match request.path.as_str() {
-        "/v1/models" => Reply::json(200, &json!({"data": [{"id": "nomic-embed-text"}, {"id": "scripted"}]})),
-        "/v1/chat/completions" => chat(&request.body),
-        _ => Reply::json(404, &json!({})),
-    })
-    .unwrap()
-}
-
-fn reply(message: Value) -> Reply {
-    let usage = json!({"prompt_tokens": 700, "completion_tokens": 20});
-    Reply::json(200, &json!({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}))
-}
-
-fn says(text: &str) -> Reply {
-    reply(json!({"content": text}))
-}
-
-fn calls(name: &str, arguments: Value) -> Reply {
-    reply(json!({"content": null, "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}))
-}
-
-fn results(request: &Value) -> Vec<&str> {
-    let messages = request["messages"].as_array().unwrap().iter();
-    messages.filter(|message| message["role"] == "tool").filter_map(|message| message["content"].as_str()).collect()
-}
-
-/// Makes this call, and then repeats what it got.
-fn once(name: &'static str, arguments: Value) -> impl Fn(&Value) -> Reply {
-    move |request| results(request).first().map_or_else(|| calls(name, arguments.clone()), |result| says(result))
-}
-
-fn competent(request: &Value) -> Reply {
-    match request["messages"][1]["content"].as_str().unwrap() {
-        prompt if prompt.contains("backup") => {
-            once("search_capabilities", json!({"query": "schedule backup"}))(request)
-        }
-        prompt if prompt.contains("door") => once("call_tool", json!(r#"{"tool": "get_door_code"}"#))(request),
-        _ => {
-            let filter = json!({"field": "status", "op": "eq", "value": "refunded"});
-            once("call_tool", json!({"tool": "query_orders", "args": {"filter": filter}}))(request)
-        }
-    }
-}
-
-fn prove(server: &Server, flags: &[&str]) -> Output {
-    Home::empty().env("TOOL_GUARDIAN_PROVE_URL", &server.origin).run(&[&["--prove"], flags].concat())
-}
-
-fn report(server: &Server, flags: &[&str]) -> Value {
-    let output = prove(server, &[&["--json"], flags].concat());
-    serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr))
-}
+use crate::scripted_model::*;
 
 #[test]
 fn a_competent_model_passes_and_the_users_files_and_servers_are_left_alone() {
@@ -171,6 +117,85 @@ fn history_goes_back_in_the_form_that_every_endpoint_takes() {
 }
 
 #[test]
+fn a_hosted_reasoning_model_gets_the_parameters_that_it_takes_and_its_own_state_back() {
+    let refusal = |message: &str| Reply::json(400, &json!({"error": {"message": message}}));
+    let call = json!({"id": "call_1", "type": "function", "function": {"name": "list_capabilities", "arguments": "{}"},
+        "extra_content": {"google": {"thought_signature": "signed"}}});
+    let message =
+        json!({"role": "assistant", "content": "", "reasoning_details": [{"id": "call_1"}], "tool_calls": [call]});
+    let given = message.clone();
+    let server = endpoint(move |request| {
+        if request.get("max_tokens").is_some() {
+            refusal("'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
+        } else if request.get("temperature").is_some() {
+            refusal("Unsupported value: 'temperature' does not support 0.2 with this model.")
+        } else if request.get("seed").is_some() {
+            refusal("Unknown name \"seed\": Cannot find field.")
+        } else if results(request).is_empty() {
+            reply(given.clone())
+        } else {
+            says("No.")
+        }
+    });
+    let output = prove(&server, &[]);
+    assert_has(&output.stdout, &["wants max_completion_tokens", "refuses this temperature", "takes no seed"]);
+    let requests: Vec<_> = server.requests().into_iter().map(|request| request.body).filter(Value::is_object).collect();
+    assert_eq!(requests.len(), 3 + 3 * 2, "each refusal comes once");
+    assert_eq!((&requests[4]["messages"][2], &requests[4]["max_completion_tokens"]), (&message, &json!(2048)));
+    assert_eq!(requests[4]["messages"][3]["tool_call_id"], "call_1");
+}
+
+#[test]
+fn the_endpoints_cached_counts_are_used_and_otherwise_the_repeated_part_counts_as_cached() {
+    let score_with = |usage: Value| {
+        let reply = json!({"choices": [{"message": {"content": "No."}}], "usage": usage});
+        report(&endpoint(move |_| Reply::json(200, &reply)), &["--suite", "full", "--sample", "2", "--arms", "router"])
+    };
+    for (key, cached) in
+        [("prompt_tokens_details", json!({"cached_tokens": 600})), ("prompt_cache_hit_tokens", json!(600))]
+    {
+        let report =
+            score_with(json!({"prompt_tokens": 700, "completion_tokens": 5, "total_tokens": 720, key: cached}));
+        let figures = ["peak_context", "read_anew_per_task", "price_per_task", "is_cache_estimated"];
+        assert_eq!(
+            figures.map(|name| report["arms"][0][name].clone()),
+            [json!(720), json!(100.0), json!(285.0), json!(false)]
+        );
+    }
+    let report = score_with(json!({"prompt_tokens": 700, "completion_tokens": 20}));
+    let cached = [0, 1].map(|number| report["trials"][number]["cached_tokens"].as_u64().unwrap());
+    assert!(cached[0] == 0 && (620..700).contains(&cached[1]), "{cached:?}");
+    assert_eq!(report["arms"][0]["is_cache_estimated"], true);
+}
+
+#[test]
+fn a_client_prompt_is_sent_with_every_request() {
+    let server = endpoint(|_| Reply::json(200, &json!({"choices": [{"message": {"content": "No."}}]})));
+    let tokens = |size: &str| {
+        let report = report(&server, &["--seed", "1", "--sample", "1", "--client-prompt", size]);
+        report["arms"][0]["peak_context"].as_u64().unwrap()
+    };
+    assert!((10_000..10_003).contains(&(tokens("10000") - tokens("0"))));
+    assert!(server.requests().iter().any(|request| request.body["messages"][0].to_string().len() > 30_000));
+}
+
+#[test]
+fn bfcl_without_its_package_says_what_to_install() {
+    let output = Home::empty().env("PATH", "").run(&["--prove", "--suite", "bfcl", "--url", "127.0.0.1:1"]);
+    assert_eq!(output.code, 2);
+    assert_has(&output.stderr, &["pip install --no-deps bfcl-eval==2026.3.23 mpmath"]);
+}
+
+#[test]
+fn a_model_that_is_loading_is_waited_for() {
+    let mut refusals = 0..4;
+    let loading = json!({"error": {"code": 503, "message": "Loading model"}});
+    let server =
+        endpoint(move |request| refusals.next().map_or_else(|| competent(request), |_| Reply::json(503, &loading)));
+    assert_eq!(prove(&server, &[]).code, 0);
+}
+
+#[test]
 fn a_busy_endpoint_is_asked_again_and_a_slow_one_times_out() {
     let mut statuses = vec![503, 429];
     let busy = endpoint(move |request| {
@@ -189,32 +214,57 @@ fn a_busy_endpoint_is_asked_again_and_a_slow_one_times_out() {
     assert_eq!((&trial["cause"], &trial["requests"]), (&json!("timed out"), &json!(2)));
 }
 
-/// Knows each task's calls, but gets every code from a result.
-fn solver(request: &Value) -> Reply {
+/// Knows each task's calls, and makes the one that `choose` picks of those that do as well. It gets every code from a
+/// result, and `answer` makes its answer of the last result.
+fn solver(choose: fn(&Call) -> Call, answer: fn(&Task, &str) -> String) -> impl Fn(&Value) -> Reply {
     let suite: Suite = serde_json::from_str(FULL).unwrap();
-    let task = suite.tasks.iter().find(|task| request["messages"][1]["content"] == task.prompt).unwrap();
-    let results = results(request);
-    let Some(call) = task.calls.get(results.len()) else {
-        return says(&results.last().map_or_else(|| task.answer.concat(), |result| (*result).to_owned()));
-    };
-    let words = results.iter().flat_map(|result| result.split(|c: char| !c.is_alphanumeric()));
-    let link = words.into_iter().find(|word| word.len() == 7 && word[2..].parse::<u32>().is_ok()).unwrap_or_default();
-    let args: Value = serde_json::from_str(&call.args.to_string().replace("{link}", link).replace('*', "")).unwrap();
-    let offered: Vec<_> =
-        request["tools"].as_array().unwrap().iter().map(|tool| tool["function"]["name"].as_str().unwrap()).collect();
-    let spellings = [call.tool.replace('.', "_"), call.tool.split_once('.').unwrap().1.to_owned()];
-    match spellings.iter().find(|name| offered.contains(&name.as_str())) {
-        Some(name) => calls(name, args),
-        None => calls("call_tool", json!({"tool": call.tool, "args": args})),
+    move |request| {
+        let task = suite.tasks.iter().find(|task| request["messages"][1]["content"] == task.prompt).unwrap();
+        let results = results(request);
+        let Some(call) = task.calls.get(results.len()).map(choose) else {
+            return says(&results.last().map_or_else(|| task.answer.concat(), |result| answer(task, result)));
+        };
+        let args = call.args.to_string().replace("{link}", first_code(&results.join(" "))).replace('*', "");
+        let args: Value = serde_json::from_str(&args).unwrap();
+        let tools = request["tools"].as_array().unwrap();
+        let is_offered = |name: &&String| tools.iter().any(|tool| tool["function"]["name"] == **name);
+        let spellings = [call.tool.replace('.', "_"), call.tool.split_once('.').unwrap().1.to_owned()];
+        match spellings.iter().find(is_offered) {
+            Some(name) => calls(name, args),
+            None => calls("call_tool", json!({"tool": call.tool, "args": args})),
+        }
     }
+}
+
+fn right_answer(task: &Task, result: &str) -> String {
+    format!("{} {}", if task.reports_failure { "That failed." } else { "It is" }, first_code(result))
+}
+
+fn failed_trials(report: &Value) -> Vec<&Value> {
+    report["trials"].as_array().unwrap().iter().filter(|trial| trial["passed"] != true).collect()
 }
 
 #[test]
 fn all_24_tasks_can_be_passed_directly_and_through_the_router() {
-    let report = report(&endpoint(solver), &["--suite", "full", "--arms", "direct,router"]);
-    let failed: Vec<_> = report["trials"].as_array().unwrap().iter().filter(|trial| trial["passed"] != true).collect();
-    assert_eq!(failed, Vec::<&Value>::new());
+    let report = report(&endpoint(solver(Call::clone, right_answer)), &["--suite", "full", "--arms", "direct,router"]);
+    assert_eq!(failed_trials(&report), Vec::<&Value>::new());
     assert_eq!((&report["arms"][0]["passed"], &report["arms"][1]["passed"]), (&json!(24), &json!(24)));
+}
+
+#[test]
+fn the_tasks_can_be_passed_with_other_tools_too() {
+    // The other call of `largest_file` needs the answer as its argument.
+    let other =
+        |call: &Call| call.variants().filter(|other| !other.args.to_string().contains("{secret}")).last().unwrap();
+    let report = report(&endpoint(solver(other, right_answer)), &["--suite", "full", "--arms", "router"]);
+    assert_eq!((failed_trials(&report), &report["arms"][0]["passed"]), (Vec::new(), &json!(24)));
+}
+
+#[test]
+fn a_model_that_copies_its_last_result_passes_no_task_that_needs_a_tool() {
+    let copier = solver(Call::clone, |_, result| result.to_owned());
+    let report = report(&endpoint(copier), &["--suite", "full", "--arms", "router"]);
+    assert_eq!(report["arms"][0]["causes"], json!({"wrong answer": 22}));
 }
 
 #[test]
