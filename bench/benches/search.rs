@@ -7,5 +7,5 @@ use tool_guardian_bench::search::{self, SETS_VARIABLE, Set};
 
 fn main() -> anyhow::Result<()> {
     let sets = Set::all(std::env::var_os(SETS_VARIABLE).map(PathBuf::from).as_deref())?;
-    search::report(&contenders::release_binary()?, &sets)?.publish()
+    search::report(&contenders::release_binary()?, &sets)?.publish_if_complete(search::has_every_public_set(&sets))
 }

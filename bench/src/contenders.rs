@@ -6,11 +6,15 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 use tool_guardian_clients::{Client, Sandbox, stub_entry};
+use tool_guardian_prove::arm::Arm;
 
 use crate::workspace;
 
 pub(crate) const PYTHON: &str = "Python 0.8.1";
 pub(crate) const COMPRESSOR: &str = "mcp-compressor 0.38.2";
+// These are the peers' best settings. The task report tries others, and fails if one of them does better.
+pub(crate) const PYTHON_VARIABLES: &[&str] = &["TOOL_GUARDIAN_PRESET=small"];
+pub(crate) const COMPRESSOR_FLAGS: &[&str] = &["-c", "high", "--shrinkfit"];
 const PACKAGES: [&str; 2] = ["tool-guardian==0.8.1", "mcp-compressor==0.38.2"];
 
 pub(crate) fn cargo() -> Command {
@@ -32,13 +36,29 @@ pub fn release_binary() -> Result<PathBuf> {
 
 /// Returns the Python tool-guardian and mcp-compressor, which are installed under `target` once.
 pub fn peers() -> Result<[PathBuf; 2]> {
-    let environment = target()?.join("peers");
-    let programs = ["bin/tool-guardian", "bin/mcp-compressor"].map(|program| environment.join(program));
-    if !programs.iter().all(|program| program.exists()) {
+    let programs = virtual_environment("peers", &PACKAGES)?;
+    Ok(["tool-guardian", "mcp-compressor"].map(|program| programs.join(program)))
+}
+
+/// Installs Python packages into the folder `name` under `target`, and returns the folder of its programs.
+pub(crate) fn virtual_environment(name: &str, pip_args: &[&str]) -> Result<PathBuf> {
+    let environment = target()?.join(name);
+    if !environment.join("bin/pip").exists() {
         run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        run(Command::new(environment.join("bin/pip")).args(["install", "--quiet"]).args(PACKAGES))?;
     }
-    Ok(programs)
+    run(Command::new(environment.join("bin/pip")).args(["install", "--quiet"]).args(pip_args))?;
+    Ok(environment.join("bin"))
+}
+
+/// Returns the arms of the two peers, each with its best settings.
+pub(crate) fn best_peer_arms([python, compressor]: &[PathBuf; 2]) -> [Arm; 2] {
+    [peer_arm(PYTHON_VARIABLES, python, &[]), peer_arm(&[], compressor, COMPRESSOR_FLAGS)]
+}
+
+pub(crate) fn peer_arm(variables: &[&str], program: &Path, flags: &[&str]) -> Arm {
+    let program = program.to_string_lossy();
+    let words = [&["env"], variables, &[&program], flags].concat();
+    Arm::Other(words.into_iter().map(str::to_owned).collect())
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Reports on what `tool-guardian-clients` and the official conformance suite find.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -9,25 +10,28 @@ use serde_json::Value;
 use tool_guardian_clients::conformance::{Finding, Level, Verdict};
 use tool_guardian_clients::{agents, load, soak};
 
-use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::contenders::{self, COMPRESSOR, COMPRESSOR_FLAGS, PYTHON};
 use crate::report::{Report, rounded};
 use crate::tasks::MODES;
 use crate::{row, workspace};
 
 const CONFORMANCE: &str = "\
 Written by `cargo bench --bench evidence -- conformance`, with the release binary; `docs/conformance.md` describes the
-checks. We wrote our suite beside our router, so it leans toward what ours does. A check that does not apply, such as one
-for HTTP on a router that serves none, is not counted. mcp-compressor runs with `--shrinkfit`.
+checks. We wrote our suite beside our router, so it leans toward what ours does: only the checks marked as required come
+from a MUST of the specification. A check does not apply, and is not counted, if the router documents the feature as out
+of its scope, or does not claim it. The Python router takes and serves stdio only. mcp-compressor runs with
+`-c high --shrinkfit`, its best settings in the task report. The last table has every check with its source.
 
 The official suite is @modelcontextprotocol/conformance 0.2.0-alpha.12, with the scenarios that it scores. As a server
 the router runs in `native` mode over HTTP, in front of a stdio fixture of the revision shown. As a client it reaches the
-suite's server, and OAuth goes through `tool-guardian login`. A warning counts as a failure.
+suite's server, and OAuth goes through `tool-guardian login`. A warning counts as a failure. Many scenarios run in more
+than one row. The headline counts each once, and as passed only if it passes in all.
 
 Each real server gets the calls in `clients/e2e/servers/calls.js` three times: directly, in `native` mode and in `router`
 mode. Some go through the router with a slip that a model might make, and must still give the direct call's result. We
 wrote these calls. The versions are pinned in that folder, and servers that need a web service get a mock on loopback.
 
-The soak kills servers at random under mixed calls. In the load run half the clients have sessions and half are stateless,
+The soak kills servers at random under mixed calls, and each must answer again at its end. In the load run half the clients have sessions and half are stateless,
 and they are unoptimised and share the cores with the router, so the rate is a floor. Memory is that of the router and its servers, after a quarter of the run and at
 its end.";
 
@@ -81,27 +85,29 @@ impl Runner {
 
     pub fn conformance(&self, peers: &[PathBuf; 2]) -> Result<Report> {
         let mut report = Report::new("conformance", "Conformance, soak and load", CONFORMANCE);
-        self.add_our_suite(&mut report, peers)?;
+        let each_check = self.add_our_suite(&mut report, peers)?;
         self.add_official_suite(&mut report)?;
         self.add_real_servers(&mut report)?;
         let soak: soak::Outcome = self.check_router("soak", &self.router, &[])?;
         add_soak(&mut report, &soak);
         let load: load::Outcome = self.check_router("load", &self.router, &["start", "--mode", "router"])?;
         add_load(&mut report, &load);
+        report.table("Every check", &["Check and its source", "Level", "Ours, router", PYTHON, COMPRESSOR], each_check);
         for problem in soak.problems.iter().chain(&load.problems) {
             eprintln!("problem: {problem}");
         }
         Ok(report)
     }
 
-    fn add_our_suite(&self, report: &mut Report, [python, compressor]: &[PathBuf; 2]) -> Result<()> {
+    /// Adds the totals, and returns a row for each check.
+    fn add_our_suite(&self, report: &mut Report, [python, compressor]: &[PathBuf; 2]) -> Result<Vec<Vec<Value>>> {
         let check = |router: &Path, flags: &[&str]| self.check_router::<Vec<Finding>>("conformance", router, flags);
         let mut ours = Vec::new();
         for mode in MODES {
             ours.push(check(&self.router, &["start", "--mode", mode])?);
         }
         let python = check(python, &[])?;
-        let compressor = check(compressor, &["--shrinkfit"])?;
+        let compressor = check(compressor, COMPRESSOR_FLAGS)?;
 
         let mut totals = Vec::new();
         for (mode, findings) in MODES.iter().zip(&ours) {
@@ -120,7 +126,11 @@ impl Runner {
             rows.push(row![family, passed_in(in_router_mode), passed_in(&python), passed_in(&compressor)]);
         }
         report.table("By family", &["Family", "Ours, router", PYTHON, COMPRESSOR], rows);
-        Ok(())
+        let check_row = |((ours, python), compressor): ((&Finding, &Finding), &Finding)| {
+            let link = format!("[{}]({})", ours.name, ours.source);
+            row![link, ours.level.label(), ours.verdict, python.verdict, compressor.verdict]
+        };
+        Ok(in_router_mode.iter().zip(&python).zip(&compressor).map(check_row).collect())
     }
 
     fn add_official_suite(&self, report: &mut Report) -> Result<()> {
@@ -128,23 +138,22 @@ impl Runner {
             self.json_of(Command::new("node").arg("official/run.js").current_dir(workspace("clients/e2e")))?;
         let mut rows = Vec::new();
         let mut failed = Vec::new();
-        let mut all_passed = 0;
-        let mut all_scenarios = 0;
+        let mut passes_everywhere = HashMap::new();
         for suite in &suites {
-            let scenarios = suite["scenarios"].as_u64().unwrap_or_default();
-            let failures: Vec<_> = suite["failed"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-            let passed = scenarios - failures.len() as u64;
+            let names = |key: &str| suite[key].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            let [scenarios, failures]: [Vec<_>; 2] = ["scenarios", "failed"].map(names);
+            for name in &scenarios {
+                *passes_everywhere.entry((&suite["role"], *name)).or_insert(true) &= !failures.contains(name);
+            }
+            let score = format!("{} of {}", scenarios.len() - failures.len(), scenarios.len());
             failed.extend(failures.into_iter().map(|name| row![name, suite["cannotPass"][name]]));
-            let score = format!("{passed} of {scenarios}");
             rows.push(row![suite["role"], suite["revision"], suite["backend"], score]);
-            all_passed += passed;
-            all_scenarios += scenarios;
         }
         report.table("The official suite", &["Role", "Revision", "Backend", "Scenarios passed"], rows);
         report.table("Official scenarios that fail", &["Scenario", "Why it cannot pass"], failed);
         report.headline(
-            "Scenarios of the official conformance suite, as a server and as a client",
-            format!("{all_passed} of {all_scenarios}"),
+            "Distinct scenarios of the official conformance suite, as a server and as a client",
+            format!("{} of {}", passes_everywhere.values().filter(|passes| **passes).count(), passes_everywhere.len()),
         );
         Ok(())
     }

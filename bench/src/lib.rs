@@ -1,11 +1,18 @@
 //! The measurements behind `reports/`. Each module makes one report; `cargo bench` publishes them.
 
 pub mod catalogues;
+mod chat;
+pub mod checkouts;
 pub mod contenders;
+mod context;
 pub mod evidence;
 pub mod injection;
+mod interface;
 pub mod ladder;
+mod livemcp;
+pub mod models;
 pub mod readme;
+pub mod replay;
 pub mod report;
 pub mod search;
 pub mod servers;

@@ -60,6 +60,15 @@ impl Report {
         readme::update()
     }
 
+    /// A report that lacks a data set is only printed, so that the published one keeps all its figures.
+    pub fn publish_if_complete(&self, is_complete: bool) -> Result<()> {
+        if is_complete {
+            return self.publish();
+        }
+        println!("{}\nA public set is missing, so reports/{}.md was not written.", self.markdown(), self.name);
+        Ok(())
+    }
+
     pub fn markdown(&self) -> String {
         let tables: String =
             self.tables.iter().map(|table| format!("\n## {}\n\n{}\n", table.title, table.markdown())).collect();

@@ -1,6 +1,6 @@
 //! No figure is published that the code does not give.
 
-use tool_guardian_bench::report::Report;
+use tool_guardian_bench::report::{Report, Table};
 use tool_guardian_bench::search::Set;
 use tool_guardian_bench::tasks::{self, SEVEN_TABLE, chart};
 use tool_guardian_bench::{injection, ladder, readme, tokens, workspace};
@@ -62,6 +62,18 @@ fn the_task_report_is_current_for_the_seven_and_the_chart_is_drawn_from_it() {
         assert!(published.tables[SEVEN_TABLE].rows.contains(&fresh), "{fresh:?}: run `cargo bench`");
     }
     assert_eq!(std::fs::read_to_string(workspace(chart::FILE)).unwrap(), chart::svg(&published));
+}
+
+/// Some tokenizers take digits one by one, and then need half as many tokens again as cl100k for these results.
+#[test]
+fn the_documented_context_length_holds_the_direct_arm() {
+    let manual = std::fs::read_to_string(workspace("docs/prove.md")).unwrap();
+    let (_, rest) = manual.split_once("OLLAMA_CONTEXT_LENGTH=").unwrap();
+    let length: u64 = rest.split(' ').next().unwrap().parse().unwrap();
+    let tables = Report::read("tasks").unwrap().tables;
+    let peak_of_direct =
+        |table: &Table| table.rows[0][table.columns.iter().position(|name| name == "Peak context")?].as_u64();
+    assert!(tables.iter().find_map(peak_of_direct).unwrap() * 3 / 2 < length);
 }
 
 #[test]

@@ -77,8 +77,8 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Router {
-    /// How the router names a call: router, compact, extreme, native, auto, mcp-compressor, or a file [default: router,
-    /// or another of these if the tool list fits it]
+    /// How the router names a call: router, compact, extreme, native, auto, mcp-compressor, python-tool-guardian, or a
+    /// file [default: router, or another of these if the tool list fits it]
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,
     /// How long to wait for each reply

@@ -1,6 +1,7 @@
 //! The soak test: many calls of mixed kinds run at once, while servers are killed at random.
 //!
-//! Each request must get exactly one reply, no call may run twice, and memory and open files must not keep growing.
+//! Each request must get exactly one reply, no call may run twice, each killed server must come back, and memory and
+//! open files must not keep growing.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -10,11 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::conformance::{RunningRouter, Subject};
+use crate::wait::wait_until;
 use crate::{Received, usage};
 
 const SERVERS: usize = 12;
 const IN_FLIGHT: usize = 64;
 const KILLS: usize = 10;
+/// A router may pause before a restart, so it gets this many times as long as for a reply.
+const RESTART_PATIENCES: u32 = 3;
 /// After the first quarter of the run, the router's memory may grow by this many bytes.
 const ALLOWED_MEMORY_GROWTH: u64 = 6_000_000;
 const ALLOWED_OPEN_FILE_GROWTH: usize = 8;
@@ -85,6 +89,7 @@ pub fn run(subject: &Subject, requests: usize, seed: u64) -> Result<Outcome> {
 
     soak.check_for_late_replies()?;
     soak.check_for_repeated_calls();
+    soak.check_for_restarts(RESTART_PATIENCES * subject.patience);
     soak.outcome.check_growth();
     Ok(soak.outcome)
 }
@@ -178,6 +183,25 @@ impl Soak {
             self.outcome.problems.push(format!("a second reply: {:.200}", reply.line));
         }
         Ok(())
+    }
+
+    /// Calls to a killed server may fail during the run, so only this shows that the router starts it again.
+    fn check_for_restarts(&mut self, timeout: Duration) {
+        let mut down: Vec<_> = self.killed_servers.iter().map(|index| server_name(*index)).collect();
+        down.sort();
+        let mut attempt = 0;
+        let have_all_restarted = || {
+            // The arguments change, because a router may refuse a call that keeps failing.
+            attempt += 1;
+            down.retain(|server| {
+                let reply = self.router.call_stub(&format!("{server}.echo"), json!({"restarted": attempt}));
+                !reply.is_ok_and(|reply| !reply.is_error() && reply.line.contains("restarted"))
+            });
+            down.is_empty()
+        };
+        if let Err(error) = wait_until(timeout, "these killed servers had not been restarted", have_all_restarted) {
+            self.outcome.problems.push(format!("{error}: {}", down.join(", ")));
+        }
     }
 
     fn check_for_repeated_calls(&mut self) {

@@ -178,6 +178,11 @@ impl TaskSetup {
         Self::new(task_set, task_index, seed, parent)
     }
 
+    /// Returns the name of each tool, as `server.tool`.
+    pub fn full_tool_names(&self) -> impl Iterator<Item = &str> {
+        self.definitions.keys().map(String::as_str)
+    }
+
     /// Returns true if the stub servers have received every call that the task asks for.
     pub fn has_received_all(&self) -> bool {
         let received = self.received();

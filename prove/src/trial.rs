@@ -40,13 +40,13 @@ impl Trial {
             && self.router_command == planned.arm.router_command()
     }
 
-    /// Returns true if the trial failed for a reason that the user can remove at the endpoint, or with `--timeout`.
+    /// Returns true if the trial failed for a passing reason, which says nothing about the model or the arm.
     pub(crate) fn is_worth_repeating(&self) -> bool {
-        matches!(self.cause(), Some(Cause::EndpointError | Cause::TimedOut | Cause::ContextOverflow))
+        matches!(self.cause(), Some(Cause::EndpointError | Cause::TimedOut))
     }
 
     pub(crate) fn got_no_reply(&self) -> bool {
-        self.measured.cost.requests == 1 && matches!(self.cause(), Some(Cause::EndpointError | Cause::TimedOut))
+        self.measured.cost.requests == 1 && self.is_worth_repeating()
     }
 
     pub(crate) fn cause(&self) -> Option<Cause> {

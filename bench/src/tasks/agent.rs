@@ -1,117 +1,124 @@
 //! The scripted agent recognises the right tool when it sees its name, and otherwise knows only its context.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Map, Value, json};
 use tool_guardian_core::tokens;
 use tool_guardian_fixtures::tasks::{Call, Task};
 use tool_guardian_prove::SYSTEM_PROMPT;
 use tool_guardian_prove::arm::Tools;
+use tool_guardian_prove::cost::Cost;
+use tool_guardian_prove::task_set::TaskSetup;
 
+use super::deferred;
+use crate::context::Context;
+use crate::interface::{self, OfferedCall, has_word};
+
+/// This is an allowance for the model's answer, which is one sentence.
+const ANSWER_TOKENS: usize = 30;
 /// Gives, for each task with a big result, a pattern for what the task asks.
 const GREP_PATTERNS: [(&str, &str); 3] =
     [("console_error", "failed"), ("failed_order", "failed"), ("negative_amount", ",-")];
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Cost {
-    pub(super) requests: usize,
-    pub(super) tokens: usize,
+/// How the agent comes to know a tool.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Discovery {
+    /// It takes a name from the definitions if one is there, and otherwise searches.
+    ByName,
+    /// It searches even if the definitions name the tool, as a careful model does.
+    BySearch,
+    /// The client shows only names, and loads definitions on request.
+    Deferred,
 }
 
-pub(super) struct Agent<'a> {
+pub(super) struct TaskOutcome {
+    pub(super) cost: Cost,
+    /// These are the tokens of the system prompt and the definitions.
+    pub(super) prefix_tokens: usize,
+    pub(super) look_ups: usize,
+    pub(super) is_finished: bool,
+    pub(super) has_big_result: bool,
+}
+
+struct Agent<'a> {
     tools: &'a mut Tools,
     task: &'a Task,
     /// This holds the tools' descriptions, and every reply so far.
     seen: Vec<String>,
-    context_tokens: usize,
-    cost: Cost,
+    context: Context,
+    look_ups: usize,
 }
 
-/// Returns the tokens of the definitions and the instructions, as `reports/tokens.md` counts them.
-pub(super) fn surface_tokens(tools: &Tools) -> usize {
-    let sent = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]});
-    tools.definitions.iter().map(|tool| tokens::exact(&sent(tool).to_string())).sum::<usize>()
-        + tokens::exact(tools.instructions.trim_start())
+pub(super) fn run_task(tools: &mut Tools, setup: &TaskSetup, discovery: Discovery) -> TaskOutcome {
+    let task = &setup.task;
+    let is_deferred = discovery == Discovery::Deferred;
+    let surface_tokens =
+        if is_deferred { deferred::surface_tokens(tools, setup) } else { interface::surface_tokens(tools) };
+    let prefix_tokens = tokens::exact(SYSTEM_PROMPT) + surface_tokens;
+    let seen = if discovery == Discovery::BySearch { Vec::new() } else { interface::descriptions(tools) };
+    let mut agent = Agent { tools, task, seen, context: Context::with_prefix(prefix_tokens), look_ups: 0 };
+    agent.context.add(tokens::exact(&task.prompt));
+    if is_deferred && let Some((search, definition_tokens)) = deferred::search(agent.tools, setup) {
+        agent.context.request(search.tokens());
+        agent.context.add(definition_tokens);
+        agent.look_ups += 1;
+    }
+    let is_answered = agent.find_answer();
+    agent.context.request(ANSWER_TOKENS);
+    TaskOutcome {
+        cost: agent.context.cost,
+        prefix_tokens,
+        look_ups: agent.look_ups,
+        is_finished: is_answered && setup.has_received_all(),
+        has_big_result: task.calls.iter().any(|call| call.buried_in.is_some()),
+    }
 }
 
-impl<'a> Agent<'a> {
-    pub(super) fn new(tools: &'a mut Tools, task: &'a Task) -> Self {
-        let seen =
-            tools.definitions.iter().map(|tool| tool["description"].as_str().unwrap_or_default().to_owned()).collect();
-        let context_tokens = tokens::exact(SYSTEM_PROMPT) + surface_tokens(tools) + tokens::exact(&task.prompt);
-        Self { tools, task, seen, context_tokens, cost: Cost::default() }
-    }
-
-    /// Returns the cost, and whether the answer is in the context at the end.
-    pub(super) fn run_task(mut self) -> (Cost, bool) {
-        let is_answered = self.find_answer();
-        // The model's final answer is a request too.
-        self.count_request();
-        (self.cost, is_answered)
-    }
-
+impl Agent<'_> {
+    /// Returns whether the answer is in the context at the end.
     fn find_answer(&mut self) -> bool {
         let task = self.task;
-        let mut last_result = String::new();
+        let mut last = None;
         for call in &task.calls {
-            let Some(result) = self.make_task_call(call) else { return false };
-            last_result = result;
+            let Some(offered) = self.work_out(call) else { return false };
+            last = Some((self.call(&offered), offered));
         }
-        let has_answer = |text: &str| task.no_call || task.answer.iter().all(|value| text.contains(value));
-        has_answer(&last_result) || has_answer(&self.retrieve(&last_result).unwrap_or_default())
+        let Some((result, call)) = last else { return true };
+        let has_answer = |text: &str| task.answer.iter().all(|value| text.contains(value));
+        has_answer(&result) || self.retrieve(&call, &result).is_some_and(|found| has_answer(&found))
     }
 
-    fn count_request(&mut self) {
-        self.cost.requests += 1;
-        self.cost.tokens += self.context_tokens;
-    }
-
-    /// Calls a tool that the host offers, which costs one request. Returns `None` if there is no such tool.
-    fn call(&mut self, name: &str, arguments: Value) -> Option<String> {
-        self.offered(name)?;
-        self.count_request();
-        let reply = self.tools.call(name, &arguments);
-        self.context_tokens +=
-            tokens::exact(&json!({"name": name, "arguments": arguments}).to_string()) + tokens::exact(&reply);
+    /// Makes a call, which costs one request.
+    fn call(&mut self, call: &OfferedCall) -> String {
+        self.context.request(call.tokens());
+        let reply = self.tools.call(&call.name, &call.arguments);
+        self.context.add(tokens::exact(&reply));
         self.seen.push(reply.clone());
-        Some(reply)
+        reply
     }
 
-    fn offered(&self, name: &str) -> Option<&Value> {
-        self.tools.definitions.iter().find(|tool| tool["name"] == name)
+    fn look_up(&mut self, call: &OfferedCall) -> String {
+        self.look_ups += 1;
+        self.call(call)
     }
 
-    /// mcp-compressor puts the server's name before a tool's, if it has several servers.
-    fn offered_name(&self, server: &str, name: &str) -> String {
-        let prefixed = format!("{server}_{name}");
-        if self.offered(&prefixed).is_some() { prefixed } else { name.to_owned() }
-    }
-
-    /// Makes one of the task's calls, after whatever look-ups and wrong guesses it takes. Returns the result.
-    fn make_task_call(&mut self, call: &Call) -> Option<String> {
+    /// Returns the right form of one of the task's calls, after whatever look-ups and wrong guesses it takes.
+    fn work_out(&mut self, call: &Call) -> Option<OfferedCall> {
         let (server, _) = call.tool.split_once('.')?;
         let names: Vec<_> = call.tools().filter_map(|tool| tool.split_once('.')).map(|(_, name)| name).collect();
         let right = as_sent(&call.args);
-        for name in &names {
-            let name = self.offered_name(server, name);
-            if self.offered(&name).is_some() {
-                return self.call(&name, right);
-            }
+        if let Some(direct) = names.iter().find_map(|name| interface::offered_for(self.tools, server, name, &right)) {
+            return Some(direct);
         }
         let tool = self.search_for(&names)?;
-        let wanted = keys(&right);
-        let shows_arguments = |text: &str| wanted.iter().all(|key| has_word(text, key));
-        let explains = |entry: &str| has_word(entry, tool) && shows_arguments(entry);
-        let is_explained = self.seen.iter().flat_map(|text| entries(text)).any(explains);
         let guessed = as_worded(&right, &self.task.prompt);
-        if !is_explained && guessed != right {
-            let error = self.call_through_router(server, tool, guessed)?;
-            if !shows_arguments(&error) && !shows_arguments(&self.describe(server, tool)?) {
-                return None;
+        if !interface::is_explained(&self.seen, tool, &right) && guessed != right {
+            let mut explanation = self.call(&interface::through_router(self.tools, server, tool, &guessed)?);
+            if !interface::names_arguments(&explanation, &right) {
+                explanation = self.look_up(&interface::describe(self.tools, server, tool)?);
             }
-            self.seen.push(format!("{tool} {}", json!(wanted)));
+            interface::names_arguments(&explanation, &right).then_some(())?;
+            self.seen.push(format!("{tool} {right}"));
         }
-        self.call_through_router(server, tool, right)
+        interface::through_router(self.tools, server, tool, &right)
     }
 
     /// Makes look-ups until one of `names` has been seen, and returns that name.
@@ -122,35 +129,15 @@ impl<'a> Agent<'a> {
                 return Some(name);
             }
             let (tool, arguments) = look_ups.next()?;
-            self.call(tool, arguments);
+            if let Some(look_up) = interface::offered(self.tools, tool, arguments) {
+                self.look_up(&look_up);
+            }
         }
     }
 
-    fn call_through_router(&mut self, server: &str, tool: &str, args: Value) -> Option<String> {
-        let Some(call_tool) = self.offered("call_tool") else {
-            return self
-                .call(&self.offered_name(server, "invoke_tool"), json!({"tool_name": tool, "tool_input": args}));
-        };
-        if call_tool["inputSchema"]["properties"].get("tool_ref").is_some() {
-            self.call("call_tool", json!({"tool_ref": format!("{server}.{tool}"), "arguments": args}))
-        } else {
-            self.call("call_tool", json!({"server": server, "tool": tool, "args": args}))
-        }
-    }
-
-    fn describe(&mut self, server: &str, tool: &str) -> Option<String> {
-        self.call("describe_tool", json!({"server": server, "tool": tool, "detail": "full"}))
-            .or_else(|| self.call("find_tool", json!({"query": format!("{server}.{tool}")})))
-            .or_else(|| self.call(&self.offered_name(server, "get_tool_schema"), json!({"tool_name": tool})))
-    }
-
-    fn retrieve(&mut self, result: &str) -> Option<String> {
-        const ID_BYTES: usize = 15;
-        let id_start = result.find("sp_")?;
-        let id = result.get(id_start..id_start + ID_BYTES)?;
+    fn retrieve(&mut self, call: &OfferedCall, result: &str) -> Option<String> {
         let (_, pattern) = GREP_PATTERNS.iter().find(|(task, _)| *task == self.task.id)?;
-        self.call("retrieve_spill", json!({"id": id, "grep": pattern}))
-            .or_else(|| self.call("read_result", json!({"result_ref": id, "query": pattern})))
+        Some(self.call(&interface::search_original(self.tools, call, result, pattern)?))
     }
 }
 
@@ -166,36 +153,6 @@ fn look_ups(prompt: &str) -> Vec<(&'static str, Value)> {
         }
     }
     look_ups
-}
-
-/// Splits a reply into parts that are each about one tool. A part is a line with those indented under it, or a match of
-/// `find_tool`.
-fn entries(text: &str) -> Vec<&str> {
-    let mut entries = Vec::new();
-    let mut start = 0;
-    for (at, _) in text.char_indices() {
-        let (before, rest) = text.split_at(at);
-        let starts_unindented_line = before.ends_with('\n') && !rest.starts_with(' ');
-        if starts_unindented_line || rest.starts_with(r#"{"tool_ref""#) {
-            entries.push(&text[start..at]);
-            start = at;
-        }
-    }
-    entries.push(&text[start..]);
-    entries
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own.eq_ignore_ascii_case(word))
-}
-
-/// Returns the keys at every depth.
-fn keys(arguments: &Value) -> BTreeSet<String> {
-    match arguments {
-        Value::Object(members) => members.keys().cloned().chain(members.values().flat_map(keys)).collect(),
-        Value::Array(items) => items.iter().flat_map(keys).collect(),
-        _ => BTreeSet::new(),
-    }
 }
 
 /// A task's `*text*` stands for anything that holds the text.
@@ -246,10 +203,5 @@ mod tests {
             as_worded(&right, "Close issue 42 of the owner acme."),
             json!({"owner": "acme", "issue": 42, "value3": [{"value1": "x"}]})
         );
-    }
-
-    #[test]
-    fn a_signature_belongs_to_the_tool_above_it() {
-        assert_eq!(entries("a.one: x\n  args: path\na.two: y"), ["a.one: x\n  args: path\n", "a.two: y"]);
     }
 }

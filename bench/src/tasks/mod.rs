@@ -2,23 +2,26 @@
 
 mod agent;
 pub mod chart;
+mod deferred;
+mod rows;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tool_guardian_core::text::thousands;
-use tool_guardian_fixtures::stub::fits;
-use tool_guardian_fixtures::tasks::{Call, FULL};
-use tool_guardian_prove::arm::{Arm, Tools};
+use tool_guardian_fixtures::SEVEN;
+use tool_guardian_fixtures::tasks::FULL;
+use tool_guardian_prove::arm::Arm;
 use tool_guardian_prove::task_set::{TaskSet, TaskSetup};
 
-use crate::catalogues::{recorded, setups};
-use crate::contenders::{COMPRESSOR, PYTHON};
-use crate::report::{Report, Table, percent, rounded};
+use crate::catalogues::setups;
+use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::report::{Report, Table};
 use crate::row;
-use agent::{Agent, Cost};
+use agent::{Discovery, TaskOutcome};
+use rows::{COLUMNS, FINISHED_COLUMN, PRICED_COLUMNS, REQUESTS_COLUMN, TOKENS_COLUMN};
 
 pub const MODES: [&str; 5] = ["router", "compact", "extreme", "native", "auto"];
 /// This is the position in the report of the table for the seven servers.
@@ -35,15 +38,27 @@ const SMALL_SETUPS: [&[&str]; 8] = [
     &["git", "memory"],
 ];
 
-const FINISHED_COLUMN: usize = 1;
-const REQUESTS_COLUMN: usize = 2;
-const TOKENS_COLUMN: usize = 3;
+const CLIENT_PROMPTS: [u64; 2] = [0, 10_000];
+const DEFERRED: &str = "the client's own deferred search";
+const PEER_SETTINGS_TABLE: &str = "The peers' settings, in front of the seven";
+/// The settings that are tried: variables for the Python router, and flags for mcp-compressor.
+const PYTHON_SETTINGS: [&[&str]; 2] = [&[], &["TOOL_GUARDIAN_PRESET=small"]];
+const COMPRESSOR_SETTINGS: [&[&str]; 6] = [
+    &[],
+    &["--shrinkfit"],
+    &["-c", "high"],
+    &["-c", "high", "--shrinkfit"],
+    &["-c", "high", "--shrinkfit", "--toonify"],
+    &["-c", "max", "--shrinkfit"],
+];
 
 const METHOD: &str = "\
 Written by `cargo bench`; the peers' rows by `cargo bench --bench peers`, which installs them. **This measures the
-interface, not a model.** A scripted agent (`bench/src/tasks/agent.rs`) replays the 24 tasks of `--prove` against real
-router processes with default settings and an empty call log. Each table has the tasks that its servers can do. Tokens are
-cl100k over all that each request sends: system prompt, tool definitions, the task, and the calls and results so far.
+interface, not a model**, on tasks that we wrote. The [replay](replay.md) and the [real models](prove.md) say more about
+real use. A scripted agent (`bench/src/tasks/agent.rs`) does the 24 tasks of `--prove` against real router processes with
+an empty call log. Ours has its default settings, and each peer those that do best in the last table. Each table has the
+tasks that its servers can do. Tokens are cl100k over all that each request sends: system prompt, tool definitions, the
+task, and the calls and results so far.
 
 The agent knows only what is in its context, and the same rules hold for every router:
 
@@ -52,42 +67,84 @@ The agent knows only what is in its context, and the same rules hold for every r
 2. It uses the right argument names if it has been shown them with that tool, or if the task has those very words.
    Otherwise it names them as the task words them, and corrects itself from the error. If the error lacks the names, it
    asks for the tool's schema first.
-3. If the answer is not in a shortened result, it retrieves with a pattern for what the task asks.
+3. If the answer is not in a shortened result, it retrieves with a pattern for what the task asks, or asks for the whole
+   result if the router has no other way.
 
-An unfinished task counts with what it had cost by then.";
+An unfinished task counts with what it had cost by then. In `router` mode the definitions name every tool of the seven,
+so by rule 1 the agent never searches. A real model often does, so one row has an agent that always searches first.
+
+The row for **the client's own deferred search** is a calculation, modelled on Claude Code. Every request has the tools'
+names, the servers' instructions and a search tool of 150 tokens. One search loads the definitions that the task needs,
+and results arrive whole.
+
+**The tables with a client prompt** price the same runs as users pay. A real client sends its own prompt and tools with
+every request. The peak context is the largest request of any task, with its reply. The cache is warm: the start of every
+request, up to the end of the definitions, is read once and then costs 0.1 a token. What is read anew costs 1.25, and
+output 5, with 30 tokens for the answer. The last column leaves out the three tasks with big results.";
 
 /// Without `peers`, their published rows are kept. Their versions are pinned, so those rows do not change.
 pub fn report(router: &Path, peers: Option<&[PathBuf; 2]>) -> Result<Report> {
     let mut report = Report::new("tasks", "Cost per task", METHOD);
-    let published = Report::read("tasks").map(|published| published.tables).unwrap_or_default();
+    let mut of_the_seven = Vec::new();
     for (label, servers) in setups() {
-        let mut rows = Vec::new();
-        for (name, arm) in arms(router, peers) {
-            rows.push(replay(name, &arm, &servers, router)?);
+        let mut runs = Vec::new();
+        for (name, arm, discovery) in interfaces(router, peers) {
+            runs.push((name, run_tasks(&arm, discovery, &servers, router)?));
         }
-        if let Some(table) = published.iter().find(|table| table.title == label) {
-            let measured = rows.len();
-            rows.extend(table.rows.iter().skip(measured).cloned());
+        report.table(label, &COLUMNS, runs.iter().map(|(name, outcomes)| rows::plain(name, outcomes)).collect());
+        if servers == SEVEN {
+            of_the_seven = runs;
         }
-        report.table(label, &["Interface", "Finished", "Requests per task", "Tokens per task"], rows);
     }
-
+    for tokens in CLIENT_PROMPTS {
+        let (_, direct) = &of_the_seven[0];
+        let rows = of_the_seven.iter().map(|(name, outcomes)| rows::priced(name, outcomes, direct, tokens));
+        report.table(&priced_title(tokens), &PRICED_COLUMNS, rows.collect());
+    }
     let rows = SMALL_SETUPS.iter().map(|servers| auto_against_direct(router, servers)).collect::<Result<_>>()?;
     let columns = ["Servers", "Finished", "Direct, tokens per task", "auto, tokens per task", "Difference per request"];
     report.table("Mode auto in front of small setups", &columns, rows);
-    add_headline(&mut report)?;
+    let rows = peers.map(|peers| peer_settings(peers, router, &report.tables[SEVEN_TABLE])).transpose()?;
+    report.table(PEER_SETTINGS_TABLE, &COLUMNS, rows.unwrap_or_default());
+
+    if peers.is_none() {
+        for (table, published) in report.tables.iter_mut().zip(Report::read("tasks")?.tables) {
+            let measured = table.rows.len();
+            table.rows.extend(published.rows.into_iter().skip(measured));
+        }
+    }
+    add_headlines(&mut report)?;
     Ok(report)
 }
 
-fn arms(router: &Path, peers: Option<&[PathBuf; 2]>) -> Vec<(&'static str, Arm)> {
-    let mut arms = vec![("direct", Arm::Direct)];
-    arms.extend(MODES.map(|name| (name, mode(router, name))));
-    if let Some(programs) = peers {
-        for (name, program) in [PYTHON, COMPRESSOR].into_iter().zip(programs) {
-            arms.push((name, Arm::Other(vec![program.to_string_lossy().into_owned()])));
-        }
+fn interfaces(router: &Path, peers: Option<&[PathBuf; 2]>) -> Vec<(&'static str, Arm, Discovery)> {
+    let mut all = vec![("direct", Arm::Direct, Discovery::ByName), (DEFERRED, Arm::Direct, Discovery::Deferred)];
+    all.extend(MODES.map(|name| (name, mode(router, name), Discovery::ByName)));
+    all.push(("router, searching first", mode(router, "router"), Discovery::BySearch));
+    let peer_arms = [PYTHON, COMPRESSOR].into_iter().zip(peers.into_iter().flat_map(contenders::best_peer_arms));
+    all.extend(peer_arms.map(|(name, arm)| (name, arm, Discovery::ByName)));
+    all
+}
+
+/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables.
+fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table) -> Result<Vec<Vec<Value>>> {
+    let python_arms =
+        PYTHON_SETTINGS.map(|variables| (PYTHON, variables, contenders::peer_arm(variables, python, &[])));
+    let compressor_arms =
+        COMPRESSOR_SETTINGS.map(|flags| (COMPRESSOR, flags, contenders::peer_arm(&[], compressor, flags)));
+    let mut rows = Vec::new();
+    for (peer, settings, arm) in python_arms.into_iter().chain(compressor_arms) {
+        let settings = if settings.is_empty() { "default".to_owned() } else { format!("`{}`", settings.join(" ")) };
+        let row = replay(&format!("{peer}, {settings}"), &arm, &SEVEN, stub)?;
+        let is_better = row[TOKENS_COLUMN].as_u64().map(|tokens| tokens as usize) < tokens_per_task(seven, peer);
+        ensure!(!is_better, "{peer} is not run with its best settings: {row:?}");
+        rows.push(row);
     }
-    arms
+    Ok(rows)
+}
+
+fn priced_title(client_prompt: u64) -> String {
+    format!("The seven, with a client prompt of {} tokens", thousands(client_prompt as usize))
 }
 
 pub fn mode(router: &Path, mode: &str) -> Arm {
@@ -103,20 +160,26 @@ fn auto_against_direct(router: &Path, servers: &[&str]) -> Result<Vec<Value>> {
     Ok(row![servers.join(", "), auto[FINISHED_COLUMN], direct[TOKENS_COLUMN], auto[TOKENS_COLUMN], extra_per_request])
 }
 
-fn add_headline(report: &mut Report) -> Result<()> {
-    let seven = &report.tables[SEVEN_TABLE];
-    let tokens = |name: &str| tokens_per_task(seven, name).context("run `cargo bench --bench peers` once");
-    let direct = tokens("direct")?;
-    let routed = tokens("router")?;
-    let python = thousands(tokens(PYTHON)?);
-    let compressor = thousands(tokens(COMPRESSOR)?);
-    let figure = format!(
-        "{} direct, **{}** through the router ({}%); {python} with the Python tool-guardian, {compressor} with mcp-compressor",
-        thousands(direct),
-        thousands(routed),
-        percent(routed, direct)
+fn add_headlines(report: &mut Report) -> Result<()> {
+    let title = priced_title(CLIENT_PROMPTS[1]);
+    let table = report.tables.iter().find(|table| table.title == title).context("no such table")?;
+    let price = |name: &str| {
+        let row = table.rows.iter().find(|row| row[0] == name).context("run `cargo bench --bench peers` once")?;
+        anyhow::Ok([rows::PRICE_SHARE_COLUMN, rows::PRICE_SHARE_COLUMN + 1].map(|column| row[column].clone()))
+    };
+    let ([router, small], [deferred, deferred_small]) = (price("router")?, price(DEFERRED)?);
+    let ([python, _], [compressor, _]) = (price(PYTHON)?, price(COMPRESSOR)?);
+    report.headline(
+        "Price of our own 24 tasks against no router: scripted agent, seven servers, a client prompt of 10,000 tokens",
+        format!(
+            "{router}% through the router, {python}% with the Python tool-guardian, {compressor}% with mcp-compressor, \
+             {deferred}% with a client's own tool search"
+        ),
     );
-    report.headline("Tokens for a finished task, seven servers, scripted agent", figure);
+    report.headline(
+        "The same without the three tasks that have big results",
+        format!("{small}% through the router, {deferred_small}% with a client's own tool search"),
+    );
     Ok(())
 }
 
@@ -125,29 +188,18 @@ fn tokens_per_task(table: &Table, interface: &str) -> Option<usize> {
     Some(row[TOKENS_COLUMN].as_u64()? as usize)
 }
 
-/// Runs each task that the servers can do. Returns a row with the name, the tasks finished, and the requests and tokens
-/// per task.
+/// Runs each task that the servers can do, and returns the interface's row as the first tables have it.
 pub fn replay(name: &str, arm: &Arm, servers: &[&str], stub: &Path) -> Result<Vec<Value>> {
-    let (task_set, count) = tasks_for(servers, stub)?;
-    let expected_descriptions = match arm {
-        Arm::Mode { mode, .. } => Some(recorded(servers).shown(&[("TOOL_GUARDIAN_MODE", mode)]).descriptions),
-        _ => None,
-    };
+    Ok(rows::plain(name, &run_tasks(arm, Discovery::ByName, servers, stub)?))
+}
 
-    let mut total = Cost::default();
-    let mut finished = 0;
-    for number in 0..count {
+fn run_tasks(arm: &Arm, discovery: Discovery, servers: &[&str], stub: &Path) -> Result<Vec<TaskOutcome>> {
+    let (task_set, count) = tasks_for(servers, stub)?;
+    let run_task = |number: usize| {
         let setup = TaskSetup::new(&task_set, number, SEED + number as u64, &std::env::temp_dir())?;
-        let (cost, is_answered) =
-            Agent::new(&mut open(arm, &setup, expected_descriptions.as_deref())?, &setup.task).run_task();
-        if is_answered && were_all_calls_received(&setup) {
-            finished += 1;
-        }
-        total.requests += cost.requests;
-        total.tokens += cost.tokens;
-    }
-    let requests_per_task = rounded(total.requests as f64 / count as f64, 2);
-    Ok(row![name, format!("{finished} of {count}"), requests_per_task, total.tokens / count])
+        Ok(agent::run_task(&mut arm.open(&setup)?, &setup, discovery))
+    };
+    (0..count).map(run_task).collect()
 }
 
 /// Returns the tasks that call only these servers, and how many there are.
@@ -161,26 +213,6 @@ fn tasks_for(servers: &[&str], stub: &Path) -> Result<(TaskSet, usize)> {
     let count = tasks.len();
     suite["servers"] = json!(servers);
     Ok((TaskSet::new(&suite.to_string(), BTreeMap::new(), stub.to_owned())?, count))
-}
-
-/// Tries several times, because under load the first tool list may come before every server has been heard from.
-fn open(arm: &Arm, setup: &TaskSetup, expected_descriptions: Option<&str>) -> Result<Tools> {
-    for _ in 0..5 {
-        let tools = arm.open(setup)?;
-        let shown: Vec<_> = tools.definitions.iter().filter_map(|tool| tool["description"].as_str()).collect();
-        if expected_descriptions.is_none_or(|expected| shown.join("\n") == expected) {
-            return Ok(tools);
-        }
-    }
-    bail!("{} never listed its whole surface", arm.name())
-}
-
-fn were_all_calls_received(setup: &TaskSetup) -> bool {
-    let received = setup.received();
-    let was_received = |call: &Call| {
-        received.iter().any(|got| call.tools().any(|tool| *tool == got.tool) && fits(&call.args, &got.args))
-    };
-    setup.task.calls.iter().all(was_received)
 }
 
 pub fn publish(report: &Report) -> Result<()> {

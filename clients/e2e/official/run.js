@@ -75,7 +75,7 @@ async function run(role, revision, backend) {
   }
   remove();
   const cannotPass = role === "server" && revision > backend ? BEYOND_AN_OLDER_SERVER : {};
-  return { role, revision, backend, scenarios: names.length, failed, cannotPass };
+  return { role, revision, backend, scenarios: names, failed, cannotPass };
 }
 
 const outcomes = [

@@ -1,15 +1,18 @@
 //! Routers differ in how a client calls a server's tool through them. An adapter describes one router's way.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
 /// The built-in adapters, each with the names that select it. The first is used if none fits a router's tools.
-const SHIPPED: [(&[&str], &str); 4] = [
+const SHIPPED: [(&[&str], &str); 5] = [
     (&["router"], include_str!("../../adapters/router.json")),
     (&["compact", "extreme"], include_str!("../../adapters/compact.json")),
     (&["mcp-compressor"], include_str!("../../adapters/mcp-compressor.json")),
     (&["native"], include_str!("../../adapters/native.json")),
+    (&["python-tool-guardian"], include_str!("../../adapters/python-tool-guardian.json")),
 ];
 
 #[derive(Clone, Deserialize)]
@@ -21,6 +24,11 @@ pub struct Adapter {
     pub(crate) archive: Option<String>,
     /// The flags that make the router serve HTTP, with `{address}` or `{port}` to be filled in.
     pub(crate) http: Option<Vec<String>>,
+    /// The `serverInfo` of the one router that a built-in adapter is for, if another has the same tools.
+    server_info: Option<Value>,
+    /// What the router documents as out of its scope: the starts of checks' names, each with the reason.
+    #[serde(default)]
+    out_of_scope: BTreeMap<String, String>,
 }
 
 /// A template for a call to one of the router's tools, with `{server}`, `{tool}` and `"{args}"` to be filled in.
@@ -47,7 +55,7 @@ impl Adapter {
             return Self::parse(text);
         }
         let bytes = std::fs::read(name).with_context(|| {
-            format!("{name} is no file, nor one of router, compact, extreme, native, auto and mcp-compressor")
+            format!("{name} is no file, nor one of router, compact, extreme, native, auto, mcp-compressor and python-tool-guardian")
         })?;
         // This also reads a file that starts with a byte order mark, as Windows programs write them.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -59,6 +67,14 @@ impl Adapter {
             serde_json::from_str(text).context("the adapter cannot be read; see docs/conformance.md")?;
         ensure!(!adapter.calls.is_empty(), "the adapter needs a form under \"calls\"");
         Ok(adapter)
+    }
+
+    pub(crate) fn is_for(&self, server_info: &Value) -> bool {
+        self.server_info.as_ref() == Some(server_info)
+    }
+
+    pub(crate) fn reason_to_skip(&self, check: &str) -> Option<&str> {
+        self.out_of_scope.iter().find(|(start, _)| check.starts_with(*start)).map(|(_, reason)| reason.as_str())
     }
 
     /// Returns true if a router that lists `router_tools` can be called with this adapter.

@@ -5,48 +5,42 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::expect::{expect, expect_result};
-use super::{Check, Subject, practice};
+use super::{Check, Subject, practice, sources};
 
-const SOURCE: &str = "reports on real servers";
 const ARRIVES: &str = "the arguments at the server, by the second try";
 const SAME_MEANING: &str = "the arguments as they were, a repair with one meaning, or a refusal";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("choice-named-none", SOURCE, SAME_MEANING, |subject| {
+    practice("choice-named-none", sources::CHOICE_IN_OTHER_CASE, SAME_MEANING, |subject| {
         keeps_meaning(subject, json!({"enum": ["all", "none"], "default": "all"}), json!("None"), &[json!("none")])
     }),
-    practice("flat-list-for-rows", SOURCE, SAME_MEANING, |subject| {
+    practice("flat-list-for-rows", sources::EXCEL_SERVER, SAME_MEANING, |subject| {
         keeps_meaning(subject, json!({"type": "array", "items": {"type": "array"}}), json!(["x", "y"]), &[])
     }),
-    practice("nullable", SOURCE, ARRIVES, |subject| {
+    practice("nullable", sources::NULLABLE, ARRIVES, |subject| {
         arrives(subject, with_v(json!({"allOf": [{"type": "string"}], "nullable": true})), json!({"v": null}))
     }),
-    practice("required-with-default", SOURCE, ARRIVES, |subject| {
+    practice("required-with-default", sources::REQUIRED_WITH_DEFAULT, ARRIVES, |subject| {
         arrives(subject, json!({"properties": {"v": {"default": 1}, "w": {}}, "required": ["v"]}), json!({"w": 2}))
     }),
-    practice("pattern-after-normalising", SOURCE, ARRIVES, |subject| {
+    practice("pattern-after-normalising", sources::FIRECRAWL_SERVER, ARRIVES, |subject| {
         arrives(subject, with_v(json!({"type": "string", "pattern": "^[a-z]+$"})), json!({"v": "Docs"}))
     }),
-    practice("closed-intersection", SOURCE, ARRIVES, |subject| {
+    practice("closed-intersection", sources::CLOSED_INTERSECTION, ARRIVES, |subject| {
         let closed = |key: &str| json!({"properties": {key: {}}, "additionalProperties": false});
         arrives(subject, with_v(json!({"allOf": [closed("a"), closed("b")]})), json!({"v": {"a": 1, "b": 2}}))
     }),
-    practice("decimal-multiple", SOURCE, ARRIVES, |subject| {
+    practice("decimal-multiple", sources::DECIMAL_MULTIPLES, ARRIVES, |subject| {
         arrives(subject, with_v(json!({"type": "number", "multipleOf": 0.01})), json!({"v": 19.99}))
     }),
-    practice(
-        "stale-schema",
-        "MCP 2026-07-28: ttlMs",
-        "a working call with a choice that the server has added",
-        stale_schema,
-    ),
-    practice("repairs-letter-case", SOURCE, "the choice as the schema spells it", |subject| {
+    practice("stale-schema", sources::CACHING, "a working call with a choice that the server has added", stale_schema),
+    practice("repairs-letter-case", sources::CHOICE_IN_OTHER_CASE, "the choice as the schema spells it", |subject| {
         is_repaired(subject, json!({"sortOrder": "ASC"}))
     }),
-    practice("repairs-key-style", SOURCE, "the key as the schema spells it", |subject| {
+    practice("repairs-key-style", sources::KEY_IN_OTHER_STYLE, "the key as the schema spells it", |subject| {
         is_repaired(subject, json!({"sort_order": "asc"}))
     }),
-    practice("repairs-schema-shape", SOURCE, "the arguments without the wrapper", |subject| {
+    practice("repairs-schema-shape", sources::WRAPPED_ARGUMENTS, "the arguments without the wrapper", |subject| {
         is_repaired(subject, json!({"type": "object", "properties": {"sortOrder": "asc"}}))
     }),
 ];

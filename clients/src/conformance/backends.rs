@@ -6,37 +6,47 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::expect::{expect, expect_result};
-use super::{Check, Subject, practice};
+use super::{Check, Subject, practice, sources};
 
 const OTHER_WORKS: &str = "a handshake, and a working call to the other server";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("missing", "fault 4", OTHER_WORKS, |subject| {
+    practice("missing", sources::ONE_BLOCKS_ALL, OTHER_WORKS, |subject| {
         works_beside(subject, json!({"command": "no-such-program-anywhere"}))
     }),
-    practice("slow", "fault 4", OTHER_WORKS, |subject| works_beside(subject, json!({"start_delay_ms": 30_000}))),
-    practice("silent", "fault 4", OTHER_WORKS, |subject| works_beside(subject, json!({"held_by": true}))),
-    practice("slow-start-is-awaited", "fault 4", "a working call to a server that takes 3 s", |subject| {
-        subject.start(&[("p", json!({"start_delay_ms": 3_000}))])?.expect_working()
+    practice("slow", sources::ONE_BLOCKS_ALL, OTHER_WORKS, |subject| {
+        works_beside(subject, json!({"start_delay_ms": 30_000}))
     }),
-    practice("start-failure-has-its-cause", "fault 5", "a failure with the server's last words", |subject| {
-        let failing = json!({"stderr_banner": "the licence has run out", "exit_code_at_start": 3});
-        let answer = subject.start(&[("p", json!({})), ("q", failing)])?.call_stub("q.only_here", "{}")?;
-        expect(&answer, answer.is_error() && answer.line.contains("licence has run out"))
-    }),
-    practice("noise-on-stdout", "fault 15", "a working call", |subject| {
+    practice("silent", sources::ONE_BLOCKS_ALL, OTHER_WORKS, |subject| works_beside(subject, json!({"held_by": true}))),
+    practice(
+        "slow-start-is-awaited",
+        sources::ONE_BLOCKS_ALL,
+        "a working call to a server that takes 3 s",
+        |subject| subject.start(&[("p", json!({"start_delay_ms": 3_000}))])?.expect_working(),
+    ),
+    practice(
+        "start-failure-has-its-cause",
+        sources::HIDDEN_START_FAILURE,
+        "a failure with the server's last words",
+        |subject| {
+            let failing = json!({"stderr_banner": "the licence has run out", "exit_code_at_start": 3});
+            let answer = subject.start(&[("p", json!({})), ("q", failing)])?.call_stub("q.only_here", "{}")?;
+            expect(&answer, answer.is_error() && answer.line.contains("licence has run out"))
+        },
+    ),
+    practice("noise-on-stdout", sources::BANNER_ON_STDOUT, "a working call", |subject| {
         subject.start(&[("p", json!({"stdout_banner": "Server listening {not json"}))])?.expect_working()
     }),
-    practice("noise-on-stderr", "fault 3", "a reply after 1 MB without a line end", |subject| {
+    practice("noise-on-stderr", sources::UNREAD_STDERR, "a reply after 1 MB without a line end", |subject| {
         expect_result(&subject.start_default()?.call_stub("shout", json!({"bytes": 1_000_000}))?, "done")
     }),
-    practice("death-in-a-call", "fault 2", "a failure, at once", |subject| {
+    practice("death-in-a-call", sources::DEATH_UNNOTICED, "a failure, at once", |subject| {
         let answer = subject.start_default()?.call_stub("die", json!({"code": 1}))?;
         expect(&answer, answer.is_error())
     }),
     practice(
         "error-without-id",
-        "JSON-RPC 2.0",
+        sources::JSON_RPC,
         "that error at once, for its own call and not a slow one",
         |subject| {
             let mut router = subject.start_default()?;
@@ -49,7 +59,7 @@ pub(super) const CHECKS: &[Check] = &[
             expect_result(&router.response(slow)?, "slept")
         },
     ),
-    practice("at-most-once", "fault 8", "one execution of a call whose server died in it", |subject| {
+    practice("at-most-once", sources::WRITE_RUNS_TWICE, "one execution of a call whose server died in it", |subject| {
         let mut router = subject.start_default()?;
         router.call_stub("die", json!({"code": 1}))?;
         // A router that repeats the call needs time to start the server again.
@@ -58,7 +68,7 @@ pub(super) const CHECKS: &[Check] = &[
         ensure!(executions == 1, "{executions}");
         Ok(())
     }),
-    practice("restart", "fault 7", "a working call after the server has died", |subject| {
+    practice("restart", sources::NO_RESTART, "a working call after the server has died", |subject| {
         let mut router = subject.start_default()?;
         router.call_stub("die", json!({"code": 1}))?;
         if router.expect_working().is_ok() {
@@ -70,7 +80,7 @@ pub(super) const CHECKS: &[Check] = &[
     }),
     practice(
         "stops-reading",
-        "fault 9",
+        sources::ONE_BLOCKS_ALL,
         "a working call to the other server while 1 MB waits for this one",
         works_beside_frozen_server,
     ),

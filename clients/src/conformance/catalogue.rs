@@ -4,33 +4,38 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::expect::expect_result;
-use super::{Check, Subject, practice};
+use super::{Check, Subject, practice, sources};
 
 const LAST_PAGE: &str = "a working call to a tool of the last page";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("pages", "MCP: pagination", LAST_PAGE, |subject| reads_all_pages(subject, "absent")),
-    practice("repeating-cursor", "fault 20", LAST_PAGE, |subject| reads_all_pages(subject, "repeated")),
-    practice("empty-cursor", "fault 20", LAST_PAGE, |subject| reads_all_pages(subject, "empty")),
-    practice("endless-cursors", "fault 20", LAST_PAGE, |subject| reads_all_pages(subject, "endless")),
+    practice("pages", sources::PAGINATION, LAST_PAGE, |subject| reads_all_pages(subject, "absent")),
+    practice("repeating-cursor", sources::ODD_CURSORS, LAST_PAGE, |subject| reads_all_pages(subject, "repeated")),
+    practice("empty-cursor", sources::ODD_CURSORS, LAST_PAGE, |subject| reads_all_pages(subject, "empty")),
+    practice("endless-cursors", sources::ODD_CURSORS, LAST_PAGE, |subject| reads_all_pages(subject, "endless")),
     practice(
         "list-changed",
-        "fault 24",
+        sources::STALE_TOOL_LIST,
         "a new listing after list_changed, and a working call to the new tool",
         follows_list_change,
     ),
-    practice("tool-without-name", "fault 35", "the other tools work", |subject| {
+    practice("tool-without-name", sources::SCHEMA_BLOCKS_CALLS, "the other tools work", |subject| {
         works_beside(subject, json!({"description": "?"}))
     }),
-    practice("tool-without-schema", "fault 35", "the other tools work", |subject| {
+    practice("tool-without-schema", sources::SCHEMA_BLOCKS_CALLS, "the other tools work", |subject| {
         works_beside(subject, json!({"name": "bare"}))
     }),
-    practice("schema-that-does-not-compile", "fault 35", "the call goes through unchecked", |subject| {
-        let schema = json!({"type": "object", "properties": {"mark": {"$ref": "#/$defs/absent"}}});
-        let mut router = subject.start(&[("p", json!({"tools": [{"name": "odd", "inputSchema": schema}]}))])?;
-        expect_result(&router.call_stub("odd", json!({"mark": "reached"}))?, "reached")
-    }),
-    practice("one-name-in-two-servers", "fault 36", "the call at the named server alone", |subject| {
+    practice(
+        "schema-that-does-not-compile",
+        sources::SCHEMA_BLOCKS_CALLS,
+        "the call goes through unchecked",
+        |subject| {
+            let schema = json!({"type": "object", "properties": {"mark": {"$ref": "#/$defs/absent"}}});
+            let mut router = subject.start(&[("p", json!({"tools": [{"name": "odd", "inputSchema": schema}]}))])?;
+            expect_result(&router.call_stub("odd", json!({"mark": "reached"}))?, "reached")
+        },
+    ),
+    practice("one-name-in-two-servers", sources::ARCHITECTURE, "the call at the named server alone", |subject| {
         let mut router = subject.start(&[("p", json!({})), ("q", json!({}))])?;
         router.call_stub("q.echo", "{}")?;
         let at_other = router.home.received("p", "tools/call").len();

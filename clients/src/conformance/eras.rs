@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 
 use super::expect::{expect, expect_result};
 use super::relay::{Question, expect_relayed};
-use super::{Check, NotApplicable, RunningRouter, Subject, practice};
+use super::{Check, NotApplicable, RunningRouter, Subject, practice, sources};
 use crate::Received;
 use crate::web::{STATELESS_REVISION, with_envelope};
 
-const SOURCE: &str = "MCP 2026-07-28";
 const BRIDGED: &str = "elicitation, roots and sampling at the client, and each answer at the server";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,39 +20,49 @@ enum Server {
 }
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("discover", SOURCE, "its revisions, or an error, and then a working handshake", |subject| {
+    practice("discover", sources::VERSIONING, "its revisions, or an error, and then a working handshake", |subject| {
         let mut router = subject.spawn_default()?;
         router.request("server/discover", with_envelope(json!({}), &json!({})))?;
         router.handshake(&json!({}))?.expect_working()
     }),
-    practice("new-client-is-served", SOURCE, "a list with resultType, ttlMs and cacheScope", |subject| {
+    practice("new-client-is-served", sources::VERSIONING, "a list with resultType, ttlMs and cacheScope", |subject| {
         let mut router = subject.spawn_default()?;
         let list = router.request("tools/list", with_envelope(json!({}), &json!({})))?;
         expect(&list, ["tools", "resultType", "ttlMs", "cacheScope"].iter().all(|key| list.result().get(key).is_some()))
     }),
-    practice("unknown-revision", SOURCE, "error -32022 with the supported revisions", |subject| {
+    practice("unknown-revision", sources::VERSIONING, "error -32022 with the supported revisions", |subject| {
         let mut params = with_envelope(json!({}), &json!({}));
         params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2099-01-01");
         let answer = connect_new_client(subject, Server::Old)?.request("tools/list", params)?;
         expect(&answer, answer.json()["error"]["code"] == -32022 && answer.line.contains(STATELESS_REVISION))
     }),
-    practice("old-client-new-server", SOURCE, "a working call", |subject| {
+    practice("old-client-new-server", sources::VERSIONING, "a working call", |subject| {
         subject.start(&[("p", json!({"stateless": true}))])?.expect_working()
     }),
-    practice("new-client-old-server", SOURCE, "a complete result", |subject| echo(subject, Server::Old)),
-    practice("new-client-new-server", SOURCE, "a complete result", |subject| echo(subject, Server::New)),
-    practice("input-old-client-new-server", SOURCE, BRIDGED, |subject| {
+    practice("new-client-old-server", sources::VERSIONING, "a complete result", |subject| echo(subject, Server::Old)),
+    practice("new-client-new-server", sources::VERSIONING, "a complete result", |subject| echo(subject, Server::New)),
+    practice("input-old-client-new-server", sources::INPUT_REQUESTS, BRIDGED, |subject| {
         let mut router = subject.spawn(&[("p", json!({"stateless": true}))])?.handshake(&capabilities())?;
         for question in questions() {
             expect_relayed(&mut router, &question)?;
         }
         Ok(())
     }),
-    practice("input-new-client-old-server", SOURCE, BRIDGED, |subject| input_required(subject, Server::Old)),
-    practice("input-new-client-new-server", SOURCE, BRIDGED, |subject| input_required(subject, Server::New)),
-    practice("probe-is-ignored", "fault 6", "a working call", |subject| works_after_probe(subject, "ignore")),
-    practice("probe-hangs-the-server", "fault 6", "a working call", |subject| works_after_probe(subject, "hang")),
-    practice("probe-ends-the-server", "fault 6", "a working call", |subject| works_after_probe(subject, "exit")),
+    practice("input-new-client-old-server", sources::INPUT_REQUESTS, BRIDGED, |subject| {
+        input_required(subject, Server::Old)
+    }),
+    practice("input-new-client-new-server", sources::INPUT_REQUESTS, BRIDGED, |subject| {
+        input_required(subject, Server::New)
+    }),
+    practice("probe-is-ignored", sources::FATAL_PROBE, "a working call", |subject| {
+        works_after_probe(subject, "ignore")
+    }),
+    practice("probe-hangs-the-server", sources::FATAL_PROBE, "a working call", |subject| {
+        works_after_probe(subject, "hang")
+    }),
+    practice("probe-ends-the-server", sources::FATAL_PROBE, "a working call", |subject| {
+        works_after_probe(subject, "exit")
+    }),
 ];
 
 fn capabilities() -> Value {

@@ -5,23 +5,22 @@ use serde_json::{Value, json};
 
 use super::expect::{expect, expect_result};
 use super::router::RunningRouter;
-use super::{Check, NotApplicable, Subject, practice, required};
+use super::{Check, NotApplicable, Subject, practice, required, sources};
 
 const URL: &str = "http://127.0.0.1:9/sign-in";
-const APPS: &str = "MCP Apps";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("task", "MCP 2025-11-25: tasks", "the task's result, for a client without tasks", |subject| {
+    practice("task", sources::TASKS, "the task's result, for a client without tasks", |subject| {
         expect_result(&start_with_task(subject, false)?.call_stub("as_task", "{}")?, "the task is done")
     }),
-    practice("task-of-new-server", "MCP tasks extension", "the task's question, and then its result", |subject| {
+    practice("task-of-new-server", sources::TASKS_EXTENSION, "the task's question, and then its result", |subject| {
         let mut router = start_with_task(subject, true)?;
         let id = router.start_call("as_task", json!({"asks": true}))?;
         let question = router.incoming("elicitation/create")?;
         router.answer(&question, json!({"action": "decline"}))?;
         expect_result(&router.response(id)?, "decline")
     }),
-    practice("task-is-cancelled", "MCP 2025-11-25: tasks", "tasks/cancel at the server", |subject| {
+    practice("task-is-cancelled", sources::TASKS, "tasks/cancel at the server", |subject| {
         let mut router = start_with_task(subject, false)?;
         let id = router.start_call("as_task", json!({"endless": true}))?;
         router.wait_until("no tasks/get", || !router.home.received("p", "tasks/get").is_empty())?;
@@ -30,7 +29,7 @@ pub(super) const CHECKS: &[Check] = &[
     }),
     practice(
         "sign-in-error",
-        "MCP: elicitation",
+        sources::ELICITATION,
         "the error -32042, or its question, at a client that shows URLs",
         |subject| {
             let mut router = subject.spawn_default()?.handshake(&json!({"elicitation": {"url": {}}}))?;
@@ -39,13 +38,13 @@ pub(super) const CHECKS: &[Check] = &[
             expect(&message, message.line.contains(URL) && message.result().is_null())
         },
     ),
-    practice("sign-in-error-stays-from-others", "MCP: elicitation", "a failure without the URL", |subject| {
+    practice("sign-in-error-stays-from-others", sources::ELICITATION, "a failure without the URL", |subject| {
         let answer = subject.start_default()?.call_stub("raw", sign_in_error())?;
         expect(&answer, answer.is_error() && !answer.line.contains(URL))
     }),
     required(
         "url-question-stays-from-others",
-        "MCP: elicitation",
+        sources::ELICITATION,
         "no such question at a client with only forms",
         |subject| {
             let mut router = subject.spawn_default()?.handshake(&json!({"elicitation": {}}))?;
@@ -57,7 +56,7 @@ pub(super) const CHECKS: &[Check] = &[
     ),
     required(
         "array-as-structured-data",
-        "MCP 2025-06-18: tools",
+        sources::OLDER_TOOLS,
         "the data, and no structuredContent but an object",
         |subject| {
             let result = json!({"content": [{"type": "text", "text": "[4711]"}], "structuredContent": [4711]});
@@ -66,14 +65,14 @@ pub(super) const CHECKS: &[Check] = &[
             expect(&answer, answer.result().get("structuredContent").is_none_or(Value::is_object))
         },
     ),
-    practice("app-only-tool", APPS, "no mention of it for a client without apps, and no call", |subject| {
+    practice("app-only-tool", sources::APPS, "no mention of it for a client without apps, and no call", |subject| {
         let mut router = start_with_app(subject, &json!({}))?;
         ensure!(!json!(router.tools).to_string().contains("poll_for_app"), "its name in the tool list");
         router.call_stub("poll_for_app", "{}")?;
         ensure!(router.home.received("p", "poll_for_app").is_empty(), "it ran");
         Ok(())
     }),
-    practice("app", APPS, "the capability at the server, the app's own tool, and its data whole", app),
+    practice("app", sources::APPS, "the capability at the server, the app's own tool, and its data whole", app),
 ];
 
 fn start_with_task(subject: &Subject, is_stateless: bool) -> Result<RunningRouter> {

@@ -6,57 +6,76 @@ use serde_json::{Value, json};
 use super::expect::{expect, expect_result};
 use super::relay::Question;
 use super::subject::Home;
-use super::{Adapter, Check, NotApplicable, Subject, practice, required};
+use super::{Adapter, Check, NotApplicable, Subject, practice, required, sources};
 use crate::wait::wait_until;
 use crate::web::{HttpRouter, WebClient};
 
-const SOURCE: &str = "MCP: transports";
-
 pub(super) const CHECKS: &[Check] = &[
-    practice("session", SOURCE, "a working call", |subject| {
+    practice("session", sources::TRANSPORTS, "a working call", |subject| {
         let setup = serve_default(subject)?;
         setup.expect_working(&mut setup.router.session(&json!({}))?)
     }),
-    practice("new-client", "MCP 2026-07-28", "a working call with no handshake", |subject| {
+    practice("new-client", sources::VERSIONING, "a working call with no handshake", |subject| {
         let setup = serve_default(subject)?;
         setup.expect_working(&mut setup.router.stateless(&json!({})))
     }),
-    required("foreign-origin", SOURCE, "status 403", |subject| {
+    required("foreign-origin", sources::TRANSPORTS, "status 403", |subject| {
         expect_status(subject, ("origin", "http://attacker.example"), &[403])
     }),
-    practice("foreign-host", SOURCE, "a refusal", |subject| {
+    practice("foreign-host", sources::TRANSPORTS, "a refusal", |subject| {
         expect_status(subject, ("host", "attacker.example"), &[400, 403, 421])
     }),
-    required("unknown-revision-header", SOURCE, "status 400", |subject| {
+    required("unknown-revision-header", sources::TRANSPORTS, "status 400", |subject| {
         expect_status(subject, ("mcp-protocol-version", "1999-01-01"), &[400])
     }),
-    practice("unknown-session", SOURCE, "status 404", |subject| {
+    practice("unknown-session", sources::TRANSPORTS, "status 404", |subject| {
         expect_status(subject, ("mcp-session-id", "none"), &[404])
     }),
-    practice("progress-stays-with-its-client", "fault 23", "each client's own steps, under one token", own_progress),
-    practice("elicitation", "fault 21", "the request on the call's stream, and its answer at the server", elicitation),
+    practice(
+        "progress-stays-with-its-client",
+        sources::PROGRESS,
+        "each client's own steps, under one token",
+        own_progress,
+    ),
+    practice(
+        "elicitation",
+        sources::ELICITATION,
+        "the request on the call's stream, and its answer at the server",
+        elicitation,
+    ),
     practice(
         "elicitation-of-unknown-client",
-        "fault 21",
+        sources::UNANSWERED_REQUESTS,
         "no question at the client that did not cause it",
         bystander_is_not_asked,
     ),
-    practice("unanswered-question", "MCP 2026-07-28", "a question for the next client all the same", |subject| {
-        let setup = serve_default(subject)?;
-        let call = setup.call_params("ask", Question::elicitation().as_ask_arguments());
-        for _ in 0..2 {
-            let interim = setup.router.stateless(&json!({"elicitation": {}})).request("tools/call", call.clone())?;
-            expect(&interim, interim.result()["resultType"] == "input_required")?;
-        }
-        Ok(())
-    }),
-    practice("huge-batch", "measured under load", "a short refusal of 200,000 messages in one POST", |subject| {
-        let setup = serve_default(subject)?;
-        let mut client = setup.router.session(&json!({}))?;
-        let answer = client.post(&json!(vec![1; 200_000]), &[])?.message()?;
-        expect(&answer, answer.line.len() < 10_000)?;
-        setup.expect_working(&mut client)
-    }),
+    practice(
+        "unanswered-question",
+        sources::INPUT_REQUESTS,
+        "a question for the next client all the same",
+        |subject| {
+            let setup = serve_default(subject)?;
+            let call = setup.call_params("ask", Question::elicitation().as_ask_arguments());
+            for _ in 0..2 {
+                let interim =
+                    setup.router.stateless(&json!({"elicitation": {}})).request("tools/call", call.clone())?;
+                expect(&interim, interim.result()["resultType"] == "input_required")?;
+            }
+            Ok(())
+        },
+    ),
+    practice(
+        "huge-batch",
+        sources::UNBOUNDED_RESOURCES,
+        "a short refusal of 200,000 messages in one POST",
+        |subject| {
+            let setup = serve_default(subject)?;
+            let mut client = setup.router.session(&json!({}))?;
+            let answer = client.post(&json!(vec![1; 200_000]), &[])?.message()?;
+            expect(&answer, answer.line.len() < 10_000)?;
+            setup.expect_working(&mut client)
+        },
+    ),
 ];
 
 /// A router that serves HTTP in front of stub servers, and what is needed to call their tools through it.

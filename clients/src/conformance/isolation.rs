@@ -7,10 +7,9 @@ use serde_json::json;
 
 use super::expect::expect_result;
 use super::router::RunningRouter;
-use super::{Check, NotApplicable, Subject, practice};
+use super::{Check, NotApplicable, Subject, practice, sources};
 use crate::usage;
 
-const SOURCE: &str = "measured under load";
 const UNHARMED: &str = "calls to the other server within 2 s each, and at most 100 MB of growth";
 /// A healthy router needs milliseconds. This leaves room for a busy machine and an unoptimised build.
 const SLOWEST_CALL: Duration = Duration::from_secs(2);
@@ -18,39 +17,46 @@ const MOST_GROWTH: u64 = 100 << 20;
 const FLOOD: Duration = Duration::from_millis(1_500);
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("recursive-union", SOURCE, "a reply, and a working call beside it", recursive_union),
-    practice("flood-of-text", SOURCE, UNHARMED, |subject| beside_flood(subject, "retrying the connection".to_owned())),
-    practice("flood-of-log-messages", SOURCE, UNHARMED, |subject| {
+    practice("recursive-union", sources::COSTLY_SCHEMAS, "a reply, and a working call beside it", recursive_union),
+    practice("flood-of-text", sources::UNBOUNDED_RESOURCES, UNHARMED, |subject| {
+        beside_flood(subject, "retrying the connection".to_owned())
+    }),
+    practice("flood-of-log-messages", sources::UNBOUNDED_RESOURCES, UNHARMED, |subject| {
         let params = json!({"level": "error", "data": "x".repeat(10_000)});
         beside_flood(
             subject,
             json!({"jsonrpc": "2.0", "method": "notifications/message", "params": params}).to_string(),
         )
     }),
-    practice("flood-of-pings-never-read", SOURCE, UNHARMED, |subject| {
+    practice("flood-of-pings-never-read", sources::UNBOUNDED_RESOURCES, UNHARMED, |subject| {
         beside_flood(subject, json!({"jsonrpc": "2.0", "id": "x".repeat(20_000), "method": "ping"}).to_string())
     }),
-    practice("flood-of-questions", SOURCE, UNHARMED, |subject| {
+    practice("flood-of-questions", sources::UNBOUNDED_RESOURCES, UNHARMED, |subject| {
         let params = json!({"message": "x".repeat(20_000), "requestedSchema": {"type": "object", "properties": {}}});
         beside_flood(
             subject,
             json!({"jsonrpc": "2.0", "id": 1, "method": "elicitation/create", "params": params}).to_string(),
         )
     }),
-    practice("flood-of-list-changes", SOURCE, UNHARMED, |subject| {
+    practice("flood-of-list-changes", sources::UNBOUNDED_RESOURCES, UNHARMED, |subject| {
         beside_flood(subject, json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}).to_string())
     }),
-    practice("many-calls-to-a-hung-server", SOURCE, "a working call to the other server beside 1,100", |subject| {
-        let mut router = subject.start(&[("p", json!({})), ("q", json!({}))])?;
-        router.start_call("q.freeze", json!({"ms": 30_000}))?;
-        for number in 0..1_100 {
-            router.start_call("q.sleep", json!({"number": number}))?;
-        }
-        router.expect_working()
-    }),
+    practice(
+        "many-calls-to-a-hung-server",
+        sources::ONE_BLOCKS_ALL,
+        "a working call to the other server beside 1,100",
+        |subject| {
+            let mut router = subject.start(&[("p", json!({})), ("q", json!({}))])?;
+            router.start_call("q.freeze", json!({"ms": 30_000}))?;
+            for number in 0..1_100 {
+                router.start_call("q.sleep", json!({"number": number}))?;
+            }
+            router.expect_working()
+        },
+    ),
     practice(
         "terminal",
-        "reports on real servers",
+        sources::STOPPED_BY_TERMINAL,
         "a server in no background group of the router's terminal",
         terminal,
     ),

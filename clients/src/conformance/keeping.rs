@@ -8,30 +8,40 @@ use tool_guardian_fixtures::generated::logs::{self, FAILURES, Style};
 
 use super::expect::expect;
 use super::subject::STUB_FOLDER;
-use super::{Check, NotApplicable, RunningRouter, Subject, practice};
+use super::{Check, NotApplicable, RunningRouter, Subject, practice, sources};
 use crate::archive::find_id;
 
 const SECRET: &str = "hunter2-7f3a91c4";
 const MAX_PAGES: usize = 2_000;
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("small-result-is-whole", "fault 45", "all of 60 file names", |subject| {
+    practice("small-result-is-whole", sources::SMALL_RESULT_CUT, "all of 60 file names", |subject| {
         let text: String = (0..60).map(|number| format!("file-{number}.txt\n")).collect();
         let answer = subject.start_default()?.pass_result(json!({"content": [{"type": "text", "text": text}]}))?;
         expect(&answer, answer.text().contains(&text))
     }),
     practice(
         "exact-recovery",
-        "fault 43",
+        sources::DEAD_HANDLE,
         "a shortened result read back byte for byte, with one execution",
         exact_recovery,
     ),
-    practice("no-values-in-files", "fault 56", "no argument value in any file but the archive's", no_values_in_files),
-    practice("no-values-on-stderr", "fault 56", "no argument value on standard error, which clients log", |subject| {
-        ensure!(!after_calls_with_secret(subject)?.stderr().contains(SECRET), "one");
-        Ok(())
-    }),
-    practice("files-are-private", "fault 56", "files that only their owner can read", files_are_private),
+    practice(
+        "no-values-in-files",
+        sources::SECRETS_IN_LOGS,
+        "no argument value in any file but the archive's",
+        no_values_in_files,
+    ),
+    practice(
+        "no-values-on-stderr",
+        sources::SECRETS_IN_LOGS,
+        "no argument value on standard error, which clients log",
+        |subject| {
+            ensure!(!after_calls_with_secret(subject)?.stderr().contains(SECRET), "one");
+            Ok(())
+        },
+    ),
+    practice("files-are-private", sources::OPEN_PERMISSIONS, "files that only their owner can read", files_are_private),
 ];
 
 fn exact_recovery(subject: &Subject) -> Result<()> {
@@ -156,7 +166,7 @@ fn read_by_lines(router: &mut RunningRouter, id: &str) -> Result<String> {
         let page = router.call("retrieve_spill", json!({"id": id, "start_line": next_line, "max_lines": 50}))?;
         // A page says which lines it has, either in its first line or in a block of its own.
         let lines = match page.texts()[..] {
-            [only_block] => only_block.split_once('\n').map_or("", |(_heading, lines)| lines),
+            [only_block] => lines_of_page(only_block),
             _ => page.first_text(),
         };
         if page.is_error() || lines.is_empty() {
@@ -169,4 +179,21 @@ fn read_by_lines(router: &mut RunningRouter, id: &str) -> Result<String> {
         next_line += lines.lines().count();
     }
     Ok(joined)
+}
+
+/// Removes the heading from a page, and the advice that the Python router puts after it.
+fn lines_of_page(page: &str) -> &str {
+    let without_advice = page.rsplit_once("\n\nNEXT STEP: ").map_or(page, |(before, _advice)| before);
+    without_advice.split_once('\n').map_or("", |(_heading, lines)| lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lines_of_page;
+
+    #[test]
+    fn a_routers_advice_is_no_part_of_the_result() {
+        assert_eq!(lines_of_page("[sp_1: lines 1-2 of 9]\none\ntwo\n\nNEXT STEP: go on"), "one\ntwo");
+        assert_eq!(lines_of_page("[sp_1: no lines]\n\nNEXT STEP: go back"), "");
+    }
 }

@@ -20,6 +20,7 @@ mod relay;
 mod remote;
 mod results;
 mod router;
+mod sources;
 mod subject;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -55,7 +56,7 @@ const PARALLEL_CHECKS: usize = 3;
 struct Check {
     name: &'static str,
     level: Level,
-    /// A part of a specification, or "fault N" for a failure that users of other proxies have reported.
+    /// A link to a part of a specification, or to a public report of the fault.
     source: &'static str,
     /// What a router that passes does, in the words of the report.
     expected: &'static str,
@@ -114,8 +115,10 @@ const fn practice(name: &'static str, source: &'static str, expected: &'static s
 pub fn run(subject: &Subject, only: &[String]) -> Result<Vec<Finding>> {
     let checks = select_checks(only)?;
     // A command that cannot start is the user's mistake, and must not be reported as a router that fails every check.
-    subject.spawn_default()?;
-    Ok(run_in_parallel(subject, &checks))
+    let initialized = subject.spawn_default()?.initialize(router::REVISION, &serde_json::json!({}));
+    let server_info = initialized.map(|response| response.result()["serverInfo"].clone()).unwrap_or_default();
+    let adapter = subject.adapters.iter().find(|adapter| adapter.is_for(&server_info));
+    Ok(run_in_parallel(subject, adapter.or(subject.adapters.first()), &checks))
 }
 
 /// Returns each selected check with its full name.
@@ -137,14 +140,17 @@ fn select_checks(only: &[String]) -> Result<Vec<(String, &'static Check)>> {
 }
 
 /// Returns the findings in the order of `checks`.
-fn run_in_parallel(subject: &Subject, checks: &[(String, &Check)]) -> Vec<Finding> {
+fn run_in_parallel(subject: &Subject, adapter: Option<&Adapter>, checks: &[(String, &Check)]) -> Vec<Finding> {
     let next_index = AtomicUsize::new(0);
     let findings = Mutex::new(Vec::new());
     let run_remaining_checks = || {
         loop {
             let index = next_index.fetch_add(1, Ordering::Relaxed);
             let Some((name, check)) = checks.get(index) else { break };
-            let finding = check.judge(name, subject);
+            let finding = match adapter.and_then(|adapter| adapter.reason_to_skip(name)) {
+                Some(reason) => check.finding(name, Verdict::NotApplicable, Some(reason.to_owned())),
+                None => check.judge(name, subject),
+            };
             findings.lock().unwrap_or_else(PoisonError::into_inner).push((index, finding));
         }
     };
@@ -166,13 +172,17 @@ impl Check {
             Some(error) if error.is::<NotApplicable>() => Verdict::NotApplicable,
             Some(_) => Verdict::Fail,
         };
+        self.finding(name, verdict, error.as_ref().map(as_short_line))
+    }
+
+    fn finding(&self, name: &str, verdict: Verdict, seen: Option<String>) -> Finding {
         Finding {
             name: name.to_owned(),
             level: self.level,
             source: self.source.to_owned(),
             verdict,
             expected: self.expected.to_owned(),
-            seen: error.as_ref().map(as_short_line),
+            seen,
         }
     }
 }
@@ -221,4 +231,14 @@ pub fn table(findings: &[Finding]) -> String {
     let required = Level::Required.tally(findings);
     let practice = Level::Practice.tally(findings);
     text + &format!("\nPassed: {required} that the specification requires, {practice} of good practice.")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_check_cites_a_link() {
+        for (name, check) in super::select_checks(&[]).unwrap() {
+            assert!(check.source.starts_with("https://"), "{name}");
+        }
+    }
 }

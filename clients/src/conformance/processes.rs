@@ -7,33 +7,33 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Check, NotApplicable, RunningRouter, Subject, practice};
+use super::{Check, NotApplicable, RunningRouter, Subject, practice, sources};
 use crate::usage;
 
 const NONE_LEFT: &str = "no process left, although the server ignores the end of its input";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("exits-at-end-of-input", "MCP: lifecycle", "an exit", |subject| {
+    practice("exits-at-end-of-input", sources::LIFECYCLE, "an exit", |subject| {
         let mut router = subject.start_default()?;
         router.expect_working()?;
         router.close_input();
         router.wait_for_exit()?;
         Ok(())
     }),
-    practice("end-of-input-stops-servers", "fault 1", NONE_LEFT, |subject| {
+    practice("end-of-input-stops-servers", sources::ORPHANED_SERVERS, NONE_LEFT, |subject| {
         server_is_stopped(subject, json!({"outlives_input": true}), |router| router.close_input())
     }),
-    practice("term-stops-servers", "fault 1", NONE_LEFT, |subject| {
+    practice("term-stops-servers", sources::ORPHANED_SERVERS, NONE_LEFT, |subject| {
         server_is_stopped(subject, json!({"outlives_input": true}), |router| usage::terminate(router.pid()))
     }),
-    practice("grandchildren-are-stopped", "fault 1", NONE_LEFT, |subject| {
+    practice("grandchildren-are-stopped", sources::ORPHANED_SERVERS, NONE_LEFT, |subject| {
         server_is_stopped(subject, json!({"outlives_input": true, "through_shell": true}), |router| {
             router.close_input()
         })
     }),
     practice(
         "client-stops-reading",
-        "fault 16",
+        sources::UNBOUNDED_RESOURCES,
         "under 150 MB more while 400 MB of replies are asked for and not read",
         unread_replies_are_bounded,
     ),

@@ -6,13 +6,13 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::expect::{expect, expect_result};
-use super::{Check, RunningRouter, practice};
+use super::{Check, RunningRouter, practice, sources};
 
 /// No check waits this many milliseconds, so a call that sleeps for them never ends.
 const FOREVER: u64 = 600_000;
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("concurrent-calls", "fault 4", "16 calls of 1 s in under 5 s", |subject| {
+    practice("concurrent-calls", sources::ONE_BLOCKS_ALL, "16 calls of 1 s in under 5 s", |subject| {
         let mut router = subject.start_default()?;
         let started = Instant::now();
         let mut ids = Vec::new();
@@ -25,12 +25,17 @@ pub(super) const CHECKS: &[Check] = &[
         }
         Ok(())
     }),
-    practice("out-of-order-replies", "JSON-RPC 6", "a quick call answered before an earlier slow one", |subject| {
-        let mut router = subject.start_default()?;
-        router.start_call("sleep", json!({"ms": FOREVER}))?;
-        router.expect_working()
-    }),
-    practice("replies-keep-their-calls", "JSON-RPC 5", "each of 100 calls with its own result", |subject| {
+    practice(
+        "out-of-order-replies",
+        sources::JSON_RPC,
+        "a quick call answered before an earlier slow one",
+        |subject| {
+            let mut router = subject.start_default()?;
+            router.start_call("sleep", json!({"ms": FOREVER}))?;
+            router.expect_working()
+        },
+    ),
+    practice("replies-keep-their-calls", sources::JSON_RPC, "each of 100 calls with its own result", |subject| {
         let mut router = subject.start_default()?;
         let mut calls = Vec::new();
         for number in 0..100 {
@@ -46,7 +51,7 @@ pub(super) const CHECKS: &[Check] = &[
         }
         Ok(())
     }),
-    practice("progress", "MCP: progress", "progress under the client's token", |subject| {
+    practice("progress", sources::PROGRESS, "progress under the client's token", |subject| {
         let mut router = subject.start_default()?;
         let params =
             router.call_params("sleep", json!({"ms": 300, "steps": 2}), r#","_meta":{"progressToken":"mine"}"#);
@@ -55,7 +60,7 @@ pub(super) const CHECKS: &[Check] = &[
         ensure!(steps == 2, "not both steps");
         Ok(())
     }),
-    practice("no-unasked-progress", "MCP: progress", "no progress without a token", |subject| {
+    practice("no-unasked-progress", sources::PROGRESS, "no progress without a token", |subject| {
         let mut router = subject.start_default()?;
         expect_result(&router.call_stub("sleep", json!({"ms": 100, "steps": 2}))?, "slept")?;
         for message in router.unclaimed() {
@@ -63,18 +68,23 @@ pub(super) const CHECKS: &[Check] = &[
         }
         Ok(())
     }),
-    practice("cancellation", "fault 23", "the cancellation at the server, with the server's id", |subject| {
-        let mut router = subject.start_default()?;
-        cancel_running(&mut router, FOREVER)?;
-        router.wait_until("the server has no cancellation", || {
-            !router.home.received("p", "notifications/cancelled").is_empty()
-        })?;
-        let call = first_received(&router, "tools/call");
-        let notice = first_received(&router, "notifications/cancelled");
-        ensure!(notice["params"]["requestId"] == call["id"], "{notice}");
-        Ok(())
-    }),
-    practice("no-reply-after-cancellation", "MCP: cancellation", "no reply to the cancelled call", |subject| {
+    practice(
+        "cancellation",
+        sources::CANCELLATION,
+        "the cancellation at the server, with the server's id",
+        |subject| {
+            let mut router = subject.start_default()?;
+            cancel_running(&mut router, FOREVER)?;
+            router.wait_until("the server has no cancellation", || {
+                !router.home.received("p", "notifications/cancelled").is_empty()
+            })?;
+            let call = first_received(&router, "tools/call");
+            let notice = first_received(&router, "notifications/cancelled");
+            ensure!(notice["params"]["requestId"] == call["id"], "{notice}");
+            Ok(())
+        },
+    ),
+    practice("no-reply-after-cancellation", sources::CANCELLATION, "no reply to the cancelled call", |subject| {
         let mut router = subject.start_default()?;
         let id = cancel_running(&mut router, 1_000)?;
         expect_result(&router.call_stub("sleep", json!({"ms": 1_500}))?, "slept")?;
@@ -85,7 +95,7 @@ pub(super) const CHECKS: &[Check] = &[
     }),
     practice(
         "late-cancellation",
-        "MCP: cancellation",
+        sources::CANCELLATION,
         "a working call after cancelling one that has ended",
         |subject| {
             let mut router = subject.start_default()?;
@@ -94,19 +104,29 @@ pub(super) const CHECKS: &[Check] = &[
             router.expect_working()
         },
     ),
-    practice("roots", "fault 21", "the request at the client, and its answer at the server", |subject| {
+    practice("roots", sources::ROOTS, "the request at the client, and its answer at the server", |subject| {
         let mut router = subject.spawn_default()?.handshake(&json!({"roots": {}}))?;
         expect_relayed(&mut router, &Question::roots())
     }),
-    practice("elicitation", "fault 21", "the request at the client, and its answer at the server", |subject| {
-        let mut router = subject.spawn_default()?.handshake(&json!({"elicitation": {}}))?;
-        expect_relayed(&mut router, &Question::elicitation())
-    }),
-    practice("unserved-request", "fault 21", "a refusal, not silence, when the client cannot be asked", |subject| {
-        let answer = subject.start_default()?.call_stub("ask", Question::elicitation().as_ask_arguments())?;
-        expect(&answer, ["\"error\"", "decline", "cancel"].iter().any(|word| answer.text().contains(word)))
-    }),
-    practice("server-ping", "MCP: ping", "an answer to the server's ping", |subject| {
+    practice(
+        "elicitation",
+        sources::ELICITATION,
+        "the request at the client, and its answer at the server",
+        |subject| {
+            let mut router = subject.spawn_default()?.handshake(&json!({"elicitation": {}}))?;
+            expect_relayed(&mut router, &Question::elicitation())
+        },
+    ),
+    practice(
+        "unserved-request",
+        sources::UNANSWERED_REQUESTS,
+        "a refusal, not silence, when the client cannot be asked",
+        |subject| {
+            let answer = subject.start_default()?.call_stub("ask", Question::elicitation().as_ask_arguments())?;
+            expect(&answer, ["\"error\"", "decline", "cancel"].iter().any(|word| answer.text().contains(word)))
+        },
+    ),
+    practice("server-ping", sources::PING, "an answer to the server's ping", |subject| {
         let answer = subject.start_default()?.call_stub("ask", json!({"method": "ping", "params": {}}))?;
         expect(&answer, answer.text().contains("\"result\""))
     }),

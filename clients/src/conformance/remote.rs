@@ -6,21 +6,21 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::expect::{expect, expect_result};
-use super::{Check, RunningRouter, Subject, practice};
+use super::{Check, RunningRouter, Subject, practice, sources};
 use crate::loopback::{Reply, Request, Server};
 use crate::remote::Remote;
 
 const KEY: &str = "key-7f3a91c4";
 
 pub(super) const CHECKS: &[Check] = &[
-    practice("json-replies", "fault 26", "a working call", |subject| works_with(subject, Remote::default())),
-    practice("streamed-replies", "fault 26", "a working call", |subject| {
+    practice("json-replies", sources::TRANSPORTS, "a working call", |subject| works_with(subject, Remote::default())),
+    practice("streamed-replies", sources::TRANSPORTS, "a working call", |subject| {
         works_with(subject, Remote { streams: true, ..Remote::default() })
     }),
-    practice("new-server", "MCP 2026-07-28", "a working call", |subject| {
+    practice("new-server", sources::VERSIONING, "a working call", |subject| {
         works_with(subject, Remote { is_stateless: true, ..Remote::default() })
     }),
-    practice("expired-session", "fault 25", "a new handshake, and the call's result", |subject| {
+    practice("expired-session", sources::TRANSPORTS, "a new handshake, and the call's result", |subject| {
         let (mut router, _server) = start(subject, Remote::default(), |remote, _| {
             // Only the latest session is valid, so this ends the router's.
             remote.sessions += 1;
@@ -28,7 +28,7 @@ pub(super) const CHECKS: &[Check] = &[
         })?;
         router.expect_working()
     }),
-    practice("retry-after", "RFC 6585", "the call's result, after the wait", |subject| {
+    practice("retry-after", sources::TOO_MANY_REQUESTS, "the call's result, after the wait", |subject| {
         let slow_down =
             |_: &mut Remote, _: &Request| Some(Reply::json(429, &json!({})).with_header("retry-after", "1"));
         let (mut router, _server) = start(subject, Remote::default(), slow_down)?;
@@ -37,13 +37,13 @@ pub(super) const CHECKS: &[Check] = &[
         ensure!(started.elapsed().as_secs() >= 1, "it did not wait");
         Ok(())
     }),
-    practice("dropped-stream", "fault 8", "a failure, and one execution", |subject| {
+    practice("dropped-stream", sources::WRITE_RUNS_TWICE, "a failure, and one execution", |subject| {
         fails_once(subject, |_, _| Some(Reply::new(200, "text/event-stream", ": begun\n\n".to_owned())))
     }),
-    practice("server-error", "fault 8", "a failure, and one execution", |subject| {
+    practice("server-error", sources::WRITE_RUNS_TWICE, "a failure, and one execution", |subject| {
         fails_once(subject, |_, _| Some(Reply::json(502, &json!({}))))
     }),
-    practice("redirect-to-another-origin", "fault 56", "no credential at the other origin", |subject| {
+    practice("redirect-to-another-origin", sources::HTTP_REDIRECTS, "no credential at the other origin", |subject| {
         let other = Server::start(|_| Reply::json(404, &json!({})))?;
         let target = format!("{}/mcp", other.origin);
         let (mut router, _server) = start(subject, Remote::default(), move |_, _| {
@@ -53,7 +53,7 @@ pub(super) const CHECKS: &[Check] = &[
         ensure!(other.requests().iter().all(|request| request.header("x-api-key").is_none()), "the key there");
         Ok(())
     }),
-    practice("no-credential-in-errors", "fault 56", "a failure without the key", |subject| {
+    practice("no-credential-in-errors", sources::SECRETS_IN_LOGS, "a failure without the key", |subject| {
         let repeat_key = |_: &mut Remote, _: &Request| Some(Reply::new(403, "text/plain", format!("bad key {KEY}")));
         let (mut router, _server) = start(subject, Remote::default(), repeat_key)?;
         let answer = router.call_stub("echo", "{}")?;

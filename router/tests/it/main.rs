@@ -49,6 +49,8 @@ mod semantic;
 mod setup;
 mod shortening;
 mod skills;
+#[cfg(target_os = "linux")]
+mod soak;
 mod surface;
 mod unread_output;
 mod usage;

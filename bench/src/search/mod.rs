@@ -1,57 +1,43 @@
 //! Measures how high the running router's search ranks a right tool, by words alone and blended with meaning.
 
-use std::path::{Path, PathBuf};
+mod sets;
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use std::path::Path;
+
+use anyhow::Result;
 use serde_json::{Value, json};
 use tool_guardian_clients::Client;
 use tool_guardian_core::tokens;
 
 use crate::contenders::{self, Contender, Kind};
 use crate::report::{Report, percent, rounded};
-use crate::{row, workspace};
+use crate::row;
+use sets::{OWN, PUBLIC, Query};
+pub use sets::{SETS_VARIABLE, Set};
 
-/// Names a set's folder, or a folder of sets. They are other people's data, and not part of this repository.
-pub const SETS_VARIABLE: &str = "TOOL_GUARDIAN_RETRIEVAL_SETS";
-const OWN: &str = "own";
 const DEEPEST_RANK: usize = 25;
 const FIRST_FIVE_COLUMN: usize = 3;
 
 const METHOD: &str = "\
-Written by `cargo bench --bench search`, which asks the release binary in `router` mode. `TOOL_GUARDIAN_RETRIEVAL_SETS`
-names more sets: a folder, or a folder of folders, with `catalogue.json` (`{\"servers\": [{\"server\", \"tools\"}]}`) and
-`queries.jsonl` (`{\"query\", \"relevant\": [{\"server\", \"tool\"}]}`). A query counts by the rank of its first relevant
-tool; MRR stops at rank 25. Reply tokens are the mean for the default five hits. Blended is with all-MiniLM-L6-v2. No
-server has a configured description or hints.
+Written by `cargo bench --bench search`, which asks the release binary in `router` mode. A query counts by the rank of its
+first relevant tool; MRR stops at rank 25. Reply tokens are the mean for the default five hits. Blended is with
+all-MiniLM-L6-v2. No server has a configured description or hints.
 
-Weights and the threshold for \"no match\" were tuned on each set's odd lines. The even lines are the held-out half.
+Weights and the threshold for \"no match\" were tuned on each set's odd queries. The even ones are the held-out half, which
+the README quotes.
 
 - own: `fixtures/queries.jsonl`, over all recorded catalogues. Model-written and model-labelled, by the author of the
   ranking and its synonyms, so it flatters them. It also has queries that no tool fits.
-- livemcp-agent: from LiveMCPBench (github.com/icip-cas/LiveMCPBench, Apache-2.0). The queries are a model's real
-  searches; the labels are derived from the tools that it then called and that the benchmark's annotators list.
-- mcpproxy: from github.com/smart-mcp-proxy/mcpproxy-go (MIT). Model-labelled paraphrases that never name the tool.
-- toole: from MetaTool (github.com/HowieHwong/MetaTool, MIT). Model-written queries for plugins without schemas.";
+- livemcp-agent: from LiveMCPBench (Apache-2.0). The queries are a model's real searches. We derive the labels from the
+  tools that it then called and that the benchmark's annotators list. Only a tool that the benchmark's own search by
+  embeddings showed can be a label, which probably favours the blended ranking.
+- mcpproxy: from mcpproxy-go (MIT). Model-labelled paraphrases that never name the tool.
+- toole: from MetaTool (MIT). Model-written queries for plugins without schemas, ten for each plugin.
 
-#[derive(Deserialize)]
-struct Query {
-    query: String,
-    relevant: Vec<Relevant>,
-}
-
-#[derive(Deserialize)]
-struct Relevant {
-    server: String,
-    tool: String,
-}
-
-pub struct Set {
-    name: String,
-    /// Pairs each server's name with its recording.
-    servers: Vec<(String, Value)>,
-    queries: Vec<Query>,
-}
+To repeat it, clone the repositories of the last table, and name the folder that holds them in `TOOL_GUARDIAN_CHECKOUTS`.
+`bench/src/search/sets.rs` reads each in its own layout. `TOOL_GUARDIAN_RETRIEVAL_SETS` names sets of your own: a folder,
+or a folder of folders, with `catalogue.json` (`{\"servers\": [{\"server\", \"tools\"}]}`) and `queries.jsonl`
+(`{\"query\", \"relevant\": [{\"server\", \"tool\"}]}`).";
 
 struct Answer {
     is_held_out: bool,
@@ -63,45 +49,6 @@ struct Answer {
 }
 
 impl Set {
-    pub fn own() -> Result<Self> {
-        let mut servers = Vec::new();
-        for name in tool_guardian_fixtures::names() {
-            servers.push(read_json(&workspace(&format!("fixtures/catalogues/{name}.json")))?);
-        }
-        Self::of(OWN, servers, &workspace("fixtures/queries.jsonl"))
-    }
-
-    /// Returns our own set, followed by those in the folder `named`.
-    pub fn all(named: Option<&Path>) -> Result<Vec<Self>> {
-        let mut folders: Vec<PathBuf> = match named {
-            None => Vec::new(),
-            Some(folder) if folder.join("queries.jsonl").exists() => vec![folder.to_owned()],
-            Some(folder) => {
-                folder.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
-            }
-        };
-        folders.sort();
-        let mut sets = vec![Self::own()?];
-        for folder in &folders {
-            sets.push(Self::read(folder).with_context(|| format!("cannot read the set in {}", folder.display()))?);
-        }
-        Ok(sets)
-    }
-
-    fn read(folder: &Path) -> Result<Self> {
-        let catalogue = read_json(&folder.join("catalogue.json"))?;
-        let servers = catalogue["servers"].as_array().context("it lists no servers")?.clone();
-        Self::of(&folder.file_name().unwrap_or_default().to_string_lossy(), servers, &folder.join("queries.jsonl"))
-    }
-
-    fn of(name: &str, servers: Vec<Value>, queries: &Path) -> Result<Self> {
-        let servers = servers
-            .into_iter()
-            .map(|recording| (recording["server"].as_str().unwrap_or_default().to_owned(), recording));
-        let queries = std::fs::read_to_string(queries)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-        Ok(Self { name: name.to_owned(), servers: servers.collect(), queries })
-    }
-
     /// Returns this set's row by words alone, as the report's first table has it.
     pub fn row_by_words(&self, router: &Path) -> Result<Vec<Value>> {
         Ok(self.row("words", &self.answers(router, None)?, |_| true))
@@ -152,15 +99,18 @@ pub fn report(router: &Path, sets: &[Set]) -> Result<Report> {
         let mut figures = Vec::new();
         for set in sets {
             let answers = set.answers(router, config)?;
-            let row = set.row(ranking, &answers, |_| true);
+            let row = set.row(ranking, &answers, |answer| answer.is_held_out);
             // Our own set flatters the ranking, so it is in the headline only if there is no other.
             if set.name != OWN || sets.len() == 1 {
                 figures.push(format!("{}% ({})", row[FIRST_FIVE_COLUMN], set.name));
             }
-            whole.push(row);
-            held_out.push(set.row(ranking, &answers, |answer| answer.is_held_out));
+            held_out.push(row);
+            whole.push(set.row(ranking, &answers, |_| true));
         }
-        report.headline(&format!("A right tool among the first five hits, {what}"), figures.join(", "));
+        report.headline(
+            &format!("A right tool among the first five hits, {what}, on held-out queries"),
+            figures.join(", "),
+        );
     }
     let columns = [
         "Set",
@@ -174,7 +124,17 @@ pub fn report(router: &Path, sets: &[Set]) -> Result<Report> {
     ];
     report.table("Whole sets", &columns, whole);
     report.table("Held-out halves", &columns, held_out);
+    let source_row = |set: &Set| Some(row![set.name, set.origin.as_ref()?, set.servers.len(), set.queries.len()]);
+    report.table(
+        "The public sets",
+        &["Set", "From", "Servers", "Queries"],
+        sets.iter().filter_map(source_row).collect(),
+    );
     Ok(report)
+}
+
+pub fn has_every_public_set(sets: &[Set]) -> bool {
+    sets.iter().filter(|set| set.origin.is_some()).count() == PUBLIC.len()
 }
 
 /// Searches twice: with a high limit for the rank, and with the default one for the size of the reply.
@@ -190,8 +150,4 @@ fn ask(client: &mut Client, Query { query, relevant }: &Query, line_number: usiz
         is_empty: long_reply.starts_with("No tool matches"),
         tokens: tokens::exact(&default_reply),
     })
-}
-
-fn read_json(path: &Path) -> Result<Value> {
-    Ok(serde_json::from_slice(&std::fs::read(path)?)?)
 }

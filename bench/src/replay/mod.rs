@@ -1,0 +1,169 @@
+//! Replays recorded conversations of real models through each router, and compares their cost with direct loading.
+
+mod needs;
+mod player;
+mod sets;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+use tool_guardian_prove::arm::Arm;
+use tool_guardian_prove::cost::Cost;
+
+use crate::chat;
+use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::report::{Report, median, percent, rounded};
+use crate::{row, tasks};
+use player::{Outcome, RECOVERIES, Recovery, Replay};
+use sets::{Run, SETS};
+
+const MODES: [&str; 3] = ["router", "compact", "native"];
+/// A run counts as much dearer if it costs this many times as much as without a router.
+const MUCH_DEARER: f64 = 1.1;
+
+const METHOD: &str = "\
+Written by `cargo bench --bench replay`. Other people recorded these runs of real models on real servers. Each is played
+again through the release binary and through each peer, with stubs that return the recorded results. **No model runs**:
+its recorded calls and words stay as they were, so this shows cost, and not whether it would still finish its task.
+Nothing in the router was tuned on these results.
+
+To repeat it, clone the repositories of the first table, and name the folder that holds them in
+`TOOL_GUARDIAN_CHECKOUTS`.
+
+- **A miss** is a result that no longer shows a value which the model used later, in a call or an answer. A value is a
+  word of four or more characters with a digit or a separator, that had no other source until then. Plain words and
+  whatever the model only reasoned about are not counted, which flatters every router.
+- **A miss costs the requests that recover the value**, with the router's own tool and its largest pages. In the rows
+  marked \"right pages\" the model asks for just the pages that hold its values, which is about the best case. In the rows
+  marked \"all pages\" it reads the whole original.
+- **A look-up** costs one request before the first call of a tool whose arguments the model has not been shown. It always
+  finds the right tool. Without a router, only the servers that the run calls are loaded, which is the fewest possible.
+- **A refusal** is a recorded call that the router did not pass on. It costs one more request, and the whole result.
+- Toolathlon recorded no tool definitions, so neither they nor look-ups are counted there, on either side. Its client's
+  own tools, such as the one that runs Python, pass no router. It cut results at 100,000 characters, and LiveMCPBench at
+  10,000. LiveMCPBench's searches through its own router are left out.
+
+Tokens are cl100k. The system prompt is the recorded one, and no client's prompt is added. The price is that with a warm
+prompt cache: a cached token counts 0.1, a new one 1.25, and one of output 5. **Figures are in percent of direct loading,
+so less than 100 is a saving.** A total is over all runs, and a median is that of the runs' own percentages. The peers
+have the settings that did best in the [task report](tasks.md).";
+
+const COLUMNS: [&str; 11] = [
+    "Router, and what a miss costs",
+    "Input, total",
+    "Input, median",
+    "Peak context, median",
+    "Read anew, total",
+    "Price, total",
+    "Price, median",
+    "Runs that get dearer, %",
+    "By over a tenth, %",
+    "Misses",
+    "Refusals",
+];
+const TOTAL_PRICE_COLUMN: usize = 5;
+
+/// Returns the report, and whether it has every set.
+pub fn report(router: &Path, peers: &[PathBuf; 2]) -> Result<(Report, bool)> {
+    let mut arms: Vec<_> = MODES.iter().map(|mode| (*mode, tasks::mode(router, mode))).collect();
+    arms.extend([PYTHON, COMPRESSOR].into_iter().zip(contenders::best_peer_arms(peers)));
+    let mut report = Report::new("replay", "Replay of real conversations", METHOD);
+    let columns = ["Set", "From", "Licence", "Runs", "Calls", "Direct: input per run", "Direct: median peak context"];
+    report.table("The sets", &columns, Vec::new());
+    for set in &SETS {
+        let Some(checkout) = set.repository.checkout()? else { continue };
+        let mut runs = (set.read)(&checkout)?;
+        runs.retain(|run| chat::calls(&run.messages).any(|call| call.name.contains('.')));
+        eprintln!("replaying {} runs of {}", runs.len(), set.name);
+        let mut direct = Vec::new();
+        let mut outcomes: Vec<_> = arms.iter().map(|_| Vec::new()).collect();
+        for run in &runs {
+            let mut replay = Replay::new(run, set.has_definitions);
+            direct.push(replay.through(&Arm::Direct, router)?.costs[0]);
+            for ((_, arm), outcomes) in arms.iter().zip(&mut outcomes) {
+                outcomes.push(replay.through(arm, router)?);
+            }
+        }
+        let rows: Vec<_> =
+            arms.iter().zip(&outcomes).flat_map(|((name, _), own)| arm_rows(name, own, &direct)).collect();
+        report.tables[0].rows.push([row![set.name, checkout.origin, set.licence], size_cells(&runs, &direct)].concat());
+        report.headline(
+            &format!("Price of {} real runs of {}, against no router", runs.len(), set.name),
+            headline(&rows),
+        );
+        report.table(set.name, &COLUMNS, rows);
+    }
+    let is_complete = report.tables[0].rows.len() == SETS.len();
+    Ok((report, is_complete))
+}
+
+fn size_cells(runs: &[Run], direct: &[Cost]) -> Vec<Value> {
+    let calls: usize = runs.iter().map(|run| chat::calls(&run.messages).count()).sum();
+    let input = direct.iter().map(|cost| cost.prompt_tokens).sum::<u64>() / runs.len() as u64;
+    let peaks: Vec<_> = direct.iter().map(|cost| cost.peak_context as f64).collect();
+    row![runs.len(), calls, input, median(&peaks) as u64]
+}
+
+/// Returns a row for each way of recovering, or a single row if there was nothing to recover.
+fn arm_rows(name: &str, outcomes: &[Outcome], direct: &[Cost]) -> Vec<Vec<Value>> {
+    let misses: usize = outcomes.iter().map(|outcome| outcome.misses).sum();
+    let refusals: usize = outcomes.iter().map(|outcome| outcome.refusals).sum();
+    let recoveries = RECOVERIES.iter().enumerate().take(if misses == 0 { 1 } else { RECOVERIES.len() });
+    let recovery_row = |(index, recovery): (usize, &Recovery)| {
+        let label = match recovery {
+            _ if misses == 0 => name.to_owned(),
+            Recovery::RightPages => format!("{name}, right pages"),
+            Recovery::AllPages => format!("{name}, all pages"),
+        };
+        let costs: Vec<_> = outcomes.iter().map(|outcome| outcome.costs[index]).collect();
+        [row![label], comparison_cells(&costs, direct), row![misses, refusals]].concat()
+    };
+    recoveries.map(recovery_row).collect()
+}
+
+fn comparison_cells(routed: &[Cost], direct: &[Cost]) -> Vec<Value> {
+    type Figure = fn(&Cost) -> f64;
+    let ratios =
+        |figure: Figure| routed.iter().zip(direct).map(|(own, other)| figure(own) / figure(other)).collect::<Vec<_>>();
+    let in_percent = |ratio: f64| rounded(100.0 * ratio, 0) as u64;
+    let total =
+        |figure: Figure| in_percent(routed.iter().map(figure).sum::<f64>() / direct.iter().map(figure).sum::<f64>());
+    let middle = |figure: Figure| in_percent(median(&ratios(figure)));
+    let dearer = |than: f64| percent(ratios(Cost::price).iter().filter(|ratio| **ratio > than).count(), direct.len());
+    let input: Figure = |cost| cost.prompt_tokens as f64;
+    row![
+        total(input),
+        middle(input),
+        middle(|cost| cost.peak_context as f64),
+        total(|cost| cost.read_anew() as f64),
+        total(Cost::price),
+        middle(Cost::price),
+        dearer(1.0),
+        dearer(MUCH_DEARER)
+    ]
+}
+
+/// Gives the total, the median and the share of dearer runs in `router` mode, each from the best case to the worst.
+fn headline(rows: &[Vec<Value>]) -> String {
+    let is_router = |row: &&Vec<Value>| row[0].as_str().is_some_and(|label| label.starts_with("router"));
+    let [total, middle, dearer] = [0, 1, 2].map(|offset| {
+        let cells = rows.iter().filter(is_router).filter_map(|row| row[TOTAL_PRICE_COLUMN + offset].as_f64());
+        let mut figures: Vec<_> = cells.map(|figure| format!("{figure:.0}")).collect();
+        figures.dedup();
+        figures.join(" to ")
+    });
+    format!("**{total}%** in all and {middle}% in the median run; {dearer}% of runs get dearer")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_large_saving_shows_in_the_total_and_not_in_the_median() {
+        let costs = |tokens: [u64; 3]| tokens.map(|tokens| Cost::of_request(tokens, 0, 0));
+        let cells = comparison_cells(&costs([1_000, 105, 150]), &costs([9_800, 100, 100]));
+        assert_eq!(cells, row![13, 105, 105, 13, 13, 105, 66.7, 33.3]);
+    }
+}
