@@ -12,9 +12,11 @@ use crate::workspace;
 
 pub(crate) const PYTHON: &str = "Python 0.8.1";
 pub(crate) const COMPRESSOR: &str = "mcp-compressor 0.38.2";
+const COMPRESSOR_WHOLE: &str = "mcp-compressor 0.38.2, results whole";
 // These are the peers' best settings. The task report tries others, and fails if one of them does better.
 pub(crate) const PYTHON_VARIABLES: &[&str] = &["TOOL_GUARDIAN_PRESET=small"];
 pub(crate) const COMPRESSOR_FLAGS: &[&str] = &["-c", "high", "--shrinkfit"];
+const COMPRESSOR_WHOLE_FLAGS: &[&str] = &["-c", "high", "--toonify"];
 const PACKAGES: [&str; 2] = ["tool-guardian==0.8.1", "mcp-compressor==0.38.2"];
 
 pub(crate) fn cargo() -> Command {
@@ -50,9 +52,13 @@ pub(crate) fn virtual_environment(name: &str, pip_args: &[&str]) -> Result<PathB
     Ok(environment.join("bin"))
 }
 
-/// Returns the arms of the two peers, each with its best settings.
-pub(crate) fn best_peer_arms([python, compressor]: &[PathBuf; 2]) -> [Arm; 2] {
-    [peer_arm(PYTHON_VARIABLES, python, &[]), peer_arm(&[], compressor, COMPRESSOR_FLAGS)]
+/// Returns the peers with their best settings, each under its name in the reports.
+pub(crate) fn best_peer_arms([python, compressor]: &[PathBuf; 2]) -> [(&'static str, Arm); 3] {
+    [
+        (PYTHON, peer_arm(PYTHON_VARIABLES, python, &[])),
+        (COMPRESSOR, peer_arm(&[], compressor, COMPRESSOR_FLAGS)),
+        (COMPRESSOR_WHOLE, peer_arm(&[], compressor, COMPRESSOR_WHOLE_FLAGS)),
+    ]
 }
 
 pub(crate) fn peer_arm(variables: &[&str], program: &Path, flags: &[&str]) -> Arm {

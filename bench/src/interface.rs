@@ -64,14 +64,9 @@ pub(crate) fn describe(tools: &Tools, server: &str, tool: &str) -> Option<Offere
         .or_else(|| offered_for(tools, server, "get_tool_schema", &json!({"tool_name": tool})))
 }
 
-/// Returns the call that searches the original of a shortened result, or else the one that gets it whole.
-pub(crate) fn search_original(
-    tools: &Tools,
-    call: &OfferedCall,
-    shortened: &str,
-    pattern: &str,
-) -> Option<OfferedCall> {
-    let Some(id) = archive_id(shortened) else { return first_page(tools, call, shortened) };
+/// Returns the call that searches the original of a shortened result.
+pub(crate) fn search_original(tools: &Tools, shortened: &str, pattern: &str) -> Option<OfferedCall> {
+    let id = archive_id(shortened)?;
     offered(tools, "retrieve_spill", json!({"id": id, "grep": pattern}))
         .or_else(|| offered(tools, "read_result", json!({"result_ref": id, "query": pattern})))
 }

@@ -51,17 +51,18 @@ def as_offered(request, server, tool, arguments):
 
 
 def making(calls_of):
-    """Returns a model that makes the calls of each turn, one in a request. A trial's seed tells it the task."""
+    """Returns a model that makes the calls of each turn, two in a request. A trial's seed tells it the task."""
 
     def model(request):
         task = TASKS[request["seed"] - SEED]
         roles = [message["role"] for message in request["messages"]]
         calls = calls_of(task)[roles.count("user") - 1]
-        made = roles[::-1].index("user") // 2
+        since_prompt = roles[::-1].index("user")
+        made = roles[len(roles) - since_prompt :].count("tool")
         if made == len(calls):
             return {"content": "Done."}
-        name, arguments = as_offered(request, *calls[made])
-        return {"tool_calls": [{"function": {"name": name, "arguments": json.dumps(arguments)}}]}
+        offered = [as_offered(request, *call) for call in calls[made : made + 2]]
+        return {"tool_calls": [{"function": {"name": name, "arguments": json.dumps(args)}} for name, args in offered]}
 
     return model
 

@@ -12,7 +12,7 @@ use tool_guardian_prove::arm::Arm;
 use tool_guardian_prove::cost::Cost;
 
 use crate::chat;
-use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::contenders;
 use crate::report::{Report, median, percent, rounded};
 use crate::{row, tasks};
 use player::{Outcome, RECOVERIES, Recovery, Replay};
@@ -67,7 +67,7 @@ const TOTAL_PRICE_COLUMN: usize = 5;
 /// Returns the report, and whether it has every set.
 pub fn report(router: &Path, peers: &[PathBuf; 2]) -> Result<(Report, bool)> {
     let mut arms: Vec<_> = MODES.iter().map(|mode| (*mode, tasks::mode(router, mode))).collect();
-    arms.extend([PYTHON, COMPRESSOR].into_iter().zip(contenders::best_peer_arms(peers)));
+    arms.extend(contenders::best_peer_arms(peers));
     let mut report = Report::new("replay", "Replay of real conversations", METHOD);
     let columns = ["Set", "From", "Licence", "Runs", "Calls", "Direct: input per run", "Direct: median peak context"];
     report.table("The sets", &columns, Vec::new());

@@ -76,14 +76,13 @@ impl Agent<'_> {
     /// Returns whether the answer is in the context at the end.
     fn find_answer(&mut self) -> bool {
         let task = self.task;
-        let mut last = None;
+        let mut result = String::new();
         for call in &task.calls {
             let Some(offered) = self.work_out(call) else { return false };
-            last = Some((self.call(&offered), offered));
+            result = self.call(&offered);
         }
-        let Some((result, call)) = last else { return true };
-        let has_answer = |text: &str| task.answer.iter().all(|value| text.contains(value));
-        has_answer(&result) || self.retrieve(&call, &result).is_some_and(|found| has_answer(&found))
+        let has_answer = |text: &str| task.no_call || task.answer.iter().all(|value| text.contains(value));
+        has_answer(&result) || self.retrieve(&result).is_some_and(|found| has_answer(&found))
     }
 
     /// Makes a call, which costs one request.
@@ -115,7 +114,9 @@ impl Agent<'_> {
             if !interface::names_arguments(&explanation, &right) {
                 explanation = self.look_up(&interface::describe(self.tools, server, tool)?);
             }
-            interface::names_arguments(&explanation, &right).then_some(())?;
+            if !interface::names_arguments(&explanation, &right) {
+                return None;
+            }
             self.seen.push(format!("{tool} {right}"));
         }
         interface::through_router(self.tools, server, tool, &right)
@@ -135,9 +136,9 @@ impl Agent<'_> {
         }
     }
 
-    fn retrieve(&mut self, call: &OfferedCall, result: &str) -> Option<String> {
+    fn retrieve(&mut self, result: &str) -> Option<String> {
         let (_, pattern) = GREP_PATTERNS.iter().find(|(task, _)| *task == self.task.id)?;
-        Some(self.call(&interface::search_original(self.tools, call, result, pattern)?))
+        Some(self.call(&interface::search_original(self.tools, result, pattern)?))
     }
 }
 

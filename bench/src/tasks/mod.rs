@@ -48,7 +48,7 @@ const COMPRESSOR_SETTINGS: [&[&str]; 6] = [
     &["--shrinkfit"],
     &["-c", "high"],
     &["-c", "high", "--shrinkfit"],
-    &["-c", "high", "--shrinkfit", "--toonify"],
+    &["-c", "high", "--toonify"],
     &["-c", "max", "--shrinkfit"],
 ];
 
@@ -67,10 +67,14 @@ The agent knows only what is in its context, and the same rules hold for every r
 2. It uses the right argument names if it has been shown them with that tool, or if the task has those very words.
    Otherwise it names them as the task words them, and corrects itself from the error. If the error lacks the names, it
    asks for the tool's schema first.
-3. If the answer is not in a shortened result, it retrieves with a pattern for what the task asks, or asks for the whole
-   result if the router has no other way.
+3. If the answer is not in a shortened result, it retrieves with a pattern for what the task asks.
 
-An unfinished task counts with what it had cost by then. In `router` mode the definitions name every tool of the seven,
+An unfinished task counts with what it had cost by then. mcp-compressor is cheapest with `-c high --shrinkfit`. It then
+hides two of the answers, and cannot search a result; the agent is not charged for fetching those results whole. So it
+has a second row, with `-c high --toonify`, its cheapest settings that finish every task. The Python router has
+`TOOL_GUARDIAN_PRESET=small`.
+
+In `router` mode the definitions name every tool of the seven,
 so by rule 1 the agent never searches. A real model often does, so one row has an agent that always searches first.
 
 The row for **the client's own deferred search** is a calculation, modelled on Claude Code. Every request has the tools'
@@ -121,12 +125,12 @@ fn interfaces(router: &Path, peers: Option<&[PathBuf; 2]>) -> Vec<(&'static str,
     let mut all = vec![("direct", Arm::Direct, Discovery::ByName), (DEFERRED, Arm::Direct, Discovery::Deferred)];
     all.extend(MODES.map(|name| (name, mode(router, name), Discovery::ByName)));
     all.push(("router, searching first", mode(router, "router"), Discovery::BySearch));
-    let peer_arms = [PYTHON, COMPRESSOR].into_iter().zip(peers.into_iter().flat_map(contenders::best_peer_arms));
+    let peer_arms = peers.into_iter().flat_map(contenders::best_peer_arms);
     all.extend(peer_arms.map(|(name, arm)| (name, arm, Discovery::ByName)));
     all
 }
 
-/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables.
+/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables, in tasks or in tokens.
 fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table) -> Result<Vec<Vec<Value>>> {
     let python_arms =
         PYTHON_SETTINGS.map(|variables| (PYTHON, variables, contenders::peer_arm(variables, python, &[])));
@@ -136,8 +140,8 @@ fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table
     for (peer, settings, arm) in python_arms.into_iter().chain(compressor_arms) {
         let settings = if settings.is_empty() { "default".to_owned() } else { format!("`{}`", settings.join(" ")) };
         let row = replay(&format!("{peer}, {settings}"), &arm, &SEVEN, stub)?;
-        let is_better = row[TOKENS_COLUMN].as_u64().map(|tokens| tokens as usize) < tokens_per_task(seven, peer);
-        ensure!(!is_better, "{peer} is not run with its best settings: {row:?}");
+        let mut chosen = seven.rows.iter().filter(|own| own[0].as_str().is_some_and(|name| name.starts_with(peer)));
+        ensure!(chosen.any(|own| rows::is_as_good(own, &row)), "{peer} is not run with its best settings: {row:?}");
         rows.push(row);
     }
     Ok(rows)

@@ -27,6 +27,10 @@ Json = dict[str, Any]
 DATA = Path(bfcl_eval.__file__).parent / "data"
 CATEGORIES = ["multi_turn_base", "multi_turn_long_context", "multi_turn_miss_func", "multi_turn_miss_param"]
 SCHEMA_TYPES = {"dict": "object", "float": "number"}
+# In five tasks the right calls contradict the tools that are offered. BFCL runs any call, but a client refuses a tool
+# that is not listed, and a router refuses a wrong type. So these are corrected, alike for every arm.
+NEEDED_WHILE_WITHHELD = {"multi_turn_miss_func_49": "tail"}
+TEXT_AS_TICKET_ID = {f"{category}_173" for category in CATEGORIES}
 
 
 def records(path: Path, having: str = "") -> Iterator[Json]:
@@ -82,12 +86,17 @@ def as_json_schema(value: Any) -> Any:
 
 
 def tools_of(task: Json, class_name: str, turn: int) -> list[Json]:
-    withheld = [name for start, names in task.get("missed_function", {}).items() if int(start) > turn for name in names]
-    return [
+    withheld = {name for start, names in task.get("missed_function", {}).items() if int(start) > turn for name in names}
+    withheld.discard(NEEDED_WHILE_WITHHELD.get(task["id"]))
+    tools = [
         {"name": tool["name"], "description": tool["description"], "inputSchema": as_json_schema(tool["parameters"])}
         for tool in records(DATA / "multi_turn_func_doc" / TOOL_FILES[class_name])
         if tool["name"] not in withheld
     ]
+    for tool in tools:
+        if task["id"] in TEXT_AS_TICKET_ID and tool["name"] == "close_ticket":
+            tool["inputSchema"]["properties"]["ticket_id"]["type"] = ["integer", "string"]
+    return tools
 
 
 class Simulator:
