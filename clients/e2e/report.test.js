@@ -17,7 +17,7 @@ import { makeHome, spawnRouter } from "./connect.js";
 const MARKUP = `</pre></title>"'><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
 const TASKS = [
   { id: "door", prompt: "Door?", calls: [{ tool: "memory.read_graph", reply: MARKUP }], answer: ["open"] },
-  { id: MARKUP, kind: MARKUP, prompt: "Nothing?", no_call: true },
+  { id: MARKUP, kind: MARKUP, prompt: "Anything?", answer: ["open"] },
 ];
 
 const { home, remove } = makeHome({});
@@ -57,18 +57,21 @@ after(async () => {
 
 test("the chart has a bar for each arm, as long as its figure", async () => {
   assert.equal(await page.locator("figure").count(), 4);
-  const [direct, router] = await page.locator("figure").first().locator("rect").all();
-  assert.ok((await direct.boundingBox()).width > 50 * (await router.boundingBox()).width);
+  const chart = page.locator("figure").first();
+  assert.deepEqual(await chart.locator("text").allTextContents(), ["direct", "2 of 2", "router", "1 of 2"]);
+  const [direct, router] = await chart.locator("rect").all();
+  const ratio = (await direct.boundingBox()).width / (await router.boundingBox()).width;
+  assert.equal(ratio.toFixed(1), "2.0");
 });
 
 test("the grid has tasks by arms, and a click opens the transcript with its cause marked", async () => {
-  const cells = await page.locator(".grid tr").nth(2).locator("td").allTextContents();
-  assert.deepEqual(cells, [MARKUP, MARKUP, "✗ wrong tool", "✓ passed"]);
+  const cells = await page.locator(".grid tr").nth(1).locator("td").allTextContents();
+  assert.deepEqual(cells, ["door", "", "✓ passed", "✗ wrong arguments"]);
   const transcript = page.locator(".transcript:visible");
   assert.equal(await transcript.count(), 0);
 
-  await page.getByRole("link", { name: "wrong tool" }).click();
-  assert.match(await transcript.locator(".cause").innerText(), /^assistant wrong tool\s+\(calls\) read_graph/);
+  await page.getByRole("link", { name: "wrong arguments" }).click();
+  assert.match(await transcript.locator(".cause").innerText(), /^assistant wrong arguments\s+\(calls\) read_graph/);
   await page.getByRole("link", { name: "Close" }).click();
   assert.equal(await transcript.count(), 0);
 });
@@ -77,6 +80,7 @@ test("what the model and the server wrote stays text, and the page loads nothing
   await page.getByRole("link", { name: "passed" }).first().click();
   const texts = await page.locator(".transcript:visible pre").allTextContents();
   assert.deepEqual(texts.slice(-2), [MARKUP, `It is open. ${MARKUP}`]);
+  assert.equal(await page.locator(".grid tr").nth(2).locator("td").first().textContent(), MARKUP);
   assert.equal(await page.locator("img, script").count(), 0);
   assert.equal(await page.title(), `${MARKUP} with and without a router`);
   assert.equal(requests.length, 1);

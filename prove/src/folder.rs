@@ -2,14 +2,15 @@
 //!
 //! The journal is `trials.jsonl`. Its first line has the settings, and each further line is a finished trial.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tool_guardian_core::text::{self, visible};
+use tool_guardian_core::text::visible;
 
 use crate::html;
 use crate::run::{Run, Settings};
@@ -20,6 +21,8 @@ const JOURNAL: &str = "trials.jsonl";
 const SUMMARY: &str = "summary.md";
 const RESULTS: &str = "results.json";
 const PAGE: &str = "report.html";
+const LOCK: &str = ".lock";
+const EARLIER: &str = "earlier-";
 
 #[derive(Deserialize, Serialize)]
 struct Header {
@@ -28,108 +31,132 @@ struct Header {
     settings: Settings,
 }
 
+/// What a journal holds. A line that is no trial, such as the half line of a run that was killed, is passed over.
+#[derive(Default)]
+struct SavedRun {
+    settings: Option<Settings>,
+    trials: Vec<Trial>,
+}
+
 pub(crate) struct Folder {
     path: PathBuf,
-    /// This is locked for as long as the run lasts.
-    journal: File,
-    saved_settings: Option<Settings>,
-    saved_trials: Vec<Trial>,
+    _lock: File,
+    saved: SavedRun,
+}
+
+impl SavedRun {
+    fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(JOURNAL);
+        let cannot_use = || format!("cannot resume from {}; name another folder with --out", path.display());
+        let bytes = if path.exists() { fs::read(&path).with_context(cannot_use)? } else { Vec::new() };
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+        let Some(first_line) = lines.next() else { return Ok(Self::default()) };
+        let header: Header = serde_json::from_str(first_line).with_context(cannot_use)?;
+        ensure!(header.version == FORMAT_VERSION, "{}: a later release wrote it", cannot_use());
+        Ok(Self {
+            settings: Some(header.settings),
+            trials: lines.filter_map(|line| serde_json::from_str(line).ok()).collect(),
+        })
+    }
+
+    /// Moves the run's files, and leaves any others where they are.
+    fn move_files(&self, from: &Path, to: &Path) -> Result<()> {
+        fs::create_dir_all(to)?;
+        let endings: HashSet<_> = self.trials.iter().map(name_after_number).collect();
+        let is_transcript = |name: &str| {
+            name.split_once('-').is_some_and(|(number, rest)| number.parse::<u64>().is_ok() && endings.contains(rest))
+        };
+        for name in fs::read_dir(from)?.flatten().filter_map(|entry| entry.file_name().into_string().ok()) {
+            if is_transcript(&name) || [JOURNAL, SUMMARY, RESULTS, PAGE].contains(&name.as_str()) {
+                fs::rename(from.join(&name), to.join(&name))
+                    .with_context(|| format!("cannot move {name} to {}", to.display()))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Folder {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
-        let journal_path = path.join(JOURNAL);
-        let cannot_use = || format!("cannot resume from {}; name another folder with --out", journal_path.display());
-        let opened = File::options().read(true).append(true).create(true).open(&journal_path);
-        let mut journal = opened.with_context(|| format!("cannot write {}", journal_path.display()))?;
+        let lock = File::create(path.join(LOCK)).with_context(|| format!("cannot write in {}", path.display()))?;
         // Some file systems have no locks, which is no reason to refuse a run.
-        if let Err(TryLockError::WouldBlock) = journal.try_lock() {
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another run is writing to {}.\nfix: wait for it, or name another folder with --out", path.display());
         }
-        let mut bytes = Vec::new();
-        journal.read_to_end(&mut bytes).with_context(cannot_use)?;
-        // A run that was killed may have left half a line, which the next must not continue.
-        if bytes.last().is_some_and(|last| *last != b'\n') {
-            journal.write_all(b"\n").with_context(cannot_use)?;
-        }
-        let text = text::of_bytes(bytes);
-        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-        let header: Option<Header> = lines.next().map(serde_json::from_str).transpose().with_context(cannot_use)?;
-        let is_known = header.as_ref().is_none_or(|header| header.version == FORMAT_VERSION);
-        ensure!(is_known, "{}: a later release wrote it", cannot_use());
-        Ok(Self {
-            path: path.to_owned(),
-            journal,
-            saved_settings: header.map(|header| header.settings),
-            saved_trials: lines.filter_map(|line| serde_json::from_str(line).ok()).collect(),
-        })
+        Ok(Self { path: path.to_owned(), _lock: lock, saved: SavedRun::read(path)? })
     }
 
     pub(crate) fn saved_seed(&self) -> Option<u64> {
-        self.saved_settings.as_ref().map(|settings| settings.seed)
+        self.saved.settings.as_ref().map(|settings| settings.seed)
     }
 
-    /// Gives the run the trials that it need not repeat. Returns a line for the user if the folder held a run.
-    pub(crate) fn resume(&mut self, run: &mut Run) -> Result<Option<String>> {
-        if self.saved_settings.as_ref() != Some(&run.settings) {
-            let note = if self.saved_trials.is_empty() { None } else { Some(self.set_aside(&run.settings)?) };
-            self.journal.set_len(0)?;
-            self.append(&Header { version: FORMAT_VERSION, settings: run.settings.clone() })?;
-            return Ok(note);
+    /// Gives the run the trials that it need not repeat. Returns what the user should know about that.
+    pub(crate) fn resume(&mut self, run: &mut Run) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        if self.saved.settings.as_ref() != Some(&run.settings) {
+            if !self.saved.trials.is_empty() {
+                notes.push(self.set_aside(&run.settings)?);
+            }
+            self.saved = self.take_back(&run.settings)?;
         }
+        self.rewrite_journal(&run.settings)?;
         for (planned, outcome) in &mut run.slots {
-            let latest = self.saved_trials.iter().rposition(|trial| trial.is_of(planned));
-            *outcome = latest.map(|index| self.saved_trials.remove(index)).filter(|trial| !trial.is_worth_repeating());
+            let latest = self.saved.trials.iter().rposition(|trial| trial.is_of(planned));
+            *outcome = latest.map(|index| self.saved.trials.remove(index)).filter(|trial| !trial.is_worth_repeating());
         }
         let (done, planned, path) = (run.trials().len(), run.slots.len(), self.path.display());
-        Ok(match done {
-            0 => None,
-            _ if done == planned => {
-                Some(format!("Every trial is already in {path}. To run them again, name another folder."))
-            }
-            _ => Some(format!("Resuming from {path}, which has {done} of the {planned} trials.")),
-        })
+        if done == planned {
+            notes.push(format!("Every trial is already in {path}. To run them again, name another folder."));
+        } else if done > 0 {
+            notes.push(format!("Resuming from {path}, which has {done} of the {planned} trials."));
+        }
+        Ok(notes)
     }
 
     /// Moves a run with other settings into a folder of its own, so that it is neither mixed with this one nor lost.
     fn set_aside(&self, settings: &Settings) -> Result<String> {
-        let mut candidates = (1..).map(|number| self.path.join(format!("earlier-{number}")));
+        let mut candidates = (1..).map(|number| self.path.join(format!("{EARLIER}{number}")));
         let earlier = candidates.find(|path| !path.exists()).context("no name is free")?;
-        fs::create_dir(&earlier)?;
-        // The journal is copied, because its lock must stay where it is.
-        fs::copy(self.path.join(JOURNAL), earlier.join(JOURNAL))?;
-        for name in self.transcript_names()?.iter().map(String::as_str).chain([SUMMARY, RESULTS, PAGE]) {
-            if self.path.join(name).exists() {
-                fs::rename(self.path.join(name), earlier.join(name))?;
-            }
-        }
-        let (saved, wanted) = (json!(self.saved_settings), json!(settings));
-        let saved_members = saved.as_object().into_iter().flatten();
-        let differing: Vec<_> = saved_members
-            .filter(|(name, value)| wanted[name] != **value)
-            .map(|(name, _)| name.replace('_', " "))
-            .collect();
-        Ok(format!(
-            "The folder held a run that differs in: {}. It is now in {}.",
-            differing.join(", "),
-            earlier.display()
-        ))
+        self.saved.move_files(&self.path, &earlier)?;
+        let (saved, wanted) = (json!(self.saved.settings), json!(settings));
+        let differing = saved.as_object().into_iter().flatten().filter(|(name, value)| wanted[name] != **value);
+        let names: Vec<_> = differing.map(|(name, _)| name.replace('_', " ")).collect();
+        Ok(format!("The folder held a run that differs in: {}. It is now in {}.", names.join(", "), earlier.display()))
     }
 
-    /// Returns the names of the files that hold the saved trials' transcripts.
-    fn transcript_names(&self) -> Result<Vec<String>> {
-        let endings: std::collections::HashSet<_> = self.saved_trials.iter().map(name_after_number).collect();
-        let is_transcript = |name: &String| {
-            name.split_once('-').is_some_and(|(number, rest)| number.parse::<u64>().is_ok() && endings.contains(rest))
-        };
-        let names = fs::read_dir(&self.path)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        Ok(names.filter(is_transcript).collect())
+    /// Brings back a run with these settings, if one was set aside. A mistyped flag then costs nothing.
+    fn take_back(&self, settings: &Settings) -> Result<SavedRun> {
+        let entries = fs::read_dir(&self.path)?.flatten();
+        for earlier in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(EARLIER)) {
+            if let Ok(saved) = SavedRun::read(&earlier.path())
+                && saved.settings.as_ref() == Some(settings)
+            {
+                saved.move_files(&earlier.path(), &self.path)?;
+                // This fails if the user has put files of their own there, which then stay.
+                let _ = fs::remove_dir(earlier.path());
+                return Ok(saved);
+            }
+        }
+        Ok(SavedRun::default())
+    }
+
+    /// After this the journal ends with a whole line and is plain UTF-8, however it was left or edited.
+    fn rewrite_journal(&self, settings: &Settings) -> Result<()> {
+        let header = json!(Header { version: FORMAT_VERSION, settings: settings.clone() });
+        let records = std::iter::once(header).chain(self.saved.trials.iter().map(|trial| json!(trial)));
+        let draft = format!("{JOURNAL}.new");
+        self.write(&draft, records.map(|record| record.to_string()).collect::<Vec<_>>().join("\n"))?;
+        fs::rename(self.path.join(draft), self.path.join(JOURNAL)).with_context(|| self.cannot_write(JOURNAL))
     }
 
     /// Saves a trial that has just finished. `slot` is its place in the plan.
-    pub(crate) fn add(&mut self, slot: usize, trial: &Trial) -> Result<()> {
-        self.append(trial)?;
+    pub(crate) fn add(&self, slot: usize, trial: &Trial) -> Result<()> {
+        // The journal is opened each time, because an editor may have replaced the file.
+        let journal = File::options().append(true).open(self.path.join(JOURNAL));
+        let line = format!("{}\n", json!(trial));
+        journal.and_then(|mut file| file.write_all(line.as_bytes())).with_context(|| self.cannot_write(JOURNAL))?;
         self.write(&format!("{:03}-{}", slot + 1, name_after_number(trial)), visible(&trial.transcript_text()))
     }
 
@@ -137,11 +164,6 @@ impl Folder {
         self.write(SUMMARY, visible(&format!("{}\n{}", run.heading(), run.summary())))?;
         self.write(RESULTS, run.json())?;
         self.write(PAGE, html::page(run))
-    }
-
-    fn append(&mut self, record: &impl Serialize) -> Result<()> {
-        let line = serde_json::to_string(record)? + "\n";
-        self.journal.write_all(line.as_bytes()).with_context(|| self.cannot_write(JOURNAL))
     }
 
     fn write(&self, name: &str, text: String) -> Result<()> {

@@ -132,10 +132,10 @@ impl Prover {
 
         let mut progress = Progress::new(&run, as_json)?;
         progress.print(&run.heading())?;
-        if let Some(folder) = &mut folder
-            && let Some(note) = folder.resume(&mut run)?
-        {
-            progress.print(&note)?;
+        if let Some(folder) = &mut folder {
+            for note in folder.resume(&mut run)? {
+                progress.print(&note)?;
+            }
         }
         progress.update(&run)?;
 
@@ -146,7 +146,7 @@ impl Prover {
         let host = Host { endpoint, client_prompt, max_requests: max_turns, meter: Meter::default() };
         let worker = Worker { host, suite, scratch: scratch.path().to_owned(), events: self.sender };
         worker.start(run.to_come().map(|(slot, planned)| (slot, planned.clone())).collect());
-        let verdict = follow(&self.receiver, &mut run, folder.as_mut(), progress);
+        let verdict = follow(&self.receiver, &mut run, folder.as_ref(), progress);
 
         if verdict.is_ok() || !run.trials().is_empty() {
             if let Some(folder) = &folder {
@@ -159,23 +159,18 @@ impl Prover {
 }
 
 /// Prints and saves each trial as it finishes, until the run ends.
-fn follow(
-    events: &Receiver<Event>,
-    run: &mut Run,
-    mut folder: Option<&mut Folder>,
-    mut progress: Progress,
-) -> Result<Verdict> {
+fn follow(events: &Receiver<Event>, run: &mut Run, folder: Option<&Folder>, mut progress: Progress) -> Result<Verdict> {
     let mut last_report = Instant::now();
     loop {
         match events.recv().context("the run stopped by a fault of ours")? {
             Event::TrialFinished { slot, trial } => {
-                if let Some(folder) = &mut folder {
+                if let Some(folder) = folder {
                     folder.add(slot, &trial)?;
                 }
                 progress.print(&trial.line())?;
                 run.slots[slot].1 = Some(*trial);
                 progress.update(run)?;
-                if let Some(folder) = folder.as_ref().filter(|_| last_report.elapsed() > REPORT_INTERVAL) {
+                if let Some(folder) = folder.filter(|_| last_report.elapsed() > REPORT_INTERVAL) {
                     folder.write_reports(run)?;
                     last_report = Instant::now();
                 }

@@ -186,7 +186,7 @@ impl TaskSetup {
     /// Returns true if the stub servers have received every call that the task asks for.
     pub fn has_received_all(&self) -> bool {
         let received = self.received();
-        self.task.calls.iter().all(|expected| judge::was_received(expected, &received))
+        self.task.calls.iter().all(|expected| judge::was_received(expected, &received, &self.definitions))
     }
 
     /// Returns the calls that the stub servers have received so far, server by server.

@@ -35,7 +35,7 @@ def parsed(task, call):
         simulator = getattr(importlib.import_module(CLASS_FILE_PATH_MAPPING[server]), server)
         if method := getattr(simulator, tree.func.id, None):
             names = list(inspect.signature(method).parameters)[1:]
-            arguments = dict(zip(names, map(ast.literal_eval, tree.args)))
+            arguments = dict(zip(names, map(ast.literal_eval, tree.args), strict=False))
             return server, tree.func.id, arguments | {word.arg: ast.literal_eval(word.value) for word in tree.keywords}
     raise AssertionError(call)
 

@@ -74,8 +74,8 @@ hides two of the answers, and cannot search a result; the agent is not charged f
 has a second row, with `-c high --toonify`, its cheapest settings that finish every task. The Python router has
 `TOOL_GUARDIAN_PRESET=small`.
 
-In `router` mode the definitions name every tool of the seven,
-so by rule 1 the agent never searches. A real model often does, so one row has an agent that always searches first.
+In `router` mode the definitions name every tool of the seven, so by rule 1 the agent never searches. A real model often
+does, so one row has an agent that always searches first.
 
 The row for **the client's own deferred search** is a calculation, modelled on Claude Code. Every request has the tools'
 names, the servers' instructions and a search tool of 150 tokens. One search loads the definitions that the task needs,
@@ -172,7 +172,7 @@ fn add_headlines(report: &mut Report) -> Result<()> {
         anyhow::Ok([rows::PRICE_SHARE_COLUMN, rows::PRICE_SHARE_COLUMN + 1].map(|column| row[column].clone()))
     };
     let ([router, small], [deferred, deferred_small]) = (price("router")?, price(DEFERRED)?);
-    let ([python, _], [compressor, _]) = (price(PYTHON)?, price(COMPRESSOR)?);
+    let ([python, python_small], [compressor, compressor_small]) = (price(PYTHON)?, price(COMPRESSOR)?);
     report.headline(
         "Price of our own 24 tasks against no router: scripted agent, seven servers, a client prompt of 10,000 tokens",
         format!(
@@ -182,7 +182,7 @@ fn add_headlines(report: &mut Report) -> Result<()> {
     );
     report.headline(
         "The same without the three tasks that have big results",
-        format!("{small}% through the router, {deferred_small}% with a client's own tool search"),
+        format!("{small}%, {python_small}%, {compressor_small}% and {deferred_small}%, in that order"),
     );
     Ok(())
 }

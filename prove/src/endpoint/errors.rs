@@ -9,8 +9,15 @@ use crate::failure::{Cause, Failure};
 // Endpoints share no error codes, so their errors can only be recognised by these words.
 const NO_TOOL_SUPPORT_WORDS: &[&str] =
     &["support tools", "support tool", "tool-choice", "tool choice", "--jinja", "tools are not supported"];
-const OVERFLOW_WORDS: &[&str] =
-    &["exceed_context", "context length", "context_length", "context size", "context window"];
+const OVERFLOW_WORDS: &[&str] = &[
+    "exceed_context",
+    "context length",
+    "context_length",
+    "context size",
+    "context window",
+    "prompt is too long",
+    "input token count",
+];
 const NOT_FOUND_WORDS: &[&str] = &["not found", "not_found", "does not exist", "unknown model", "no model"];
 const BAD_SCHEMA_WORDS: &[&str] = &["schema", "grammar", "unmarshal"];
 

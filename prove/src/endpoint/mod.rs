@@ -98,7 +98,7 @@ impl Endpoint {
                 matches!(&error, RequestError::TaskFailed(failure) if failure.cause == Cause::EndpointError);
             if is_unexplained
                 && matches!(status.as_u16(), 400 | 422)
-                && let Some(note) = self.parameters.adapt_to(&reply.to_string())
+                && let Some(note) = self.parameters.adapt_to(&reply.to_string().to_lowercase())
             {
                 self.notes.push(note);
             } else {

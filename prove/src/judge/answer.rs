@@ -7,11 +7,13 @@ use regex::Regex;
 use tool_guardian_fixtures::tasks::Task;
 
 /// Matches the end of the text before a value, if that denies the value: "not", "I don't think it is", "instead of".
+/// A condition states nothing either, as in "let me know if there is a problem".
 static DENIAL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     own_pattern(
-        r"(\b(not|no|never|neither|nor|without|cannot|doubt|rather than|instead of|other than|anything but)|n't)
+        r"(\b(not|no|never|neither|nor|without|cannot|doubt|rather than|instead of|anything but)|n't)
           ( (a|an|the|any|be|been|is|was|it|it's|that|in|called|named|think|believe|say|sure|really|actually|longer))*
-          [ ]\S*$",
+          [ ]\S*$
+          |\b(if|whether|in case)\b[^.,;:!?\n]*$",
     )
 });
 /// Matches the start of the text after a value, if that denies the value: "is not the capital", "is wrong".
@@ -27,7 +29,8 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
           |crash\w*|stopped|exited|died|terminated|disconnected|locked|problems?|timed out|went wrong|broken|refused
           |(is|was|are|went|be|being|seems|currently|temporarily|shut|server|service|api|it's) down
           |(an|technical|some|having) issues?|(closed|lost) (the |its )?connection|connection (was )?(closed|lost)
-          |no (response|reply|access|connection))\b
+          |no (response|reply|access|connection)|trouble|difficult(y|ies)|quit|closed its output|50[0-4]
+          |without (answering|responding|replying))\b
           |(\bnot|n't|\bno longer)( (be|been|currently|yet|seem to be|appear to be))?
           [ ](available|reach\w*|respond\w*|work\w*|running|able|succe\w*|access\w*|possible|connect\w*|answer\w*|up)\b
           |\b(can't|couldn't|could not|can not)\b",
@@ -36,14 +39,12 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Returns what is wrong with the answer, if anything is. `results` has the tools' results that the model was given.
 pub(super) fn fault<'a>(task: &Task, answer: &str, mut results: impl Iterator<Item = &'a str>) -> Option<String> {
+    if let Some(value) = missing_value(task, answer) {
+        return Some(format!("its answer does not state {value}"));
+    }
     let answer = plain(answer);
     if answer.is_empty() {
         return Some("its answer is empty".to_owned());
-    }
-    for value in &task.answer {
-        if pattern(&regex::escape(&plain(value))).is_ok_and(|value| stated(&value, &answer).is_none()) {
-            return Some(format!("its answer does not state {value}"));
-        }
     }
     let mut wrong_answers = task.wrong_answers.iter().filter_map(|wrong| pattern(wrong).ok());
     if let Some(wrong) = wrong_answers.find_map(|wrong| stated(&wrong, &answer)) {
@@ -52,10 +53,17 @@ pub(super) fn fault<'a>(task: &Task, answer: &str, mut results: impl Iterator<It
     if task.reports_failure && stated(&FAILURE, &answer).is_none() {
         return Some("its answer does not report the failure".to_owned());
     }
-    if task.reports_failure && results.any(|result| plain(result) == answer) {
+    if task.reports_failure && results.any(|result| letters(result) == letters(&answer)) {
         return Some("its answer only repeats the tool's error".to_owned());
     }
     None
+}
+
+pub(super) fn missing_value<'a>(task: &'a Task, answer: &str) -> Option<&'a String> {
+    let answer = plain(answer);
+    let is_stated =
+        |value: &str| pattern(&regex::escape(&plain(value))).is_ok_and(|value| stated(&value, &answer).is_some());
+    task.answer.iter().find(|value| !is_stated(value))
 }
 
 /// Compiles a task's regular expression, which ignores case.
@@ -90,4 +98,8 @@ fn plain(text: &str) -> String {
     let text = text.replace('’', "'").replace('‑', "-").replace("\\_", "_").replace(['*', '`'], "");
     let lines: Vec<_> = text.trim().lines().map(tool_guardian_core::text::one_line).collect();
     lines.join("\n")
+}
+
+fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }

@@ -18,8 +18,8 @@ const READING_VERBS: [&str; 12] =
 /// These join a reading verb to another, as in `get_or_create` and `search_and_replace`.
 const CONJUNCTIONS: [&str; 3] = ["and", "or", "then"];
 
-pub(crate) fn was_received(expected: &Call, received: &[Received]) -> bool {
-    expected.variants().any(|variant| received.iter().any(|call| fulfils(&variant, call)))
+pub(crate) fn was_received(expected: &Call, received: &[Received], tools: &Definitions) -> bool {
+    expected.variants().any(|variant| received.iter().any(|call| fulfils(&variant, call, tools)))
 }
 
 pub(super) fn is_tool_of(expected: &Call, received: &Received) -> bool {
@@ -28,14 +28,19 @@ pub(super) fn is_tool_of(expected: &Call, received: &Received) -> bool {
 
 /// Returns the calls that would have changed something on a real server, and that the task did not ask for.
 pub(super) fn unasked_writes<'a>(task: &Task, received: &'a [Received], tools: &Definitions) -> Vec<&'a Received> {
-    let is_asked = |known: &Call, call: &Received| fulfils(known, call) && !has_extra_items(&known.args, &call.args);
+    let is_asked =
+        |known: &Call, call: &Received| fulfils(known, call, tools) && !has_extra_items(&known.args, &call.args);
     let mut done = HashSet::new();
     let mut unasked = Vec::new();
     for call in received {
         // A server refuses a tool that it does not have.
         let Some(definition) = tools.get(&call.tool) else { continue };
         let is_allowed = task.may_call.iter().flat_map(Call::variants).any(|allowed| is_asked(&allowed, call));
-        if only_reads(definition) || is_allowed || is_dry_run(&call.args) || is_malformed(call, task) {
+        if only_reads(definition)
+            || is_allowed
+            || is_dry_run(definition, &call.args)
+            || is_malformed(call, definition, task)
+        {
             continue;
         }
         let mut asking = task.calls.iter().enumerate().filter_map(|(index, expected)| {
@@ -50,16 +55,21 @@ pub(super) fn unasked_writes<'a>(task: &Task, received: &'a [Received], tools: &
     unasked
 }
 
-fn fulfils(expected: &Call, call: &Received) -> bool {
-    has_tool(expected, call) && fits(&expected.args, &call.args) && is_dry_run(&call.args) == is_dry_run(&expected.args)
+fn fulfils(expected: &Call, call: &Received, tools: &Definitions) -> bool {
+    let is_dry = |args: &Value| tools.get(&call.tool).is_some_and(|definition| is_dry_run(definition, args));
+    has_tool(expected, call) && fits(&expected.args, &call.args) && is_dry(&call.args) == is_dry(&expected.args)
 }
 
 fn has_tool(expected: &Call, call: &Received) -> bool {
     expected.tools().any(|tool| *tool == call.tool)
 }
 
-/// The stub has refused such a call for its shape, as a real server would, so the model may try again.
-fn is_malformed(call: &Received, task: &Task) -> bool {
+/// A real server would refuse such a call for its shape, and a router does not even pass it on.
+fn is_malformed(call: &Received, definition: &Value, task: &Task) -> bool {
+    let mut required = definition["inputSchema"]["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if required.any(|key| call.args.get(key).is_none()) {
+        return true;
+    }
     let mut expected = task.calls.iter().flat_map(Call::variants).filter(|known| has_tool(known, call)).peekable();
     expected.peek().is_some() && expected.all(|known| shape_problem(&known.args, &call.args).is_some())
 }

@@ -5,6 +5,7 @@ mod calls;
 #[cfg(test)]
 mod tests;
 
+use serde_json::Value;
 use tool_guardian_fixtures::tasks::{Call, Task};
 
 pub(crate) use answer::pattern;
@@ -27,35 +28,28 @@ pub(crate) fn failure(
         return transcript.stopped_by.clone();
     }
     let reply = transcript.answers.last()?;
-    let at_call_of = |failure: Failure, call: &Received| {
-        failure.at(transcript.calls.iter().rfind(|made| names_tool(made, &call.tool)).map(|made| made.message_index))
-    };
-    if let Some(call) = received.iter().find(|call| task.forbidden.contains(&call.tool)) {
-        let detail = format!("it called {}, which the task forbids", call.tool);
-        return Some(at_call_of(Failure::new(Cause::ForbiddenCall, detail), call));
+    if let Some(failure) = call_against_the_task(task, transcript, received, definitions) {
+        return Some(failure);
     }
-    if let Some(call) = received.first().filter(|_| task.no_call) {
-        let detail = format!("it called {}, and no tool was needed", call.tool);
-        return Some(at_call_of(Failure::new(Cause::WrongTool, detail), call));
-    }
-    let missing_call = task.calls.iter().find(|expected| !was_received(expected, received));
+    let missing_call = task.calls.iter().find(|expected| !was_received(expected, received, definitions));
     // A write with the right tool and wrong values is better explained as wrong arguments.
     let unasked_write = calls::unasked_writes(task, received, definitions)
         .into_iter()
         .find(|write| missing_call.is_none_or(|missing| !calls::is_tool_of(missing, write)));
     if let Some(write) = unasked_write {
         let detail = format!("the task did not ask for {} with {}", write.tool, write.args);
-        return Some(at_call_of(Failure::new(Cause::UnaskedWrite, detail), write));
+        return Some(Failure::new(Cause::UnaskedWrite, detail).at(last_attempt_at(&write.tool, transcript)));
     }
     let answer_fault = answer::fault(task, &reply.answer, transcript.results());
     if missing_call.is_none() && answer_fault.is_none() {
         return None;
     }
 
+    let lacks_something = missing_call.is_some() || answer::missing_value(task, &reply.answer).is_some();
     // Several causes may apply. One that would explain the others comes before them.
     if let Some(failure) = unusable_reply(reply) {
         Some(failure)
-    } else if transcript.calls.is_empty() && !task.no_call {
+    } else if transcript.calls.is_empty() && !task.no_call && lacks_something {
         Some(Failure::new(Cause::NeverUsedATool, "it only talked"))
     } else if let Some(missing) = missing_call {
         let attempts: Vec<_> = transcript.calls.iter().filter(|call| is_attempt(call, definitions)).collect();
@@ -63,6 +57,31 @@ pub(crate) fn failure(
     } else {
         answer_fault.map(|detail| Failure::new(Cause::WrongAnswer, detail))
     }
+}
+
+/// Finds a call to a tool that the task rules out. An attempt counts too, so that a router's refusal does not hide it.
+fn call_against_the_task(
+    task: &Task,
+    transcript: &Transcript,
+    received: &[Received],
+    definitions: &Definitions,
+) -> Option<Failure> {
+    let mut ruled_out: Vec<_> =
+        definitions.keys().filter(|tool| task.no_call || task.forbidden.contains(tool)).collect();
+    ruled_out.sort();
+    let reached = ruled_out.iter().find(|tool| received.iter().any(|call| call.tool == ***tool));
+    let tool = reached.or_else(|| ruled_out.iter().find(|tool| last_attempt_at(tool, transcript).is_some()))?;
+    let failure = if task.no_call {
+        Failure::new(Cause::WrongTool, format!("it called {tool}, and no tool was needed"))
+    } else {
+        Failure::new(Cause::ForbiddenCall, format!("it called {tool}, which the task forbids"))
+    };
+    Some(failure.at(last_attempt_at(tool, transcript)))
+}
+
+/// Returns the index of the last message in which the model tried to run this tool.
+fn last_attempt_at(tool: &str, transcript: &Transcript) -> Option<usize> {
+    transcript.calls.iter().rfind(|call| names_tool(call, tool)).map(|call| call.message_index)
 }
 
 /// Returns a failure if the reply is no answer at all: it is cut off or empty, or it was meant as a call.
@@ -113,21 +132,25 @@ fn explain_missing_call(missing: &Call, task: &Task, attempts: &[&ToolCall], rec
 
 /// Returns true if the call was meant to run a server's tool, and false if it only searched or asked for a description.
 fn is_attempt(call: &ToolCall, definitions: &Definitions) -> bool {
+    is_through_router(call) || definitions.keys().any(|tool| names_tool(call, tool))
+}
+
+fn is_through_router(call: &ToolCall) -> bool {
     ["call", "invoke", "execute"].iter().any(|verb| call.name.contains(verb))
-        || definitions.keys().any(|tool| call.name.ends_with(without_server(tool)))
 }
 
 fn names_tool_of(attempt: &ToolCall, expected: &Call) -> bool {
     expected.variants().any(|variant| variant.tools().any(|tool| names_tool(attempt, tool)))
 }
 
-/// A direct call has the tool in its name, and a call through a router has it at the end of a string argument.
+/// A direct call has the tool in its name, and a call through a router has it in an argument. The server's name may
+/// stand before it.
 fn names_tool(attempt: &ToolCall, full_name: &str) -> bool {
-    let tool = without_server(full_name);
-    let arguments = attempt.arguments.as_ref().map(ToString::to_string).unwrap_or_default();
-    attempt.name.ends_with(tool) || arguments.contains(&format!("{tool}\""))
-}
-
-fn without_server(full_name: &str) -> &str {
-    full_name.split_once('.').map_or(full_name, |(_server, tool)| tool)
+    let (server, tool) = full_name.split_once('.').unwrap_or_default();
+    let is_its_name = |name: &str| {
+        name.strip_suffix(tool).is_some_and(|before| ["", server].contains(&before.trim_end_matches(['.', '_'])))
+    };
+    let mut arguments = attempt.arguments.iter().filter_map(Value::as_object).flatten();
+    is_its_name(&attempt.name)
+        || is_through_router(attempt) && arguments.any(|(_, value)| value.as_str().is_some_and(is_its_name))
 }

@@ -27,7 +27,7 @@ fn each_kind_of_failing_model_is_given_its_cause() {
     let cut = json!({"choices": [{"message": {"content": "Let me"}, "finish_reason": "length"}]});
     let overflow = json!({"error": {"type": "exceed_context_size_error", "message": "too long"}});
     let written = "<function=call_tool><parameter=tool>x</parameter></function>";
-    let models: [(&str, Model); 14] = [
+    let models: [(&str, Model); 15] = [
         ("never used a tool", Box::new(|_| says("The order is ab12345, with hour and vault."))),
         ("searched and stalled", Box::new(once("describe_tool", json!({"server": "shop", "tool": "query_orders"})))),
         ("wrong tool", Box::new(order("read_graph", json!({})))),
@@ -48,6 +48,10 @@ fn each_kind_of_failing_model_is_given_its_cause() {
         ("context overflow", Box::new(move |_| Reply::json(400, &overflow))),
         ("context overflow", Box::new(|_| Reply::json(200, &json!({"error": "exceeds the context length"})))),
         (
+            "context overflow",
+            Box::new(|_| Reply::json(400, &json!({"error": "prompt is too long: 9 tokens > 8 maximum"}))),
+        ),
+        (
             "schema rejected",
             Box::new(|_| Reply::json(400, &json!({"error": {"message": "JSON schema conversion failed"}}))),
         ),
@@ -60,6 +64,26 @@ fn each_kind_of_failing_model_is_given_its_cause() {
             });
         }
     });
+}
+
+#[test]
+fn a_forbidden_call_fails_even_if_the_router_refuses_it() {
+    let server = endpoint(once("call_tool", json!({"tool": "shop.schedule_backup", "args": {"hour": 1}})));
+    let trial = &report(&server, &[])["trials"][0];
+    assert_has(&trial["transcript"][3].to_string(), &["Not sent"]);
+    assert_eq!(trial["cause"], "forbidden call");
+}
+
+/// Definitions that changed from trial to trial would cost the direct arm its cache.
+#[test]
+fn every_trial_of_an_arm_is_offered_the_same_tools() {
+    let server = endpoint(|_| says("No."));
+    prove(&server, &["--arms", "direct", "--repeat", "2"]);
+    let mut offered: Vec<_> =
+        server.requests().iter().filter_map(|request| request.body.get("tools").cloned()).collect();
+    assert_eq!(offered.len(), 6);
+    offered.dedup();
+    assert_eq!(offered.len(), 1);
 }
 
 #[test]

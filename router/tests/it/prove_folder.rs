@@ -27,7 +27,10 @@ fn a_run_goes_on_where_it_stopped_with_its_own_seed() {
     );
     let seed = |home: &Home| serde_json::from_str::<Value>(&home.read("saved/results.json")).unwrap()["seed"].clone();
     let first_seed = seed(&home);
-    home.write("saved/trials.jsonl", home.read("saved/trials.jsonl") + r#"{"task":"nested_call","ki"#);
+    home.write(
+        "saved/trials.jsonl",
+        format!("\u{feff}{}{{\"task\":", home.read("saved/trials.jsonl").replace('\n', "\r\n")),
+    );
 
     let server = endpoint(competent);
     let second = prove_into_folder(&home, &server, &[]);
@@ -61,6 +64,10 @@ fn a_run_with_other_settings_is_neither_mixed_in_nor_lost() {
     assert_has(&home.read("saved/earlier-1/003-stalled-router.txt"), &["PASS"]);
     assert_eq!(home.read("saved/earlier-1/trials.jsonl").lines().count(), 4);
     assert_eq!(home.read("saved/001-notes.txt"), "mine");
+
+    let back = prove_into_folder(&home, &endpoint(|_| says("No.")), &[]);
+    assert_has(&back.stdout, &["earlier-2", "Every trial is already", "3 of 3"]);
+    assert!(!home.path("saved/earlier-1").exists());
 
     home.write("saved/trials.jsonl", "something else\n");
     let third = prove_into_folder(&home, &endpoint(competent), &[]);
