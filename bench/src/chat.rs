@@ -18,6 +18,8 @@ pub(crate) struct Call {
     pub(crate) name: String,
     pub(crate) args: Value,
     pub(crate) result: String,
+    /// Whether the recording marks the result as an error. The chat format itself has no such mark.
+    pub(crate) has_failed: bool,
 }
 
 /// Gives each call the result that follows it. A call that has none, because the run ended, is left out.
@@ -41,7 +43,12 @@ pub(crate) fn messages(recorded: &Value) -> Vec<Message> {
                     let args =
                         serde_json::from_str(&text(&call["function"]["arguments"])).ok().filter(Value::is_object);
                     let args = args.unwrap_or_else(|| serde_json::json!({}));
-                    calls.push(Call { name: text(&call["function"]["name"]), args, result: content });
+                    calls.push(Call {
+                        name: text(&call["function"]["name"]),
+                        args,
+                        result: content,
+                        has_failed: false,
+                    });
                 }
             }
             _ => messages.push(Message::User(content)),

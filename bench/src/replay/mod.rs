@@ -39,7 +39,8 @@ To repeat it, clone the repositories of the first table, and name the folder tha
   marked \"all pages\" it reads the whole original.
 - **A look-up** costs one request before the first call of a tool whose arguments the model has not been shown. It always
   finds the right tool. Without a router, only the servers that the run calls are loaded, which is the fewest possible.
-- **A refusal** is a recorded call that the router did not pass on. It costs one more request, and the whole result.
+- **A refusal** is a call that worked in the recording, and that the router did not pass on. It costs one more request,
+  and the whole result.
 - Toolathlon recorded no tool definitions, so neither they nor look-ups are counted there, on either side. Its client's
   own tools, such as the one that runs Python, pass no router. It cut results at 100,000 characters, and LiveMCPBench at
   10,000. LiveMCPBench's searches through its own router are left out.
@@ -96,6 +97,11 @@ pub fn report(router: &Path, peers: &[PathBuf; 2]) -> Result<(Report, bool)> {
     }
     let is_complete = report.tables[0].rows.len() == SETS.len();
     Ok((report, is_complete))
+}
+
+/// Returns the cost of one conversation in Toolathlon's format, if the model reads the right pages and if it reads all.
+pub fn costs(recorded: &Value, arm: &Arm, stub: &Path) -> Result<[Cost; 2]> {
+    Ok(Replay::new(&sets::toolathlon_run(recorded), false).through(arm, stub)?.costs)
 }
 
 fn size_cells(runs: &[Run], direct: &[Cost]) -> Vec<Value> {

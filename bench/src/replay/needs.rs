@@ -80,7 +80,7 @@ mod tests {
     fn a_value_is_needed_once_and_only_if_a_result_was_its_only_source() {
         let calling = |args: Value, result: &str| Message::Reply {
             text: String::new(),
-            calls: vec![Call { name: String::new(), args, result: result.to_owned() }],
+            calls: vec![Call { name: String::new(), args, result: result.to_owned(), has_failed: false }],
         };
         let messages = [
             Message::User("Refund order A-17.".to_owned()),

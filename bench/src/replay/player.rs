@@ -32,7 +32,7 @@ pub(super) struct Outcome {
     pub(super) costs: [Cost; 2],
     /// How many results hid a value that was used later.
     pub(super) misses: usize,
-    /// How many recorded calls did not reach their server.
+    /// How many calls that had worked did not reach their server.
     pub(super) refusals: usize,
 }
 
@@ -181,11 +181,13 @@ impl<'a> Player<'a> {
             let mut made = self.make(call)?;
             reply_tokens += made.call.tokens();
             result_tokens += count(self.known_tokens, &made.shown);
-            if self.result_file.exists() {
-                // The router refused the call. It is taken that a second try gets the whole result.
-                std::fs::remove_file(&self.result_file)?;
+            let is_refused = std::fs::remove_file(&self.result_file).is_ok();
+            if is_refused {
+                // A refusal does as well as the server's own error. Otherwise a second try is taken to get the result.
                 made.shown = call.result.clone();
-                retries.push((made.call.tokens(), count(self.known_tokens, &call.result)));
+                if !call.has_failed {
+                    retries.push((made.call.tokens(), count(self.known_tokens, &call.result)));
+                }
             }
             self.made.push(made);
         }
@@ -198,7 +200,7 @@ impl<'a> Player<'a> {
     }
 
     fn make(&mut self, recorded: &'a Call) -> Result<Made<'a>> {
-        let Call { name, args, result } = recorded;
+        let Call { name, args, result, .. } = recorded;
         let (call, shown) = match name.split_once('.') {
             None => (OfferedCall { name: name.clone(), arguments: args.clone() }, result.clone()),
             Some((server, tool)) => {

@@ -59,33 +59,30 @@ pub(super) struct Run {
     pub(super) servers: BTreeMap<String, Value>,
 }
 
-/// A tool's name starts with its server's. Those that start with `local` are the client's own.
 fn toolathlon(checkout: &Checkout) -> Result<Vec<Run>> {
     let mut paths: Vec<_> = checkout.folder.join("trajs").read_dir()?.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
-    let mut runs = Vec::new();
-    for path in paths {
-        let mut tools = BTreeMap::<_, BTreeSet<_>>::new();
-        let messages = with_calls(&checkout.json::<Value>(path)?["messages"], |mut call| {
-            call.name = livemcp::plain_name(&call.name);
-            if let Some((server, tool)) = call.name.rsplit_once('-').filter(|_| !call.name.starts_with("local-")) {
-                tools.entry(server.to_owned()).or_default().insert(tool.to_owned());
-                call.name = format!("{server}.{tool}");
-                call.result = text_of_blocks(&call.result, r#"{"type":"text","text":"#);
-            }
-            Some(call)
-        });
-        let recording = |names: BTreeSet<String>| {
-            let tools = names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
-            json!({"tools": tools.collect::<Vec<_>>()})
-        };
-        runs.push(Run {
-            messages,
-            servers: tools.into_iter().map(|(server, names)| (server, recording(names))).collect(),
-        });
-    }
-    Ok(runs)
+    paths.into_iter().map(|path| Ok(toolathlon_run(&checkout.json::<Value>(path)?["messages"]))).collect()
+}
+
+/// A tool's name starts with its server's. Those that start with `local` are the client's own.
+pub(super) fn toolathlon_run(recorded: &Value) -> Run {
+    let mut tools = BTreeMap::<_, BTreeSet<_>>::new();
+    let messages = with_calls(recorded, |mut call| {
+        call.name = livemcp::plain_name(&call.name);
+        if let Some((server, tool)) = call.name.rsplit_once('-').filter(|_| !call.name.starts_with("local-")) {
+            tools.entry(server.to_owned()).or_default().insert(tool.to_owned());
+            call.name = format!("{server}.{tool}");
+            call.result = text_of_blocks(&call.result, r#"{"type":"text","text":"#);
+        }
+        Some(call)
+    });
+    let recording = |names: BTreeSet<String>| {
+        let tools = names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
+        json!({"tools": tools.collect::<Vec<_>>()})
+    };
+    Run { messages, servers: tools.into_iter().map(|(server, names)| (server, recording(names))).collect() }
 }
 
 /// The searches through the benchmark's own router are left out, and so is a call to a tool that does not exist.
@@ -98,10 +95,13 @@ fn livemcp_bench(checkout: &Checkout) -> Result<Vec<Run>> {
             let recording = known.get(&server)?;
             recording["tools"].as_array()?.iter().find(|own| own["name"] == tool)?;
             servers.insert(server.clone(), recording.clone());
+            // The benchmark's router wrote the server's whole result as JSON into a text block of its own.
+            let relayed = text_of_blocks(&call.result, "TextContent(type='text', text=");
             Some(Call {
                 name: format!("{server}.{tool}"),
                 args: call.args["params"].as_object().cloned().unwrap_or_default().into(),
-                result: text_of_blocks(&call.result, "TextContent(type='text', text="),
+                result: text_of_blocks(&relayed, "\n      \"text\": "),
+                has_failed: call.result.contains("isError=True") || relayed.contains("\n  \"isError\": true"),
             })
         });
         Run { messages, servers }
