@@ -12,13 +12,15 @@ use tool_guardian_prove::arm::Arm;
 use tool_guardian_prove::cost::Cost;
 
 use crate::chat;
-use crate::contenders;
+use crate::contenders::{self, COMPRESSOR, PYTHON};
 use crate::report::{Report, median, percent, rounded};
 use crate::{row, tasks};
 use player::{Outcome, RECOVERIES, Recovery, Replay};
 use sets::{Run, SETS};
 
 const MODES: [&str; 3] = ["router", "compact", "native"];
+const RIGHT_PAGES: &str = "right pages";
+const ALL_PAGES: &str = "all pages";
 /// A run counts as much dearer if it costs this many times as much as without a router.
 const MUCH_DEARER: f64 = 1.1;
 
@@ -119,8 +121,8 @@ fn arm_rows(name: &str, outcomes: &[Outcome], direct: &[Cost]) -> Vec<Vec<Value>
     let recovery_row = |(index, recovery): (usize, &Recovery)| {
         let label = match recovery {
             _ if misses == 0 => name.to_owned(),
-            Recovery::RightPages => format!("{name}, right pages"),
-            Recovery::AllPages => format!("{name}, all pages"),
+            Recovery::RightPages => format!("{name}, {RIGHT_PAGES}"),
+            Recovery::AllPages => format!("{name}, {ALL_PAGES}"),
         };
         let costs: Vec<_> = outcomes.iter().map(|outcome| outcome.costs[index]).collect();
         [row![label], comparison_cells(&costs, direct), row![misses, refusals]].concat()
@@ -150,16 +152,23 @@ fn comparison_cells(routed: &[Cost], direct: &[Cost]) -> Vec<Value> {
     ]
 }
 
-/// Gives the total, the median and the share of dearer runs in `router` mode, each from the best case to the worst.
+/// Gives the total, the median and the share of dearer runs in `router` mode, and then each peer's total.
 fn headline(rows: &[Vec<Value>]) -> String {
-    let is_router = |row: &&Vec<Value>| row[0].as_str().is_some_and(|label| label.starts_with("router"));
-    let [total, middle, dearer] = [0, 1, 2].map(|offset| {
-        let cells = rows.iter().filter(is_router).filter_map(|row| row[TOTAL_PRICE_COLUMN + offset].as_f64());
-        let mut figures: Vec<_> = cells.map(|figure| format!("{figure:.0}")).collect();
+    // A figure runs from the best case to the worst.
+    let figure = |router: &str, column: usize| {
+        let labels = [router.to_owned(), format!("{router}, {RIGHT_PAGES}"), format!("{router}, {ALL_PAGES}")];
+        let own_rows = rows.iter().filter(|row| labels.iter().any(|label| row[0] == *label));
+        let mut figures: Vec<_> =
+            own_rows.filter_map(|row| row[column].as_f64()).map(|figure| format!("{figure:.0}")).collect();
         figures.dedup();
         figures.join(" to ")
-    });
-    format!("**{total}%** in all and {middle}% in the median run; {dearer}% of runs get dearer")
+    };
+    let [total, middle, dearer] = [0, 1, 2].map(|offset| figure("router", TOTAL_PRICE_COLUMN + offset));
+    let [python, compressor] = [PYTHON, COMPRESSOR].map(|peer| figure(peer, TOTAL_PRICE_COLUMN));
+    format!(
+        "**{total}%** in all, {middle}% in the median run, and {dearer}% of runs get dearer. In all, {python}% with the \
+         Python tool-guardian and {compressor}% with mcp-compressor"
+    )
 }
 
 #[cfg(test)]
