@@ -17,7 +17,7 @@ const BFCL_FLAGS: &str = "--suite bfcl --sample 30";
 const BFCL_PACKAGES: [&str; 2] = ["bfcl-eval==2026.3.23", "mpmath==1.3.0"];
 
 const METHOD: &str = "\
-Written by `cargo bench --bench models`, which takes about three hours on two cores and can be stopped and resumed. It
+Written by `cargo bench --bench models`, which takes about six hours on one core and can be stopped and resumed. It
 runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the release binary, once for each task, and
 leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
 and the causes.

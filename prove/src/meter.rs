@@ -56,7 +56,6 @@ impl Meter {
         let prompt_tokens = size.estimated.max(size.reported.unwrap_or_default());
         total.cost += Cost::of_request(prompt_tokens, self.repeated_share_of(prompt_tokens), 0);
         total.is_estimated = true;
-        total.is_cache_estimated = true;
     }
 
     fn estimated_tokens(&self) -> u64 {

@@ -51,8 +51,11 @@ fn sample_of(tasks: usize, size: Option<usize>, seed: u64) -> Vec<usize> {
 /// that has finished none is taken to be like the others.
 pub(crate) fn seconds_left<'a>(to_come: impl Iterator<Item = &'a str>, finished: &[(&str, f64)]) -> Option<f64> {
     let mean = |arm: Option<&str>| {
-        let seconds: Vec<_> = finished.iter().filter(|(own, _)| arm.is_none_or(|arm| arm == *own)).collect();
-        (!seconds.is_empty()).then(|| seconds.iter().map(|(_, seconds)| seconds).sum::<f64>() / seconds.len() as f64)
+        let of_arm = finished.iter().filter(|(own, _)| arm.is_none_or(|arm| arm == *own));
+        let seconds: Vec<_> = of_arm.map(|(_, seconds)| *seconds).collect();
+        // The first trial also loads the model and reads the definitions, so it counts only while it is alone.
+        let typical = seconds.get(1..).filter(|rest| !rest.is_empty()).unwrap_or(&seconds);
+        (!typical.is_empty()).then(|| typical.iter().sum::<f64>() / typical.len() as f64)
     };
     let mut means = std::collections::HashMap::new();
     to_come.map(|arm| *means.entry(arm).or_insert_with(|| mean(Some(arm)).or_else(|| mean(None)))).sum()
@@ -80,9 +83,9 @@ mod tests {
     }
 
     #[test]
-    fn each_arm_is_expected_to_keep_its_own_pace() {
-        let finished = [("direct", 100.0), ("router", 10.0), ("router", 40.0)];
-        assert_eq!(seconds_left(["direct", "router", "compact"].into_iter(), &finished), Some(175.0));
+    fn each_arm_is_expected_to_keep_the_pace_that_it_has_after_its_first_trial() {
+        let finished = [("direct", 100.0), ("router", 70.0), ("router", 20.0), ("router", 30.0)];
+        assert_eq!(seconds_left(["direct", "router", "compact"].into_iter(), &finished), Some(100.0 + 25.0 + 40.0));
         assert_eq!(seconds_left(["direct"].into_iter(), &[]), None);
         assert_eq!([0.2, 175.0, 9_000.0].map(rough_time), ["1 s", "3 min", "2.5 hours"]);
     }

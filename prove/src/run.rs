@@ -60,7 +60,10 @@ impl Run {
         let finished: Vec<_> = self.trials().iter().map(|trial| (trial.arm.as_str(), trial.seconds)).collect();
         let trials = counted(self.to_come().count(), "trial");
         match plan::seconds_left(self.to_come().map(|(_, planned)| planned.arm.name()), &finished) {
-            Some(seconds) => format!("{trials} to come, which will take about {}.", plan::rough_time(seconds)),
+            Some(seconds) => {
+                let caution = if finished.len() == 1 { " if they are as slow as the first" } else { "" };
+                format!("{trials} to come, which will take about {}{caution}.", plan::rough_time(seconds))
+            }
             None => format!("{trials} to come. The first will show about how long they take."),
         }
     }

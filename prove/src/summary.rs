@@ -107,7 +107,9 @@ pub(crate) fn recommendation(scores: &[Score], passed_a_tool_task: bool) -> Stri
         }
     }
     if worse.is_empty() && costlier.is_empty() {
-        return "This run cannot tell the arms apart, by tasks passed or by price. A higher --repeat may.".to_owned();
+        return "This run cannot tell the arms apart: none passes clearly more tasks, and none that passes about as many \
+                as the best costs clearly less. A higher --repeat may."
+            .to_owned();
     }
 
     let mut text = format!("Recommendation: {}.", chosen.arm);
