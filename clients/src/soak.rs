@@ -169,8 +169,9 @@ impl Soak {
         Ok(())
     }
 
+    /// No server is killed twice, because a router may rightly give up on one that keeps dying.
     fn kill(&mut self, server: usize) {
-        if self.router.home.kill_server(&server_name(server)) {
+        if !self.killed_servers.contains(&server) && self.router.home.kill_server(&server_name(server)) {
             self.killed_servers.insert(server);
             self.outcome.kills += 1;
         }
