@@ -17,8 +17,9 @@ use crate::{Received, usage};
 const SERVERS: usize = 12;
 const IN_FLIGHT: usize = 64;
 const KILLS: usize = 10;
-/// A router may pause before a restart, so it gets this many times as long as for a reply.
-const RESTART_PATIENCES: u32 = 3;
+/// A router may wait a minute before it restarts a server that has died twice, as ours does. So it gets this many
+/// times as long as for a reply, which is 72 s by default.
+const RESTART_TIMEOUT_FACTOR: u32 = 6;
 /// After the first quarter of the run, the router's memory may grow by this many bytes.
 const ALLOWED_MEMORY_GROWTH: u64 = 6_000_000;
 const ALLOWED_OPEN_FILE_GROWTH: usize = 8;
@@ -89,7 +90,7 @@ pub fn run(subject: &Subject, requests: usize, seed: u64) -> Result<Outcome> {
 
     soak.check_for_late_replies()?;
     soak.check_for_repeated_calls();
-    soak.check_for_restarts(RESTART_PATIENCES * subject.patience);
+    soak.check_for_restarts(RESTART_TIMEOUT_FACTOR * subject.patience);
     soak.outcome.check_growth();
     Ok(soak.outcome)
 }
@@ -169,9 +170,8 @@ impl Soak {
         Ok(())
     }
 
-    /// No server is killed twice, because a router may rightly give up on one that keeps dying.
     fn kill(&mut self, server: usize) {
-        if !self.killed_servers.contains(&server) && self.router.home.kill_server(&server_name(server)) {
+        if self.router.home.kill_server(&server_name(server)) {
             self.killed_servers.insert(server);
             self.outcome.kills += 1;
         }
