@@ -2,6 +2,7 @@
 //! shows in the tools that it offers.
 
 use serde_json::{Value, json};
+use tool_guardian_clients::archive::find_id;
 use tool_guardian_core::tokens;
 use tool_guardian_prove::arm::Tools;
 
@@ -66,7 +67,7 @@ pub(crate) fn describe(tools: &Tools, server: &str, tool: &str) -> Option<Offere
 
 /// Returns the call that searches the original of a shortened result.
 pub(crate) fn search_original(tools: &Tools, shortened: &str, pattern: &str) -> Option<OfferedCall> {
-    let id = archive_id(shortened)?;
+    let id = find_id(shortened)?;
     offered(tools, "retrieve_spill", json!({"id": id, "grep": pattern}))
         .or_else(|| offered(tools, "read_result", json!({"result_ref": id, "query": pattern})))
 }
@@ -78,7 +79,7 @@ pub(crate) fn first_page(tools: &Tools, call: &OfferedCall, shortened: &str) -> 
         whole.arguments["full"] = json!(true);
         return Some(whole);
     }
-    let id = archive_id(shortened)?;
+    let id = find_id(shortened)?;
     offered(tools, "retrieve_spill", json!({"id": id, "max_lines": 2_000}))
         .or_else(|| offered(tools, "read_result", json!({"result_ref": id})))
 }
@@ -94,12 +95,6 @@ pub(crate) fn next_page(call: &OfferedCall, page: &str) -> Option<OfferedCall> {
     let mut next = call.clone();
     next.arguments[argument] = json!(start);
     (Some(start) > call.arguments[argument].as_u64()).then_some(next)
-}
-
-fn archive_id(shortened: &str) -> Option<&str> {
-    const ID_BYTES: usize = 15;
-    let candidates = shortened.match_indices("sp_").filter_map(|(start, _)| shortened.get(start..start + ID_BYTES));
-    candidates.into_iter().find(|id| id[3..].bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Returns true if one of the texts has the tool's name together with the name of each of these arguments.

@@ -4,7 +4,7 @@ const ID_PREFIX: &str = "sp_";
 const ID_LENGTH: usize = ID_PREFIX.len() + 12;
 
 /// Returns the first archive id in a shortened result.
-pub(crate) fn find_id(result: &str) -> Option<&str> {
-    let start = result.find(ID_PREFIX)?;
-    result.get(start..start + ID_LENGTH)
+pub fn find_id(result: &str) -> Option<&str> {
+    let mut candidates = result.match_indices(ID_PREFIX).filter_map(|(start, _)| result.get(start..start + ID_LENGTH));
+    candidates.find(|id| id[ID_PREFIX.len()..].bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -4,7 +4,7 @@
 //! This crate serves Tool Guardian's tests and benchmarks. Its items are not a stable interface.
 
 pub mod agents;
-mod archive;
+pub mod archive;
 pub mod careless;
 pub mod conformance;
 pub mod load;
