@@ -47,7 +47,9 @@ pub(crate) fn failure(
 
     let lacks_something = missing_call.is_some() || answer::missing_value(task, &reply.answer).is_some();
     // Several causes may apply. One that would explain the others comes before them.
-    if let Some(failure) = unusable_reply(reply) {
+    // A reply that has the value and only quotes a call that was made shows no fault of the chat template.
+    let explains = |failure: &Failure| lacks_something || failure.cause != Cause::CallWrittenAsText;
+    if let Some(failure) = unusable_reply(reply).filter(explains) {
         Some(failure)
     } else if transcript.calls.is_empty() && !task.no_call && lacks_something {
         Some(Failure::new(Cause::NeverUsedATool, "it only talked"))
