@@ -24,8 +24,8 @@ pub(crate) struct MeasuredCost {
 pub(crate) struct Meter {
     /// These are the request's tools and then its messages, each with its estimated tokens.
     last_request: Vec<(Value, u64)>,
-    /// These are the estimated tokens at its start that the request before it had too.
-    repeated_tokens: u64,
+    /// This many parts at its start were in the request before it too.
+    repeated_parts: usize,
 }
 
 impl Meter {
@@ -34,7 +34,7 @@ impl Meter {
         let parts = || std::iter::once(tools).chain(messages);
         let repeated = parts().zip(&self.last_request).take_while(|(part, (last, _))| *part == last).count();
         self.last_request.truncate(repeated);
-        self.repeated_tokens = self.estimated_tokens();
+        self.repeated_parts = repeated;
         self.last_request.extend(parts().skip(repeated).map(|part| (part.clone(), estimate_tokens(part))));
         self.estimated_tokens()
     }
@@ -51,11 +51,13 @@ impl Meter {
         );
     }
 
-    /// The request that failed counts at its full size, so that an arm does not look cheap for having failed.
-    pub(crate) fn add_failed_request(&self, total: &mut MeasuredCost, size: PromptSize) {
+    /// The request that failed counts at its full size, so that an arm does not look cheap for having failed. The
+    /// server has not kept it, so it adds nothing to the cache.
+    pub(crate) fn add_failed_request(&mut self, total: &mut MeasuredCost, size: PromptSize) {
         let prompt_tokens = size.estimated.max(size.reported.unwrap_or_default());
         total.cost += Cost::of_request(prompt_tokens, self.repeated_share_of(prompt_tokens), 0);
         total.is_estimated = true;
+        self.last_request.truncate(self.repeated_parts);
     }
 
     fn estimated_tokens(&self) -> u64 {
@@ -64,7 +66,8 @@ impl Meter {
 
     /// The model's tokenizer is not ours, so the share is carried over and not the count.
     fn repeated_share_of(&self, prompt_tokens: u64) -> u64 {
-        prompt_tokens.saturating_mul(self.repeated_tokens) / self.estimated_tokens().max(1)
+        let repeated_tokens = self.last_request.iter().take(self.repeated_parts).map(|(_, tokens)| tokens).sum();
+        prompt_tokens.saturating_mul(repeated_tokens) / self.estimated_tokens().max(1)
     }
 }
 
@@ -75,4 +78,21 @@ fn estimate_tokens(part: &Value) -> u64 {
         None => tokens::exact(&part.to_string()),
     };
     count as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_that_failed_is_not_in_the_cache_for_the_next() {
+        let (mut meter, mut total) = (Meter::default(), MeasuredCost::default());
+        for _ in 0..2 {
+            let estimated = meter.begin_request(&json!([{"name": "read"}]), &[json!({"content": "Read it."})]);
+            meter.add_failed_request(&mut total, PromptSize { estimated, reported: Some(1000) });
+        }
+        assert_eq!((total.cost.prompt_tokens, total.cost.cached_tokens), (2000, 0));
+    }
 }
