@@ -21,6 +21,7 @@ const JOURNAL: &str = "trials.jsonl";
 const SUMMARY: &str = "summary.md";
 const RESULTS: &str = "results.json";
 const PAGE: &str = "report.html";
+const UNREADABLE: &str = "unreadable-lines.txt";
 const LOCK: &str = ".lock";
 const EARLIER: &str = "earlier-";
 
@@ -31,11 +32,13 @@ struct Header {
     settings: Settings,
 }
 
-/// What a journal holds. A line that is no trial, such as the half line of a run that was killed, is passed over.
+/// What a journal holds.
 #[derive(Default)]
 struct SavedRun {
     settings: Option<Settings>,
     trials: Vec<Trial>,
+    /// The lines that are no trial, such as the half line of a run that was killed.
+    unreadable_lines: Vec<String>,
 }
 
 pub(crate) struct Folder {
@@ -54,10 +57,14 @@ impl SavedRun {
         let Some(first_line) = lines.next() else { return Ok(Self::default()) };
         let header: Header = serde_json::from_str(first_line).with_context(cannot_use)?;
         ensure!(header.version == FORMAT_VERSION, "{}: a later release wrote it", cannot_use());
-        Ok(Self {
-            settings: Some(header.settings),
-            trials: lines.filter_map(|line| serde_json::from_str(line).ok()).collect(),
-        })
+        let mut saved = Self { settings: Some(header.settings), ..Self::default() };
+        for line in lines {
+            match serde_json::from_str(line) {
+                Ok(trial) => saved.trials.push(trial),
+                Err(_) => saved.unreadable_lines.push(line.to_owned()),
+            }
+        }
+        Ok(saved)
     }
 
     /// Moves the run's files, and leaves any others where they are.
@@ -96,10 +103,13 @@ impl Folder {
     pub(crate) fn resume(&mut self, run: &mut Run) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         if self.saved.settings.as_ref() != Some(&run.settings) {
-            if !self.saved.trials.is_empty() {
+            if !self.saved.trials.is_empty() || !self.saved.unreadable_lines.is_empty() {
                 notes.push(self.set_aside(&run.settings)?);
             }
             self.saved = self.take_back(&run.settings)?;
+        }
+        if !self.saved.unreadable_lines.is_empty() {
+            notes.push(self.keep_unreadable_lines()?);
         }
         self.rewrite_journal(&run.settings)?;
         for (planned, outcome) in &mut run.slots {
@@ -142,6 +152,14 @@ impl Folder {
         Ok(SavedRun::default())
     }
 
+    /// The journal is rewritten without them, and one may be a trial that took an hour and was spoilt by an edit.
+    fn keep_unreadable_lines(&self) -> Result<String> {
+        let lines = &self.saved.unreadable_lines;
+        self.append(UNREADABLE, &lines.join("\n"))?;
+        let kept = self.path.join(UNREADABLE);
+        Ok(format!("Lines of {JOURNAL} that are no trial: {}. They were moved to {}.", lines.len(), kept.display()))
+    }
+
     /// After this the journal ends with a whole line and is plain UTF-8, however it was left or edited.
     fn rewrite_journal(&self, settings: &Settings) -> Result<()> {
         let header = json!(Header { version: FORMAT_VERSION, settings: settings.clone() });
@@ -153,10 +171,7 @@ impl Folder {
 
     /// Saves a trial that has just finished. `slot` is its place in the plan.
     pub(crate) fn add(&self, slot: usize, trial: &Trial) -> Result<()> {
-        // The journal is opened each time, because an editor may have replaced the file.
-        let journal = File::options().append(true).open(self.path.join(JOURNAL));
-        let line = format!("{}\n", json!(trial));
-        journal.and_then(|mut file| file.write_all(line.as_bytes())).with_context(|| self.cannot_write(JOURNAL))?;
+        self.append(JOURNAL, &json!(trial).to_string())?;
         self.write(&format!("{:03}-{}", slot + 1, name_after_number(trial)), visible(&trial.transcript_text()))
     }
 
@@ -168,6 +183,14 @@ impl Folder {
 
     fn write(&self, name: &str, text: String) -> Result<()> {
         fs::write(self.path.join(name), text + "\n").with_context(|| self.cannot_write(name))
+    }
+
+    /// The file is opened each time, because an editor may have replaced it.
+    fn append(&self, name: &str, text: &str) -> Result<()> {
+        // A journal that was deleted is not made anew, since it would lack its settings.
+        let file = File::options().create(name != JOURNAL).append(true).open(self.path.join(name));
+        file.and_then(|mut file| file.write_all(format!("{text}\n").as_bytes()))
+            .with_context(|| self.cannot_write(name))
     }
 
     fn cannot_write(&self, name: &str) -> String {

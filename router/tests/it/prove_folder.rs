@@ -36,6 +36,8 @@ fn a_run_goes_on_where_it_stopped_with_its_own_seed() {
     let second = prove_into_folder(&home, &server, &[]);
     assert_has(&second.stdout, &["which has 1 of the 3 trials", "2 trials to come, which will take about", "3 of 3"]);
     assert_eq!((second.code, chat_requests(&server), seed(&home)), (0, 4, first_seed));
+    assert_has(&second.stdout, &["that are no trial: 1.", "unreadable-lines.txt"]);
+    assert_eq!(home.read("saved/unreadable-lines.txt"), "{\"task\":\n");
 
     let third = prove_into_folder(&home, &server, &[]);
     assert_has(&third.stdout, &["Every trial is already in saved", "3 of 3"]);
