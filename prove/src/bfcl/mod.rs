@@ -22,8 +22,8 @@ pub const MAX_REQUESTS: usize = 20;
 const BRIDGE: &str = include_str!("bridge.py");
 const BRIDGE_FILE: &str = "bridge.py";
 const JOURNAL: &str = "journal.jsonl";
-/// The rest of its dependencies are gigabytes of clients for models, which the checker does not use.
-const INSTALL_COMMAND: &str = "python3 -m pip install --no-deps bfcl-eval==2026.3.23 mpmath==1.3.0";
+/// The rest of BFCL's dependencies are gigabytes of clients for models, which the checker does not use.
+const REQUIREMENTS: &str = include_str!("requirements.txt");
 
 #[derive(Deserialize)]
 pub struct Bfcl {
@@ -79,9 +79,11 @@ impl Bfcl {
     pub fn installed() -> Result<Self> {
         let folder = Sandbox::new()?;
         json_output(Command::new("python3").arg(folder.write(BRIDGE_FILE, BRIDGE)?).arg("list")).map_err(|error| {
+            let packages = REQUIREMENTS.lines().collect::<Vec<_>>().join(" ");
             anyhow!(
                 "the suite bfcl needs Python 3.10 or later with BFCL's package: {error:#}\nfix: run \
-                 `{INSTALL_COMMAND}`, best in a virtual environment that you then keep active"
+                 `python3 -m pip install --no-deps {packages}`, best in a virtual environment that you then keep \
+                 active"
             )
         })
     }
