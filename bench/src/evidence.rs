@@ -31,9 +31,9 @@ Each real server gets the calls in `clients/e2e/servers/calls.js` three times: d
 mode. Some go through the router with a slip that a model might make, and must still give the direct call's result. We
 wrote these calls. The versions are pinned in that folder, and servers that need a web service get a mock on loopback.
 
-The soak kills servers at random under mixed calls, and each must answer again at its end. In the load run half the clients have sessions and half are stateless,
-and they are unoptimised and share the cores with the router, so the rate is a floor. Memory is that of the router and its servers, after a quarter of the run and at
-its end.";
+The soak kills servers at random under mixed calls, and each must answer again at its end. In the load run half the
+clients have sessions and half are stateless, and they are unoptimised and share the cores with the router, so the rate
+is a floor. Memory is that of the router and its servers, after a quarter of the run and at its end.";
 
 const CLIENTS: &str = "\
 Written by `cargo bench --bench evidence -- clients`, with the release binary. Each real client takes one turn with a

@@ -8,13 +8,12 @@ use serde_json::Value;
 
 use crate::contenders::{self, PYTHON, PYTHON_VARIABLES};
 use crate::report::{Report, rounded};
-use crate::{row, workspace};
+use crate::{is_wanted, row, workspace};
 
 const SMALL: &str = "granite-4.0-350m";
 const LARGER: &str = "smollm3-3b";
 const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --max-tokens 256 --timeout 7200";
 const BFCL_FLAGS: &str = "--suite bfcl --sample 30";
-const BFCL_PACKAGES: [&str; 2] = ["bfcl-eval==2026.3.23", "mpmath==1.3.0"];
 
 const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes about six hours on one core and can be stopped and resumed. It
@@ -49,36 +48,45 @@ const COLUMNS: [&str; 9] = [
 
 pub fn report(router: &Path, python_router: &Path) -> Result<Report> {
     let mut report = Report::new("prove", "`--prove` with real models", METHOD);
-    let python_command = format!("env {} '{}'", PYTHON_VARIABLES.join(" "), python_router.display());
-    let mut own_runs = Vec::new();
     for model in [LARGER, SMALL] {
-        let mut command = prove_command(router, model, "full")?;
-        command.args(["--suite", "full", "--arms", "direct,router,compact", "--router-command", &python_command]);
-        let run = finished_run(&mut command)?;
-        report.table(&format!("{model} on our 24 tasks"), &COLUMNS, items(&run["arms"]).map(arm_row).collect());
-        report.headline(&format!("Our 24 tasks passed by the real model {model}"), headline(&run));
-        own_runs.push((model, run));
+        if is_wanted(model) {
+            measure(&mut report, model, router, python_router)?;
+            continue;
+        }
+        let published = Report::read(&report.name)?;
+        report.tables.extend(published.tables.into_iter().filter(|table| table.title.contains(model)));
+        report.headlines.extend(published.headlines.into_iter().filter(|(what, _)| what.contains(model)));
     }
+    Ok(report)
+}
 
-    let run =
-        finished_run(prove_command(router, SMALL, "bfcl")?.args(BFCL_FLAGS.split(' ')).env("PATH", path_with_bfcl()?))?;
+fn measure(report: &mut Report, model: &str, router: &Path, python_router: &Path) -> Result<()> {
+    let python_command = format!("env {} '{}'", PYTHON_VARIABLES.join(" "), python_router.display());
+    let mut command = prove_command(router, model, "full")?;
+    command.args(["--suite", "full", "--arms", "direct,router,compact", "--router-command", &python_command]);
+    let run = finished_run(&mut command)?;
+    report.table(&format!("{model} on our 24 tasks"), &COLUMNS, items(&run["arms"]).map(arm_row).collect());
+    report.headline(&format!("Our 24 tasks passed by the real model {model}"), headline(&run));
+    if model == SMALL {
+        measure_bfcl(report, model, router)?;
+    }
+    let columns: Vec<_> = ["Task"].into_iter().chain(items(&run["arms"]).map(arm_name)).collect();
+    report.table(&format!("{model}, task by task"), &columns, task_rows(&run));
+    Ok(())
+}
+
+fn measure_bfcl(report: &mut Report, model: &str, router: &Path) -> Result<()> {
+    let mut command = prove_command(router, model, "bfcl")?;
+    let run = finished_run(command.args(BFCL_FLAGS.split(' ')).env("PATH", path_with_bfcl()?))?;
     let with_first_turns = |arm: &Value| {
         let trials = items(&run["trials"]).filter(|trial| trial["arm"] == arm["arm"]);
         [arm_row(arm), row![trials.filter(|trial| has_passed_first_turn(trial)).count()]].concat()
     };
     let columns = [&COLUMNS[..], &["First turn passed"]].concat();
-    report.table(
-        &format!("{SMALL} on 30 tasks of BFCL"),
-        &columns,
-        items(&run["arms"]).map(with_first_turns).collect(),
-    );
-    report.headline(&format!("30 public tasks of BFCL passed by {SMALL}"), headline(&run));
-
-    for (model, run) in &own_runs {
-        let columns: Vec<_> = ["Task"].into_iter().chain(items(&run["arms"]).map(arm_name)).collect();
-        report.table(&format!("{model}, task by task"), &columns, task_rows(run));
-    }
-    Ok(report)
+    let rows = items(&run["arms"]).map(with_first_turns).collect();
+    report.table(&format!("{model} on 30 tasks of BFCL"), &columns, rows);
+    report.headline(&format!("30 public tasks of BFCL passed by {model}"), headline(&run));
+    Ok(())
 }
 
 fn prove_command(router: &Path, model: &str, suite: &str) -> Result<Command> {
@@ -97,7 +105,8 @@ fn finished_run(command: &mut Command) -> Result<Value> {
 
 /// Installs BFCL under `target`, and returns a `PATH` whose Python has it.
 fn path_with_bfcl() -> Result<std::ffi::OsString> {
-    let programs = contenders::virtual_environment("bfcl", &[&["--no-deps"], &BFCL_PACKAGES[..]].concat())?;
+    let requirements = workspace("prove/src/bfcl/requirements.txt");
+    let programs = contenders::virtual_environment("bfcl", &["--no-deps", "-r", &requirements.to_string_lossy()])?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     Ok(std::env::join_paths(std::iter::once(programs).chain(std::env::split_paths(&path)))?)
 }

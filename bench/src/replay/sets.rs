@@ -118,7 +118,10 @@ fn tau_bench(checkout: &Checkout) -> Result<Vec<Run>> {
         .context("cannot start python3")?;
     let functions: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap_or_default();
     ensure!(!functions.is_empty(), "{} has no tools. {}", folder.display(), String::from_utf8_lossy(&output.stderr));
-    let tool = |function: &Value| json!({"name": function["name"], "description": function["description"], "inputSchema": function["parameters"]});
+    let tool = |function: &Value| {
+        let (name, description) = (&function["name"], &function["description"]);
+        json!({"name": name, "description": description, "inputSchema": function["parameters"]})
+    };
     let servers =
         BTreeMap::from([(TAU_SERVER.to_owned(), json!({"tools": functions.iter().map(tool).collect::<Vec<_>>()}))]);
     let read_run = |run: Value| Run {

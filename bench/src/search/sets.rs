@@ -167,7 +167,10 @@ fn mcpproxy(checkout: &Checkout) -> Result<(Servers, Vec<Query>)> {
 /// Its 20,000 queries are sampled by their digests, which is an order that nobody chose.
 fn toole(checkout: &Checkout) -> Result<(Servers, Vec<Query>)> {
     let plugins: Map<String, Value> = checkout.json(TOOLE_TOOLS)?;
-    let tool = |(name, description): (&String, &Value)| json!({"name": livemcp::plain_name(name), "description": description, "inputSchema": {"type": "object"}});
+    let tool = |(name, description): (&String, &Value)| {
+        let name = livemcp::plain_name(name);
+        json!({"name": name, "description": description, "inputSchema": {"type": "object"}})
+    };
     let tools: Vec<_> = plugins.iter().map(tool).collect();
 
     let mut by_digest = BTreeMap::new();

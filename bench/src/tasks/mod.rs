@@ -130,7 +130,8 @@ fn interfaces(router: &Path, peers: Option<&[PathBuf; 2]>) -> Vec<(&'static str,
     all
 }
 
-/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables, in tasks or in tokens.
+/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables, in
+/// tasks or in tokens.
 fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table) -> Result<Vec<Vec<Value>>> {
     let python_arms =
         PYTHON_SETTINGS.map(|variables| (PYTHON, variables, contenders::peer_arm(variables, python, &[])));
