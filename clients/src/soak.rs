@@ -188,6 +188,9 @@ impl Soak {
 
     /// Calls to a killed server may fail during the run, so only this shows that the router starts it again.
     fn check_for_restarts(&mut self, timeout: Duration) {
+        if self.killed_servers.is_empty() {
+            self.outcome.problems.push("no server was running to be killed, so no restart was seen".to_owned());
+        }
         let mut down: Vec<_> = self.killed_servers.iter().map(|index| server_name(*index)).collect();
         down.sort();
         let mut attempt = 0;

@@ -39,8 +39,11 @@ pub(crate) fn tree_resident_bytes(pid: u32) -> Result<u64> {
 }
 
 fn is_stub(pid: u32) -> bool {
-    let command_line = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    command_line.contains(tool_guardian_fixtures::stub::SUBCOMMAND)
+    command_line(pid).contains(tool_guardian_fixtures::stub::SUBCOMMAND)
+}
+
+fn command_line(pid: u32) -> String {
+    std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
 
 /// Returns the ids of the process's group and of its session.
@@ -54,10 +57,10 @@ pub fn open_files(pid: u32) -> Result<usize> {
     Ok(std::fs::read_dir(format!("/proc/{pid}/fd")).context("open files are counted on Linux only")?.count())
 }
 
-/// Returns true if `folder` is the working directory of the process.
-pub(crate) fn runs_in(pid: u32, folder: &std::path::Path) -> bool {
-    let Ok(working_directory) = std::fs::read_link(format!("/proc/{pid}/cwd")) else { return false };
-    folder.canonicalize().is_ok_and(|folder| folder == working_directory)
+/// Returns true if the process is a stub whose script names a file in `home`. Its working directory would not show
+/// that, because a router may choose any.
+pub(crate) fn is_stub_of(pid: u32, home: &std::path::Path) -> bool {
+    is_stub(pid) && home.file_name().is_some_and(|name| command_line(pid).contains(&*name.to_string_lossy()))
 }
 
 /// Sends SIGTERM. On a system without signals this does nothing.

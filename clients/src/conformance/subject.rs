@@ -124,7 +124,7 @@ impl Home {
     pub(crate) fn kill_server(&self, server: &str) -> bool {
         let Some(pid) = self.server_pid(server) else { return false };
         // The stub may have ended, and its process id may now belong to another program.
-        if !usage::runs_in(pid, self.sandbox.home()) {
+        if !usage::is_stub_of(pid, self.sandbox.home()) {
             return false;
         }
         usage::kill(pid);

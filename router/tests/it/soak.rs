@@ -8,11 +8,15 @@ use tool_guardian_clients::soak;
 
 use crate::context::*;
 
-/// To the client, servers that start only once look the same as a router that never restarts one.
+/// To the client, servers that start only once look the same as a router that never restarts one. These
+/// also leave the router's working directory, and must still be found and killed.
 #[test]
 fn the_soak_fails_if_no_killed_server_comes_back() {
     let home = Home::empty();
-    home.write("once", format!("#!/bin/sh\nmkdir \"$HOME/$(echo \"$2\" | cksum)\" && exec '{BINARY}' \"$@\"\n"));
+    home.write(
+        "once",
+        format!("#!/bin/sh\ncd / && mkdir \"$HOME/$(echo \"$2\" | cksum)\" && exec '{BINARY}' \"$@\"\n"),
+    );
     std::fs::set_permissions(home.path("once"), std::fs::Permissions::from_mode(0o755)).unwrap();
     let subject = Subject {
         command: vec![BINARY.to_owned()],
