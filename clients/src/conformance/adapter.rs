@@ -24,7 +24,7 @@ pub struct Adapter {
     pub(crate) archive: Option<String>,
     /// The flags that make the router serve HTTP, with `{address}` or `{port}` to be filled in.
     pub(crate) http: Option<Vec<String>>,
-    /// The `serverInfo` of the one router that a built-in adapter is for, if another has the same tools.
+    /// The `serverInfo` of the one router and version that a built-in adapter's `out_of_scope` is for.
     server_info: Option<Value>,
     /// What the router documents as out of its scope: the starts of checks' names, each with the reason.
     #[serde(default)]

@@ -19,10 +19,10 @@ pub(super) const CHECKS: &[Check] = &[
         "a new listing after list_changed, and a working call to the new tool",
         follows_list_change,
     ),
-    practice("tool-without-name", sources::SCHEMA_BLOCKS_CALLS, "the other tools work", |subject| {
+    practice("tool-without-name", sources::ONE_TOOL_SPOILS_LIST, "the other tools work", |subject| {
         works_beside(subject, json!({"description": "?"}))
     }),
-    practice("tool-without-schema", sources::SCHEMA_BLOCKS_CALLS, "the other tools work", |subject| {
+    practice("tool-without-schema", sources::TOOL_WITHOUT_SCHEMA, "the other tools work", |subject| {
         works_beside(subject, json!({"name": "bare"}))
     }),
     practice(

@@ -49,9 +49,11 @@ pub(super) const CHECKS: &[Check] = &[
         |subject| {
             let mut router = subject.spawn_default()?.handshake(&json!({"elicitation": {}}))?;
             let id = router.start_call("ask", json!({"method": "elicitation/create", "params": question_by_url()}))?;
-            let message = router
-                .wait_for(|message| message.method.is_none() && message.id == id || message.line.contains(URL))?;
-            expect(&message, message.method.is_none())
+            let message =
+                router.wait_for(|message| message.method.is_none() && message.id == id || message.line.contains(URL));
+            ensure!(!router.home.received("p", "ask").is_empty(), "the call did not reach the server");
+            // To ignore the question breaks no MUST. The check `relay/unserved-request` is about that.
+            message.map_or(Ok(()), |message| expect(&message, message.method.is_none()))
         },
     ),
     required(

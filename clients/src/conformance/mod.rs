@@ -241,4 +241,15 @@ mod tests {
             assert!(check.source.starts_with("https://"), "{name}");
         }
     }
+
+    #[test]
+    fn a_peer_is_spared_only_what_it_documents_as_out_of_scope() {
+        let adapters = super::Adapter::candidates(None).unwrap();
+        for (name, version) in [("tool-guardian", "0.8.1"), ("mcp-compressor", "0.38.2")] {
+            let server_info = serde_json::json!({"name": name, "version": version});
+            let adapter = adapters.iter().find(|adapter| adapter.is_for(&server_info)).unwrap();
+            assert!(adapter.reason_to_skip("eras/old-client-new-server").unwrap().contains("https://"), "{name}");
+            assert_eq!(adapter.reason_to_skip("results/image"), None);
+        }
+    }
 }

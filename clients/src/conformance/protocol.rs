@@ -21,7 +21,7 @@ pub(super) const CHECKS: &[Check] = &[
         let is_plausible = response.result()["protocolVersion"].as_str().is_some_and(|offered| offered >= REVISIONS[0]);
         expect(&response, response.is_error() || is_plausible)
     }),
-    practice("speaks-2025-11-25", sources::LIFECYCLE, "the revision that the client asked for", |subject| {
+    practice("speaks-2025-11-25", sources::OLDER_REVISION_ONLY, "the revision that the client asked for", |subject| {
         let agreed = negotiate(subject, "2025-11-25")?;
         ensure!(agreed == "2025-11-25", "{agreed}");
         Ok(())
@@ -81,7 +81,7 @@ pub(super) const CHECKS: &[Check] = &[
     }),
     practice(
         "malformed-is-survived",
-        sources::BANNER_ON_STDOUT,
+        sources::JSON_RPC,
         "a working call after lines that are no messages",
         |subject| {
             let mut router = subject.start_default()?;

@@ -105,7 +105,7 @@ pub(super) const CHECKS: &[Check] = &[
     practice("lone-surrogate", sources::JSON_TEXT, "the text around the surrogate", |subject| {
         keeps_text_around(subject, "\\ud83d")
     }),
-    practice("unparsable-reply", sources::INVALID_UTF8, "a reply without waiting for a timeout", |subject| {
+    practice("unparsable-reply", sources::JSON_TEXT, "a reply without waiting for a timeout", |subject| {
         let mut router = subject.start_default()?;
         router.pass_result(r#"{"content":[],"structuredContent":{"ratio":NaN}}"#)?;
         router.expect_working()

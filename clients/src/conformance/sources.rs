@@ -38,7 +38,7 @@ pub(super) const OPEN_PERMISSIONS: &str = "https://cwe.mitre.org/data/definition
 
 // Reports about processes.
 pub(super) const ORPHANED_SERVERS: &str = "https://github.com/anthropics/claude-code/issues/76306";
-pub(super) const DEATH_UNNOTICED: &str = "https://github.com/Abilityai/trinity/pull/620";
+pub(super) const DEATH_UNNOTICED: &str = "https://github.com/MoonshotAI/kimi-code/issues/2109";
 pub(super) const UNREAD_STDERR: &str = "https://github.com/mark3labs/mcp-go/issues/956";
 pub(super) const ONE_BLOCKS_ALL: &str = "https://github.com/avelino/mcp/issues/45";
 pub(super) const HIDDEN_START_FAILURE: &str = "https://github.com/PrefectHQ/fastmcp/pull/4227";
@@ -63,6 +63,8 @@ pub(super) const SMALL_RESULT_CUT: &str = "https://github.com/headroomlabs-ai/he
 
 // Reports about schemas and arguments.
 pub(super) const SCHEMA_BLOCKS_CALLS: &str = "https://github.com/nicobailon/pi-mcp-adapter/issues/217";
+pub(super) const ONE_TOOL_SPOILS_LIST: &str = "https://github.com/NousResearch/hermes-agent/pull/101804";
+pub(super) const TOOL_WITHOUT_SCHEMA: &str = "https://github.com/mastra-ai/mastra/issues/21859";
 pub(super) const CHOICE_IN_OTHER_CASE: &str = "https://github.com/basher83/Zammad-MCP/pull/333";
 pub(super) const KEY_IN_OTHER_STYLE: &str = "https://github.com/gridbeario/gridbear/pull/31";
 pub(super) const WRAPPED_ARGUMENTS: &str = "https://github.com/nicobailon/pi-mcp-adapter/issues/363";
