@@ -12,7 +12,7 @@ use crate::workspace;
 
 pub(crate) const PYTHON: &str = "Python 0.8.1";
 pub(crate) const COMPRESSOR: &str = "mcp-compressor 0.38.2";
-const COMPRESSOR_WHOLE: &str = "mcp-compressor 0.38.2, results whole";
+pub(crate) const COMPRESSOR_WHOLE: &str = "mcp-compressor 0.38.2, results whole";
 // These are the peers' best settings. The task report tries others, and fails if one of them does better.
 pub(crate) const PYTHON_VARIABLES: &[&str] = &["TOOL_GUARDIAN_PRESET=small"];
 pub(crate) const COMPRESSOR_FLAGS: &[&str] = &["-c", "high", "--shrinkfit"];

@@ -12,7 +12,7 @@ use tool_guardian_prove::arm::Arm;
 use tool_guardian_prove::cost::Cost;
 
 use crate::chat;
-use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::contenders::{self, COMPRESSOR, COMPRESSOR_WHOLE, PYTHON};
 use crate::report::{Report, median, percent, rounded};
 use crate::{row, tasks};
 use player::{Outcome, RECOVERIES, Recovery, Replay};
@@ -35,22 +35,24 @@ To repeat it, clone the repositories of the first table, and name the folder tha
 
 - **A miss** is a result that no longer shows a value which the model used later, in a call or an answer. A value is a
   word of four or more characters with a digit or a separator, that had no other source until then. Plain words and
-  whatever the model only reasoned about are not counted, which flatters every router.
+  whatever the model only reasoned about are not counted, and a value is seen even inside a longer word. That flatters
+  every router. A number that a router spells in another way is a miss.
 - **A miss costs the requests that recover the value**, with the router's own tool and its largest pages. In the rows
-  marked \"right pages\" the model asks for just the pages that hold its values, which is about the best case. In the rows
-  marked \"all pages\" it reads the whole original.
+  marked \"right pages\" the model asks for just the pages that hold its values, as if it knew where they are. In the
+  rows marked \"all pages\" it reads the whole original. No row searches the original, which ours and the Python router
+  offer, because a recording does not tell what the model would search for.
 - **A look-up** costs one request before the first call of a tool whose arguments the model has not been shown. It always
   finds the right tool. Without a router, only the servers that the run calls are loaded, which is the fewest possible.
 - **A refusal** is a call that worked in the recording, and that the router did not pass on. It costs one more request,
   and the whole result.
 - Toolathlon recorded no tool definitions, so neither they nor look-ups are counted there, on either side. Its client's
-  own tools, such as the one that runs Python, pass no router. It cut results at 100,000 characters, and LiveMCPBench at
-  10,000. LiveMCPBench's searches through its own router are left out.
+  own tools, such as the one that runs Python, pass no router, and nor does that client's notice of a cut. It cut results
+  at 100,000 characters, and LiveMCPBench at 10,000. LiveMCPBench's searches through its own router are left out.
 
-Tokens are cl100k. The system prompt is the recorded one, and no client's prompt is added. The price is that with a warm
+Tokens are cl100k. The system prompt is the recorded one, of which Toolathlon has none. The price is that with a warm
 prompt cache: a cached token counts 0.1, a new one 1.25, and one of output 5. **Figures are in percent of direct loading,
 so less than 100 is a saving.** A total is over all runs, and a median is that of the runs' own percentages. The peers
-have the settings that did best in the [task report](tasks.md).";
+have the settings that did best in the [task report](tasks.md), and the README quotes each one's cheaper settings.";
 
 const COLUMNS: [&str; 11] = [
     "Router, and what a miss costs",
@@ -91,8 +93,9 @@ pub fn report(router: &Path, peers: &[PathBuf; 2]) -> Result<(Report, bool)> {
         let rows: Vec<_> =
             arms.iter().zip(&outcomes).flat_map(|((name, _), own)| arm_rows(name, own, &direct)).collect();
         report.tables[0].rows.push([row![set.name, checkout.origin, set.licence], size_cells(&runs, &direct)].concat());
+        let counted = if set.has_definitions { "" } else { ", which recorded results and no definitions" };
         report.headline(
-            &format!("Price of {} real runs of {}, against no router", runs.len(), set.name),
+            &format!("Price against no router in {} real runs of {}{counted}", runs.len(), set.name),
             headline(&rows),
         );
         report.table(set.name, &COLUMNS, rows);
@@ -155,16 +158,18 @@ fn comparison_cells(routed: &[Cost], direct: &[Cost]) -> Vec<Value> {
 /// Gives the total, the median and the share of dearer runs in `router` mode, and then each peer's total.
 fn headline(rows: &[Vec<Value>]) -> String {
     // A figure runs from the best case to the worst.
-    let figure = |router: &str, column: usize| {
+    let figures = |router: &str, column: usize| {
         let labels = [router.to_owned(), format!("{router}, {RIGHT_PAGES}"), format!("{router}, {ALL_PAGES}")];
         let own_rows = rows.iter().filter(|row| labels.iter().any(|label| row[0] == *label));
-        let mut figures: Vec<_> =
-            own_rows.filter_map(|row| row[column].as_f64()).map(|figure| format!("{figure:.0}")).collect();
+        let mut figures: Vec<_> = own_rows.filter_map(|row| Some(row[column].as_f64()?.round() as u64)).collect();
         figures.dedup();
-        figures.join(" to ")
+        figures
     };
-    let [total, middle, dearer] = [0, 1, 2].map(|offset| figure("router", TOTAL_PRICE_COLUMN + offset));
-    let [python, compressor] = [PYTHON, COMPRESSOR].map(|peer| figure(peer, TOTAL_PRICE_COLUMN));
+    let range = |figures: Vec<u64>| figures.iter().map(u64::to_string).collect::<Vec<_>>().join(" to ");
+    let [total, middle, dearer] = [0, 1, 2].map(|offset| range(figures("router", TOTAL_PRICE_COLUMN + offset)));
+    let [python, shortening, whole] =
+        [PYTHON, COMPRESSOR, COMPRESSOR_WHOLE].map(|peer| figures(peer, TOTAL_PRICE_COLUMN));
+    let [python, compressor] = [python, shortening.min(whole)].map(range);
     format!(
         "**{total}%** in all, {middle}% in the median run, and {dearer}% of runs get dearer. In all, {python}% with the \
          Python tool-guardian and {compressor}% with mcp-compressor"

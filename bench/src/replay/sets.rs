@@ -10,6 +10,10 @@ use crate::chat::{self, Call, Message};
 use crate::checkouts::{Checkout, Repository};
 use crate::livemcp;
 
+/// Toolathlon's client ends a result that it cut with a notice, which starts like this and names a file.
+const TOOLATHLON_NOTICE: &str = " ...\n\n(The output of the tool call (shortuuid";
+/// One of these stands before the string of each text block.
+const TOOLATHLON_OPENINGS: [&str; 2] = [r#"{"type":"text","text":"#, r#"{"type": "text", "text": "#];
 const TAU_RUNS: &str = "historical_trajectories/gpt-4o-airline.json";
 const TAU_SERVER: &str = "airline";
 /// tau-bench's definitions are literals in Python files. This prints them, and runs none of those files.
@@ -69,12 +73,15 @@ fn toolathlon(checkout: &Checkout) -> Result<Vec<Run>> {
 /// A tool's name starts with its server's. Those that start with `local` are the client's own.
 pub(super) fn toolathlon_run(recorded: &Value) -> Run {
     let mut tools = BTreeMap::<_, BTreeSet<_>>::new();
-    let messages = with_calls(recorded, |mut call| {
+    let messages = with_calls(with_notices_apart(chat::messages(recorded)), |mut call| {
         call.name = livemcp::plain_name(&call.name);
         if let Some((server, tool)) = call.name.rsplit_once('-').filter(|_| !call.name.starts_with("local-")) {
             tools.entry(server.to_owned()).or_default().insert(tool.to_owned());
             call.name = format!("{server}.{tool}");
-            call.result = text_of_blocks(&call.result, r#"{"type":"text","text":"#);
+            let envelope = call.result.trim_start_matches('[');
+            if let Some(opening) = TOOLATHLON_OPENINGS.iter().find(|opening| envelope.starts_with(*opening)) {
+                call.result = text_of_blocks(&call.result, opening);
+            }
         }
         Some(call)
     });
@@ -85,12 +92,26 @@ pub(super) fn toolathlon_run(recorded: &Value) -> Run {
     Run { messages, servers: tools.into_iter().map(|(server, names)| (server, recording(names))).collect() }
 }
 
+/// The client adds its notice after any router, so that becomes a message of its own, which no router can hide.
+fn with_notices_apart(messages: Vec<Message>) -> Vec<Message> {
+    let split = |mut message: Message| {
+        let mut notices = Vec::new();
+        if let Message::Reply { calls, .. } = &mut message {
+            for Call { result, .. } in calls {
+                notices.extend(result.rfind(TOOLATHLON_NOTICE).map(|start| Message::User(result.split_off(start))));
+            }
+        }
+        std::iter::once(message).chain(notices)
+    };
+    messages.into_iter().flat_map(split).collect()
+}
+
 /// The searches through the benchmark's own router are left out, and so is a call to a tool that does not exist.
 fn livemcp_bench(checkout: &Checkout) -> Result<Vec<Run>> {
     let known: BTreeMap<_, _> = livemcp::servers(checkout)?.into_iter().collect();
     let read_run = |run: Value| {
         let mut servers = BTreeMap::new();
-        let messages = with_calls(&run["messages"], |call| {
+        let messages = with_calls(chat::messages(&run["messages"]), |call| {
             let [server, tool] = ["server_name", "tool_name"].map(|key| livemcp::name(&call.args[key]));
             let recording = known.get(&server)?;
             recording["tools"].as_array()?.iter().find(|own| own["name"] == tool)?;
@@ -125,15 +146,16 @@ fn tau_bench(checkout: &Checkout) -> Result<Vec<Run>> {
     let servers =
         BTreeMap::from([(TAU_SERVER.to_owned(), json!({"tools": functions.iter().map(tool).collect::<Vec<_>>()}))]);
     let read_run = |run: Value| Run {
-        messages: with_calls(&run["traj"], |call| Some(Call { name: format!("{TAU_SERVER}.{}", call.name), ..call })),
+        messages: with_calls(chat::messages(&run["traj"]), |call| {
+            Some(Call { name: format!("{TAU_SERVER}.{}", call.name), ..call })
+        }),
         servers: servers.clone(),
     };
     Ok(checkout.json::<Vec<Value>>(TAU_RUNS)?.into_iter().map(read_run).collect())
 }
 
-/// Reads the messages, and changes or drops each call. A reply whose calls are all dropped is dropped too.
-fn with_calls(recorded: &Value, mut change: impl FnMut(Call) -> Option<Call>) -> Vec<Message> {
-    let mut messages = chat::messages(recorded);
+/// Changes or drops each call. A reply whose calls are all dropped is dropped too.
+fn with_calls(mut messages: Vec<Message>, mut change: impl FnMut(Call) -> Option<Call>) -> Vec<Message> {
     messages.retain_mut(|message| match message {
         Message::Reply { calls, .. } if !calls.is_empty() => {
             *calls = std::mem::take(calls).into_iter().filter_map(&mut change).collect();
@@ -179,6 +201,19 @@ fn string_literal(source: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_clients_notice_is_no_part_of_a_result() {
+        let call = json!({"id": "1", "function": {"name": "files-read", "arguments": "{}"}});
+        let content = format!(r#"[{{"type": "text", "text": "a\nb{TOOLATHLON_NOTICE} x7) is in x7.json"#);
+        let run = toolathlon_run(&json!([
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": content},
+        ]));
+        let [Message::Reply { calls, .. }, Message::User(notice)] = &run.messages[..] else { panic!("other messages") };
+        assert_eq!(calls[0].result, "a\nb");
+        assert!(notice.ends_with("x7.json"));
+    }
 
     #[test]
     fn a_result_is_taken_out_of_its_envelope_even_if_it_was_cut_off() {
