@@ -78,14 +78,13 @@ fn measure(report: &mut Report, model: &str, router: &Path, python_router: &Path
 fn measure_bfcl(report: &mut Report, model: &str, router: &Path) -> Result<()> {
     let mut command = prove_command(router, model, "bfcl")?;
     let run = finished_run(command.args(BFCL_FLAGS.split(' ')).env("PATH", path_with_bfcl()?))?;
-    let with_first_turns = |arm: &Value| {
-        let trials = items(&run["trials"]).filter(|trial| trial["arm"] == arm["arm"]);
-        [arm_row(arm), row![trials.filter(|trial| has_passed_first_turn(trial)).count()]].concat()
-    };
+    let with_first_turns = |arm: &Value| [arm_row(arm), row![first_turns_passed(&run, arm)]].concat();
     let columns = [&COLUMNS[..], &["First turn passed"]].concat();
     let rows = items(&run["arms"]).map(with_first_turns).collect();
     report.table(&format!("{model} on 30 tasks of BFCL"), &columns, rows);
-    report.headline(&format!("30 public tasks of BFCL passed by {model}"), headline(&run));
+    let first_turns: Vec<_> = items(&run["arms"]).map(|arm| first_turns_passed(&run, arm).to_string()).collect();
+    let figure = format!("{}. Their first turns: {}", headline(&run), first_turns.join(" and "));
+    report.headline(&format!("30 public tasks of BFCL passed by {model}"), figure);
     Ok(())
 }
 
@@ -138,6 +137,10 @@ fn headline(run: &Value) -> String {
         format!("{} {place}", arm["passed"])
     };
     items(&run["arms"]).map(figure).collect::<Vec<_>>().join(", ")
+}
+
+fn first_turns_passed(run: &Value, arm: &Value) -> usize {
+    items(&run["trials"]).filter(|trial| trial["arm"] == arm["arm"] && has_passed_first_turn(trial)).count()
 }
 
 /// The message that shows a failure's cause lies in the turn that failed.

@@ -17,7 +17,7 @@ use tool_guardian_prove::arm::Arm;
 use tool_guardian_prove::task_set::{TaskSet, TaskSetup};
 
 use crate::catalogues::setups;
-use crate::contenders::{self, COMPRESSOR, PYTHON};
+use crate::contenders::{self, COMPRESSOR, COMPRESSOR_WHOLE, PYTHON};
 use crate::report::{Report, Table};
 use crate::row;
 use agent::{Discovery, TaskOutcome};
@@ -43,12 +43,15 @@ const DEFERRED: &str = "the client's own deferred search";
 const PEER_SETTINGS_TABLE: &str = "The peers' settings, in front of the seven";
 /// The settings that are tried: variables for the Python router, and flags for mcp-compressor.
 const PYTHON_SETTINGS: [&[&str]; 2] = [&[], &["TOOL_GUARDIAN_PRESET=small"]];
-const COMPRESSOR_SETTINGS: [&[&str]; 6] = [
+const COMPRESSOR_SETTINGS: [&[&str]; 9] = [
     &[],
     &["--shrinkfit"],
     &["-c", "high"],
     &["-c", "high", "--shrinkfit"],
+    &["-c", "high", "--shrinkfit=2000"],
+    &["-c", "high", "--shrinkfit=8000"],
     &["-c", "high", "--toonify"],
+    &["-c", "high", "--toonify", "--shrinkfit"],
     &["-c", "max", "--shrinkfit"],
 ];
 
@@ -69,10 +72,10 @@ The agent knows only what is in its context, and the same rules hold for every r
    asks for the tool's schema first.
 3. If the answer is not in a shortened result, it retrieves with a pattern for what the task asks.
 
-An unfinished task counts with what it had cost by then. mcp-compressor is cheapest with `-c high --shrinkfit`. It then
-hides two of the answers, and cannot search a result; the agent is not charged for fetching those results whole. So it
-has a second row, with `-c high --toonify`, its cheapest settings that finish every task. The Python router has
-`TOOL_GUARDIAN_PRESET=small`.
+An unfinished task counts with what it had cost by then. mcp-compressor runs with `-c high --shrinkfit`. It then hides
+two of the answers, and cannot search a result; the agent is not charged for fetching those results whole. A smaller size
+for `--shrinkfit` costs less, and hides the third answer too. The peer has a second row, with `-c high --toonify`, its
+cheapest settings that finish every task. The Python router has `TOOL_GUARDIAN_PRESET=small`.
 
 In `router` mode the definitions name every tool of the seven, so by rule 1 the agent never searches. A real model often
 does, so one row has an agent that always searches first.
@@ -130,8 +133,8 @@ fn interfaces(router: &Path, peers: Option<&[PathBuf; 2]>) -> Vec<(&'static str,
     all
 }
 
-/// Returns a row for each setting. Fails if one does better than that which the peer has in the other tables, in
-/// tasks or in tokens.
+/// Returns a row for each setting. Fails if one finishes as many tasks as a setting that the peer has in the other
+/// tables, for fewer tokens.
 fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table) -> Result<Vec<Vec<Value>>> {
     let python_arms =
         PYTHON_SETTINGS.map(|variables| (PYTHON, variables, contenders::peer_arm(variables, python, &[])));
@@ -142,7 +145,7 @@ fn peer_settings([python, compressor]: &[PathBuf; 2], stub: &Path, seven: &Table
         let settings = if settings.is_empty() { "default".to_owned() } else { format!("`{}`", settings.join(" ")) };
         let row = replay(&format!("{peer}, {settings}"), &arm, &SEVEN, stub)?;
         let mut chosen = seven.rows.iter().filter(|own| own[0].as_str().is_some_and(|name| name.starts_with(peer)));
-        ensure!(chosen.any(|own| rows::is_as_good(own, &row)), "{peer} is not run with its best settings: {row:?}");
+        ensure!(!chosen.any(|own| rows::is_better(&row, own)), "{peer} is not run with its best settings: {row:?}");
         rows.push(row);
     }
     Ok(rows)
@@ -173,12 +176,15 @@ fn add_headlines(report: &mut Report) -> Result<()> {
         anyhow::Ok([rows::PRICE_SHARE_COLUMN, rows::PRICE_SHARE_COLUMN + 1].map(|column| row[column].clone()))
     };
     let ([router, small], [deferred, deferred_small]) = (price("router")?, price(DEFERRED)?);
-    let ([python, python_small], [compressor, compressor_small]) = (price(PYTHON)?, price(COMPRESSOR)?);
+    let [python, python_small] = price(PYTHON)?;
+    let ([compressor, shortening_small], [compressor_whole, whole_small]) =
+        (price(COMPRESSOR)?, price(COMPRESSOR_WHOLE)?);
+    let compressor_small = std::cmp::min_by_key(shortening_small, whole_small, Value::as_u64);
     report.headline(
         "Price of our own 24 tasks against no router: scripted agent, seven servers, a client prompt of 10,000 tokens",
         format!(
-            "{router}% through the router, {python}% with the Python tool-guardian, {compressor}% with mcp-compressor, \
-             {deferred}% with a client's own tool search"
+            "{router}% through the router, {python}% with the Python tool-guardian, {compressor}% with mcp-compressor \
+             ({compressor_whole}% if it is to finish them all), {deferred}% with a client's own tool search"
         ),
     );
     report.headline(

@@ -39,10 +39,10 @@ pub(super) fn plain(name: &str, outcomes: &[TaskOutcome]) -> Vec<Value> {
     ]
 }
 
-/// Returns true if one row of [`plain`] finishes as many tasks as the other, for no more tokens.
-pub(super) fn is_as_good(row: &[Value], other: &[Value]) -> bool {
+/// Returns true if one row of [`plain`] finishes as many tasks as the other, for fewer tokens.
+pub(super) fn is_better(row: &[Value], other: &[Value]) -> bool {
     let finished = |row: &[Value]| row[FINISHED_COLUMN].as_str()?.split(' ').next()?.parse::<u64>().ok();
-    finished(row) >= finished(other) && row[TOKENS_COLUMN].as_u64() <= other[TOKENS_COLUMN].as_u64()
+    finished(row) >= finished(other) && row[TOKENS_COLUMN].as_u64() < other[TOKENS_COLUMN].as_u64()
 }
 
 pub(super) fn priced(name: &str, outcomes: &[TaskOutcome], direct: &[TaskOutcome], client_prompt: u64) -> Vec<Value> {
