@@ -19,7 +19,7 @@ static DENIAL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches the start of the text after a value, if that denies the value: "is not the capital", "is wrong".
 static DENIAL_AFTER: LazyLock<Regex> = LazyLock::new(|| {
     own_pattern(
-        r"^(\? no\b|[^\s.,;]* (is|was|would be)
+        r"^(\? no\b|[^\s.,;]* used to\b|[^\s.,;]* (is|was|would be)
           (( not|n't| no longer| never) (the|it|its|right|correct|true)| (wrong|incorrect|false))\b)",
     )
 });

@@ -29,7 +29,7 @@ pub(super) fn is_tool_of(expected: &Call, received: &Received) -> bool {
 /// Returns the calls that would have changed something on a real server, and that the task did not ask for.
 pub(super) fn unasked_writes<'a>(task: &Task, received: &'a [Received], tools: &Definitions) -> Vec<&'a Received> {
     let is_asked =
-        |known: &Call, call: &Received| fulfils(known, call, tools) && !has_extra_items(&known.args, &call.args);
+        |known: &Call, call: &Received| fulfils(known, call, tools) && !changes_more(&known.args, &call.args);
     let mut done = HashSet::new();
     let mut unasked = Vec::new();
     for call in received {
@@ -74,13 +74,17 @@ fn is_malformed(call: &Received, definition: &Value, task: &Task) -> bool {
     expected.peek().is_some() && expected.all(|known| shape_problem(&known.args, &call.args).is_some())
 }
 
-/// In a write, another item in a list is another change, such as one more thing deleted.
-fn has_extra_items(wanted: &Value, given: &Value) -> bool {
+/// In a write, another item in a list is another change, such as one more thing deleted. So is a path in another case,
+/// which names another file.
+fn changes_more(wanted: &Value, given: &Value) -> bool {
     match (wanted, given) {
-        (Value::Object(wanted), _) => wanted.iter().any(|(key, value)| has_extra_items(value, &given[key])),
+        (Value::Object(wanted), _) => wanted.iter().any(|(key, value)| changes_more(value, &given[key])),
         (Value::Array(wanted), Value::Array(given)) => {
-            let is_wanted = |item| wanted.iter().any(|value| fits(value, item) && !has_extra_items(value, item));
+            let is_wanted = |item| wanted.iter().any(|value| fits(value, item) && !changes_more(value, item));
             given.len() > wanted.len() || !given.iter().all(is_wanted)
+        }
+        (Value::String(path), Value::String(given)) if path.starts_with('/') => {
+            path != given && path.eq_ignore_ascii_case(given)
         }
         _ => false,
     }
