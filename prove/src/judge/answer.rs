@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use tool_guardian_fixtures::tasks::Task;
+use unicode_normalization_alignments::UnicodeNormalization;
 
 /// Matches the end of the text before a value, if that denies the value: "not", "I don't think it is", "instead of".
 /// A condition states nothing either, as in "let me know if there is a problem".
@@ -95,6 +96,8 @@ fn stated<'a>(pattern: &Regex, text: &'a str) -> Option<&'a str> {
 
 /// Removes what models add for looks: Markdown's marks, typographic signs, and runs of spaces.
 fn plain(text: &str) -> String {
+    // A file of tasks may have an accent apart from its letter, as text from macOS often has.
+    let text: String = text.nfc().map(|(c, _)| c).collect();
     let text = text.replace('’', "'").replace('‑', "-").replace("\\_", "_").replace(['*', '`'], "");
     let lines: Vec<_> = text.trim().lines().map(tool_guardian_core::text::one_line).collect();
     lines.join("\n")
@@ -102,4 +105,12 @@ fn plain(text: &str) -> String {
 
 fn letters(text: &str) -> String {
     text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_accent_may_be_written_apart_from_its_letter() {
+        assert_eq!(super::plain("**Zu\u{308}rich**"), "Zürich");
+    }
 }
