@@ -16,7 +16,7 @@ const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --max-tokens 256 --
 const BFCL_FLAGS: &str = "--suite bfcl --sample 30";
 
 const METHOD: &str = "\
-Written by `cargo bench --bench models`, which takes about six hours on one core and can be stopped and resumed. It
+Written by `cargo bench --bench models`, which takes about four hours on one core and can be stopped and resumed. It
 runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the release binary, once for each task, and
 leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
 and the causes.
@@ -29,6 +29,10 @@ router has `TOOL_GUARDIAN_PRESET=small`, its setting for small models.
 
 **These are very small models, and one run of few tasks.** The intervals are wide, and nothing here shows how a larger
 model does. We wrote the 24 tasks, which run in front of the seven servers and their 95 tools. Two of them need no tool.
+
+**The limit of 256 tokens for a reply lowers SmolLM3's scores.** It keeps the run short on a CPU. The replies that were
+`cut by length` were mostly prose in place of a call, or repeated themselves, but some might have ended in a call. An
+`endpoint error` is a reply of the model that nests JSON more deeply than the server's parser takes.
 
 The BFCL tasks are a seeded sample of the 800 multi-turn tasks in bfcl-eval 2026.3.23 from PyPI (Apache-2.0), by the
 Berkeley Function Calling Leaderboard. Its own checker judges them. A task passes only if all its turns do, so the table
