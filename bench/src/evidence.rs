@@ -21,8 +21,8 @@ checks. We wrote our suite beside our router, so it leans toward what ours does:
 from a MUST of the specification. A check does not apply, and is not counted, if the router documents the feature as out
 of its scope, or does not claim it. The Python router takes and serves stdio only, in revision 2024-11-05. mcp-compressor
 takes no server that speaks only 2026-07-28, and follows no change of a tool list. It runs with the settings of the task
-report. The last table has every check with its source. For two checks of arguments that is the package of a real server
-whose tool has such a schema. A few checks depend on timing, so a peer's score can differ by one or two between runs.
+report. The last table has every check with its source. Two checks of arguments cite the package of a real server that has
+the schema which they test. A few checks depend on timing, so a peer's score can differ by one or two between runs.
 
 The official suite is @modelcontextprotocol/conformance 0.2.0-alpha.12, with the scenarios that it scores. As a server
 the router runs in `native` mode over HTTP, in front of a stdio fixture of the revision shown. As a client it reaches the

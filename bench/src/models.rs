@@ -30,7 +30,7 @@ router has `TOOL_GUARDIAN_PRESET=small`, its setting for small models.
 **These are very small models, and one run of few tasks.** The intervals are wide, and nothing here shows how a larger
 model does. We wrote the 24 tasks, which run in front of the seven servers and their 95 tools. Two of them need no tool.
 
-**The limit of 256 tokens for a reply lowers SmolLM3's scores.** It keeps the run short on a CPU. The replies that were
+**The limit of 256 tokens for a reply may lower SmolLM3's scores.** It keeps the run short on a CPU. The replies that were
 `cut by length` were mostly prose in place of a call, or repeated themselves, but some might have ended in a call. An
 `endpoint error` is a reply of the model that nests JSON more deeply than the server's parser takes.
 
@@ -87,7 +87,7 @@ fn measure_bfcl(report: &mut Report, model: &str, router: &Path) -> Result<()> {
     let rows = items(&run["arms"]).map(with_first_turns).collect();
     report.table(&format!("{model} on 30 tasks of BFCL"), &columns, rows);
     let first_turns: Vec<_> = items(&run["arms"]).map(|arm| first_turns_passed(&run, arm).to_string()).collect();
-    let figure = format!("{}. Their first turns: {}", headline(&run), first_turns.join(" and "));
+    let figure = format!("{}. The first turn alone passed in {} tasks", headline(&run), first_turns.join(" and "));
     report.headline(&format!("30 public tasks of BFCL passed by {model}"), figure);
     Ok(())
 }

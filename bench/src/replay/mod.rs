@@ -39,8 +39,8 @@ To repeat it, clone the repositories of the first table, and name the folder tha
   every router. A number that a router spells in another way is a miss.
 - **A miss costs the requests that recover the value**, with the router's own tool and its largest pages. In the rows
   marked \"right pages\" the model asks for just the pages that hold its values, as if it knew where they are. In the
-  rows marked \"all pages\" it reads the whole original. No row searches the original, which ours and the Python router
-  offer, because a recording does not tell what the model would search for.
+  rows marked \"all pages\" it reads the whole original. Our router and the Python one can also search an original. No
+  row does that, because a recording does not tell what the model would search for.
 - **A look-up** costs one request before the first call of a tool whose arguments the model has not been shown. It always
   finds the right tool. Without a router, only the servers that the run calls are loaded, which is the fewest possible.
 - **A refusal** is a call that worked in the recording, and that the router did not pass on. It costs one more request,
@@ -49,7 +49,7 @@ To repeat it, clone the repositories of the first table, and name the folder tha
   own tools, such as the one that runs Python, pass no router, and nor does that client's notice of a cut. It cut results
   at 100,000 characters, and LiveMCPBench at 10,000. LiveMCPBench's searches through its own router are left out.
 
-Tokens are cl100k. The system prompt is the recorded one, of which Toolathlon has none. The price is that with a warm
+Tokens are cl100k. The system prompt is the recorded one; Toolathlon recorded none. The price is that with a warm
 prompt cache: a cached token counts 0.1, a new one 1.25, and one of output 5. **Figures are in percent of direct loading,
 so less than 100 is a saving.** A total is over all runs, and a median is that of the runs' own percentages. The peers
 have the settings that did best in the [task report](tasks.md), and the README quotes each one's cheaper settings.";
@@ -169,6 +169,7 @@ fn headline(rows: &[Vec<Value>]) -> String {
     let [total, middle, dearer] = [0, 1, 2].map(|offset| range(figures("router", TOTAL_PRICE_COLUMN + offset)));
     let [python, shortening, whole] =
         [PYTHON, COMPRESSOR, COMPRESSOR_WHOLE].map(|peer| figures(peer, TOTAL_PRICE_COLUMN));
+    // Of mcp-compressor's two settings, this takes the one whose best case is cheaper.
     let [python, compressor] = [python, shortening.min(whole)].map(range);
     format!(
         "**{total}%** in all, {middle}% in the median run, and {dearer}% of runs get dearer. In all, {python}% with the \

@@ -243,7 +243,7 @@ mod tests {
     }
 
     #[test]
-    fn a_peer_is_spared_only_what_it_documents_as_out_of_scope() {
+    fn each_peer_has_an_adapter_that_skips_some_checks_and_cites_why() {
         let adapters = super::Adapter::candidates(None).unwrap();
         for (name, version) in [("tool-guardian", "0.8.1"), ("mcp-compressor", "0.38.2")] {
             let server_info = serde_json::json!({"name": name, "version": version});
