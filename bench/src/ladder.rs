@@ -169,5 +169,9 @@ fn with_each_failure(text: &str) -> impl Iterator<Item = Planted> {
 
 /// Shortens a text by the default rules. The result leaves room for the notice, and does not hold it.
 pub(crate) fn shorten(text: &str, is_error: bool) -> Option<Shortened> {
-    tool_guardian_ladder::shorten(text, &Rules::default(), Circumstances { is_error, notice_chars: NOTICE_CHARS })
+    tool_guardian_ladder::shorten(
+        text,
+        &Rules::default(),
+        Circumstances { is_error, notice_chars: NOTICE_CHARS, ..Circumstances::default() },
+    )
 }

@@ -73,10 +73,15 @@ pub fn signatures(input: &[u8]) {
 /// The input is a result's text. The small rules let a short input reach every rung.
 pub fn ladder(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let circumstances = Circumstances { is_error: input.len().is_multiple_of(5), notice_chars: NOTICE_CHARS };
+    let circumstances = Circumstances {
+        is_error: input.len().is_multiple_of(5),
+        notice_chars: NOTICE_CHARS,
+        ..Circumstances::default()
+    };
     let rules = if input.len().is_multiple_of(2) { Rules::small() } else { Rules::default() };
     if let Some(shortened) = tool_guardian_ladder::shorten(&text, &rules, circumstances) {
-        assert!(shortened.text.chars().count() + NOTICE_CHARS <= text.chars().count(), "it grew");
+        let notice_chars = if shortened.is_complete { 0 } else { NOTICE_CHARS };
+        assert!(shortened.text.chars().count() + notice_chars <= text.chars().count(), "it grew");
     }
 }
 

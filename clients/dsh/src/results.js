@@ -30,7 +30,8 @@ export function hookBuiltinCalls(ctx, child, isRouterTool) {
     if (decision.kind !== "accept" || "value" in decision || isRouterTool(name) || parent) return decision;
 
     const original = { content: decision.content ?? result.content, isError: result.isError };
-    const answer = await child.tryAsk("shorten", { conversation: agent?.id, name, result: original });
+    const request = { conversation: agent?.id, name, arguments: execution.arguments, result: original };
+    const answer = await child.tryAsk("shorten", request);
     const shortened = answer?.result;
     const hasAdvice = pendingAdvice.has(execution);
     if (!shortened && !hasAdvice) return decision;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
@@ -44,7 +45,7 @@ pub async fn run(filter: &str, original: File) -> Result<String, SelectError> {
     }
     let _permit = CHILDREN.acquire().await;
     let limit = time_limit(original.metadata()?.len());
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    let mut command = tokio::process::Command::new(own_program()?);
     command.args([SUBCOMMAND, "--", filter]).env_clear().stdin(original).stderr(Stdio::null()).kill_on_drop(true);
     let output = tokio::time::timeout(limit, command.output()).await.map_err(|_| SelectError::TimedOut(limit))??;
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -53,6 +54,11 @@ pub async fn run(filter: &str, original: File) -> Result<String, SelectError> {
         Some(code) if code == i32::from(REFUSED) => Err(SelectError::Refused(text)),
         _ => Err(SelectError::OutOfMemory),
     }
+}
+
+/// An upgrade replaces the file of a running router. Linux still has the old one under this name.
+fn own_program() -> std::io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok(PathBuf::from("/proc/self/exe")) } else { std::env::current_exe() }
 }
 
 /// Runs in the child. It reads the original from standard input, and prints the selection or the error.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tool_guardian_core::text::{self, thousands};
 
-use crate::{failure_words, words};
+use crate::{failure_words, terminal, words};
 
 const BYTES_BEFORE_FAILURE: usize = 30;
 const BYTES_AFTER_FAILURE: usize = 130;
@@ -13,15 +13,15 @@ const WORDS_THAT_IDENTIFY_A_FAILURE: usize = 5;
 /// A shorter rest is kept, because the note about it would save nothing.
 const SHORTEST_CUT_BYTES: usize = 16;
 
-/// Returns the line without colour codes. If it is longer than `room`, only its start, its end and the text around each
+/// Returns the line as a terminal shows it. If it is longer than `room`, only its start, its end and the text around each
 /// different failure are kept. The failures may take it past `room`.
 pub(crate) fn of_line(line: &str, room: usize) -> String {
-    let line = anstream::adapter::strip_str(line).to_string().trim_end().replace('\r', " ");
+    let line = terminal::visible(line);
     if line.chars().count() <= room {
-        return line;
+        return line.into_owned();
     }
-    let head_end = text::prefix(&line, room / 2).len();
-    let tail_start = line.char_indices().nth_back(room / 4).map_or(0, |(at, _)| at);
+    let head_end = text::prefix(&line, room * 2 / 3).len();
+    let tail_start = line.char_indices().nth_back(room / 6).map_or(0, |(at, _)| at);
     let mut kept = vec![0..head_end, tail_start..line.len()];
     kept.extend(around_failures(&line, room / 100 + 1));
     kept.sort_by_key(|range| range.start);

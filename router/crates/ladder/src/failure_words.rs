@@ -5,20 +5,49 @@
 
 use crate::words::{self, Word};
 
-/// A test that passed may have anything in its name, so a line that starts with one of these reports no failure.
-const PASS_MARKS: [&str; 6] = ["✓", "✔", "√", "ok", "PASS", "PASSED"];
+/// A line with one of these near its start is that of a test which passed.
+const PASS_MARKS: [&str; 6] = ["✓", "✔", "√", "ok", "PASS", "Passed"];
+/// So is a line with one of these anywhere.
+const PASS_WORDS: [&str; 5] = ["PASSED", "SKIPPED", "XFAIL", "XPASS", "STARTED"];
 
 /// Returns those of the line's `words` that report a failure. `0 errors`, `failed=0` and `error_handler.rs` do not.
 pub(crate) fn among<'a>(line: &'a str, words: &'a [Word<'a>]) -> impl Iterator<Item = &'a Word<'a>> {
-    let has_passed = words.first().is_some_and(|first| PASS_MARKS.contains(&first.text));
-    let candidates = if has_passed { &[] } else { words };
-    candidates
-        .iter()
-        .enumerate()
-        .filter(move |(position, word)| {
-            !word.is_value && is_failure_word(word.text) && !is_negated(line, words, *position)
-        })
-        .map(|(_, word)| word)
+    let candidates = words.iter().enumerate().filter(move |(position, word)| {
+        !word.is_value
+            && (is_one(word.text) && !is_negated(line, words, *position) || starts_phrase(&words[*position..]))
+    });
+    let mut has_failed = None;
+    candidates.map(|(_, word)| word).take_while(move |_| *has_failed.get_or_insert_with(|| !has_passed(words)))
+}
+
+/// Returns whether these are the words of a test that passed, which may have anything in its name.
+pub(crate) fn has_passed(words: &[Word]) -> bool {
+    let first_word = words.iter().find(|word| !word.is_value && word.text.len() > 1);
+    let ends_well =
+        matches!(words, [.., dots, last] if dots.text == "." && ["ok", "OK", "ignored"].contains(&last.text));
+    let has_mark = ends_well
+        || first_word.is_some_and(|first| PASS_MARKS.contains(&first.text))
+        || words.iter().any(|word| PASS_WORDS.contains(&word.text));
+    has_mark && !words.iter().any(|word| word.text == "FAILED")
+}
+
+/// Some failures take two words, such as `not found`. An exit is one only with a code other than 0.
+fn starts_phrase(words: &[Word]) -> bool {
+    let [first, second, rest @ ..] = words else { return false };
+    match first.text {
+        "not" | "Not" => matches!(second.text, "found" | "Found" | "permitted" | "defined"),
+        "no" | "No" => second.text == "such",
+        "could" | "Could" => second.text == "not",
+        "timed" | "Timed" => second.text == "out",
+        "undefined" => matches!(second.text, "reference" | "symbol" | "method"),
+        "exit" | "Exit" | "exited" | "Exited" => {
+            let mut after = std::iter::once(second).chain(rest).map(|word| word.text);
+            let code = after.find(|word| !["with", "code", "status", "exit", "non-zero"].contains(word));
+            let is_statement = first.text.len() > 4 || !second.is_value;
+            is_statement && code.and_then(|code| code.parse::<i64>().ok()).is_some_and(|code| code != 0)
+        }
+        _ => false,
+    }
 }
 
 pub(crate) fn are_among(line: &str, words: &[Word]) -> bool {
@@ -31,7 +60,7 @@ pub(crate) fn is_emphatic(line: &str) -> bool {
     among(line, &words::of(line)).any(is_stressed)
 }
 
-fn is_failure_word(word: &str) -> bool {
+pub(crate) fn is_one(word: &str) -> bool {
     let has_suffix = |suffix: &str| word.len() > suffix.len() && word.ends_with(suffix);
     if has_suffix("Exception") || has_suffix("Error") {
         // `KeyError` and `java.io.IOException` name an exception, but `onError` names a function.

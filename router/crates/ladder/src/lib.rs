@@ -20,15 +20,19 @@
 //!
 //! This crate is no public API. It changes with the `tool-guardian` command, in any release.
 
+mod conversion;
 mod excerpt;
 mod failure_words;
+mod focus;
 pub mod lines;
+mod output_signs;
 mod rarity;
 pub mod recovery;
 mod rules;
 mod rungs;
 mod stack_trace;
 mod structure;
+mod terminal;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -37,7 +41,8 @@ mod text_kind;
 mod words;
 
 pub use rules::{Rules, reads_files};
-use rungs::Budget;
+use rungs::{Budget, Criteria};
+use tool_guardian_core::json::Json;
 
 /// This much is left free under the ceiling, for the warnings and the hint that may follow a result.
 const TRAILER_CHARS: usize = 300;
@@ -46,12 +51,20 @@ pub struct Shortened {
     /// The rung's name. It is stored in the call log, so it must not change.
     pub rule: &'static str,
     pub text: String,
+    /// Only white space is gone, so the text needs no notice and the original need not be kept.
+    pub is_complete: bool,
+    /// Whether the original is data on which a jq filter can run.
+    pub can_select: bool,
 }
 
 /// What the caller knows about a result besides its text.
 #[derive(Clone, Copy, Default)]
-pub struct Circumstances {
+pub struct Circumstances<'a> {
     pub is_error: bool,
+    /// Whether the text is that of a file, which the model may go on to edit.
+    pub is_file: bool,
+    /// The arguments of the call, which often say what the model is after.
+    pub arguments: Option<Json<'a>>,
     /// The length of the notice that the caller will put above the shortened text. It counts toward every limit.
     pub notice_chars: usize,
 }
@@ -66,8 +79,9 @@ pub fn shorten(text: &str, rules: &Rules, circumstances: Circumstances) -> Optio
     let reserved = circumstances.notice_chars + exit_code.map_or(0, |line| line.chars().count() + 1);
     let budget = budget(chars, reserved, rules)?;
     let is_long_error = circumstances.is_error && chars > rules.error_summary_chars;
+    let criteria = Criteria { rules, focus: focus::Focus::of(circumstances.arguments), is_file: circumstances.is_file };
 
-    let mut shortened = rungs::first_that_fits(text, is_long_error, rules, budget)?;
+    let mut shortened = rungs::first_that_fits(text, is_long_error, &criteria, budget)?;
     if let Some(line) = exit_code
         && !shortened.text.contains(line)
     {

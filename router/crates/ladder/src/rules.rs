@@ -38,7 +38,7 @@ impl Default for Rules {
             exact_read_chars: 32_000,
             error_summary_chars: 2_000,
             shell_min_chars: 8_000,
-            struct_min_chars: 10_000,
+            struct_min_chars: 8_000,
             ceiling_chars: 16_000,
             shell_head_lines: None,
             shell_tail_lines: None,

@@ -5,11 +5,7 @@
 use serde_json::value::RawValue;
 use tool_guardian_core::json::Json;
 
-/// This much other text may stand on each side of JSON. Servers put a sentence or a code fence before their data, and
-/// shells put an exit code after it.
-const LONGEST_MARGIN_BYTES: usize = 600;
-/// Each attempt may read the whole text, so only a few places are tried as the start of the JSON.
-const MOST_ATTEMPTS: usize = 3;
+use crate::conversion::{self, LONGEST_MARGIN_BYTES};
 
 /// `before` and `after` hold the text on each side of the JSON.
 pub(crate) enum Structure<'a> {
@@ -37,15 +33,8 @@ pub(crate) struct Delimited<'a> {
 impl<'a> Structure<'a> {
     pub(crate) fn of(text: &'a str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let margin = &text[..text.floor_char_boundary(LONGEST_MARGIN_BYTES)];
-        let can_precede_json = |before: &str| before.is_empty() || before.ends_with('\n') || before.ends_with(": ");
-        let openings = margin.match_indices(['{', '[', '"']).map(|(at, _)| at);
-        for start in openings.filter(|at| can_precede_json(&margin[..*at])).take(MOST_ATTEMPTS) {
-            if let Some(json) = Self::json_from(text, start) {
-                return Some(json);
-            }
-        }
-        Delimited::of(text).map(Self::Delimited)
+        let json = conversion::openings(text, &['{', '[', '"']).find_map(|start| Self::json_from(text, start));
+        json.or_else(|| Delimited::of(text).map(Self::Delimited))
     }
 
     fn json_from(text: &'a str, start: usize) -> Option<Self> {
@@ -87,6 +76,10 @@ impl<'a> Delimited<'a> {
         let regular_rows = widths.iter().filter(|width| **width == header.len()).count();
         let is_table = is_header(&header) && regular_rows >= 2 && regular_rows * 10 >= widths.len() * 9;
         is_table.then_some(Self { text, header, delimiter })
+    }
+
+    pub(crate) fn byte_len(&self) -> usize {
+        self.text.len()
     }
 
     /// Calls `visit` with the text and the fields of each row after the header.

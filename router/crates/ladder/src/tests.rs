@@ -8,7 +8,7 @@ use tool_guardian_fixtures::generated::tables::{self, Format, Oddity};
 
 use super::*;
 
-const NOTICE: Circumstances = Circumstances { is_error: false, notice_chars: 100 };
+const NOTICE: Circumstances = Circumstances { is_error: false, is_file: false, arguments: None, notice_chars: 100 };
 
 fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(|number| line(number) + "\n").collect()
@@ -162,7 +162,7 @@ fn a_missing_or_extra_key_makes_a_row_stand_out() {
     rows[222]["retries"] = json!(4);
     assert_shows(
         &by_rule("rows", &json!(rows).to_string()),
-        &[r#""id":111"#, r#""retries":4"#, "18446744073709551615"],
+        &["\n111|no owner.team\n", "\n222|retries=4\n", "18446744073709551615"],
     );
 }
 
@@ -176,7 +176,11 @@ fn a_page_of_issues_keeps_each_ones_identity() {
     let shortened = by_rule("rows", &page);
     assert_shows(&shortened, &[r#""next":"page-2""#, "100 rows"]);
     assert!(
-        (0..100).all(|at| shortened.contains(&format!("{} | Topic {at} | {}", 7000 + at, ["open", "closed"][at % 2]))),
+        (0..100).all(|at| shortened.contains(&format!(
+            "|{}|{at}|Topic {at}|{}",
+            7000 + at,
+            ["open", "closed"][at % 2]
+        ))),
         "{shortened}"
     );
 }
@@ -208,7 +212,7 @@ fn a_log_with_commas_is_no_table() {
 }
 
 #[test]
-fn a_diff_too_big_to_show_has_counts_for_every_file_and_a_first_page() {
+fn a_diff_too_big_to_show_has_counts_for_every_file() {
     let file = |number| {
         format!(
             "diff --git a/f{number} b/f{number}\n--- a/f{number}\n+++ b/f{number}\n@@ -1,2 +1,41 @@\n same\n-old\n{}",
@@ -218,28 +222,29 @@ fn a_diff_too_big_to_show_has_counts_for_every_file_and_a_first_page() {
     let diff: String = (0..120).map(file).collect();
     assert_shows(
         &by_rule("diff", &diff),
-        &["120 files, +4,800 -120", "f0 +40 -1 (line 1)", "f119 +40 -1", &diff[..8_000], "more chars"],
+        &[
+            "120 files, +4,800 -120",
+            "f0 +40 -1 (line 1)",
+            "f119 +40 -1",
+            "f0 (line 1):\n@@ -1,2 +1,41 @@\n same\n-old\n+new line 0",
+        ],
     );
 }
 
 #[test]
-fn a_document_over_the_ceiling_gets_an_outline_and_an_exact_first_page() {
+fn a_document_over_the_ceiling_gets_an_outline_and_an_exact_start() {
     let markdown = repeated(30, |number| format!("## Part {number}\n\n{}", prose(12)));
     let snapshot = repeated(900, |number| {
         format!("  - {} \"Item {number}\" [ref=e{number}]", if number % 100 == 0 { "heading" } else { "link" })
     });
     let leaf = json!({"body": "é".repeat(40_000), "next": "abc"}).to_string();
-    let cases = [
-        (markdown, "## Part 29"),
-        (source(250), ": pub fn step_0"),
-        (snapshot, "801: - heading"),
-        (leaf, r#""next":"abc""#),
-        (prose(400), "from line"),
-    ];
+    assert_shows(&by_rule("page", &snapshot), &["801: ## Item 800"]);
+    assert_shows(&by_rule("page", &leaf), &[r#""next":"abc""#, &"é".repeat(2_000)]);
+    let cases = [(markdown, "## Part 29"), (source(250), ": pub fn step_0"), (prose(400), "from line")];
     for (document, landmark) in cases {
         assert_shows(
             &by_rule("page", &document),
-            &[tool_guardian_core::text::prefix(&document, 10_000), landmark, "more chars"],
+            &[tool_guardian_core::text::prefix(&document, 2_000), landmark, "more chars"],
         );
     }
 }

@@ -6,12 +6,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::words::{self, Word};
-use crate::{lines, stack_trace};
+use crate::{lines, output_signs, stack_trace, terminal};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum TextKind {
     Diff,
     Log,
+    /// The lines are alike, but nothing else shows that they are a log. They may be data of which each line matters.
+    Repetitive,
     /// The text is prose, source code, Markdown or a page snapshot, or has too few lines to tell.
     Document,
 }
@@ -33,10 +35,10 @@ impl TextKind {
         let lines: Vec<_> = examined.map(|line| line.text).collect();
         if is_diff(&lines) {
             Self::Diff
-        } else if is_log(&lines) {
+        } else if is_from_a_terminal(&lines) {
             Self::Log
         } else {
-            Self::Document
+            by_sample(&lines, ends_with_failure(text))
         }
     }
 }
@@ -50,31 +52,79 @@ fn is_diff(lines: &[&str]) -> bool {
     appears_early("@@ -") && has_header && has_change && percent(lines, is_diff_line) >= 60
 }
 
+/// Colour codes and the stamps of a CI service are in no document, whatever else a build prints.
+fn is_from_a_terminal(lines: &[&str]) -> bool {
+    let is_marked = |line: &&&str| line.contains("\x1b[") || terminal::without_ci_stamp(line).len() < line.len();
+    let is_coloured_diff = || lines.iter().take(10).any(|line| line.contains("diff --git"));
+    lines.len() >= FEWEST_LOG_LINES && lines.iter().filter(is_marked).nth(4).is_some() && !is_coloured_diff()
+}
+
 /// The signs are tried from the surest to the weakest, and the first that applies decides.
-fn is_log(lines: &[&str]) -> bool {
+fn by_sample(lines: &[&str], ends_with_failure: bool) -> TextKind {
     let sample = sample_of(lines);
     let pieces_of_huge_lines = lines.iter().filter(|line| !line.ends_with('\n')).count();
+    let is_html =
+        sample.first().is_some_and(|first| is_markup(first) || first.starts_with("<!") || first.starts_with("<?"));
     if sample.len() < FEWEST_LOG_LINES
         || pieces_of_huge_lines * 2 > lines.len()
         || percent(&sample, is_snapshot_line) >= 25
+        || is_html
     {
-        return false;
+        return TextKind::Document;
     }
     let log_percent = percent(&sample, is_log_line);
     if log_percent >= 50 {
-        return true;
+        return TextKind::Log;
     }
+    // A manual quotes commands and their output, but in fences or indented.
+    let outside_fences = without_fences(lines);
+    let steps = outside_fences.iter().filter(|line| output_signs::is_step(line)).count();
+    let step_percent = steps * 100 / outside_fences.len().max(1);
+    let has_fences = outside_fences.len() < lines.len();
     let code_percent = percent(&sample, is_code);
+    let is_surely_a_document = (has_fences && is_markdown(lines)) || is_mostly_prose(&sample);
+    if !is_surely_a_document
+        && (ends_with_failure && (steps >= 3 || code_percent < 25) || steps >= 10 && step_percent >= 3)
+    {
+        return TextKind::Log;
+    }
     if is_markdown(lines) || code_percent >= 45 {
-        return false;
+        return TextKind::Document;
     }
     if log_percent >= 12 {
-        return true;
+        return TextKind::Log;
     }
-    if code_percent >= 25 || is_yaml(&sample) || is_mostly_prose(&sample) {
-        return false;
+    if code_percent >= 25 || is_yaml(&sample) || is_mostly_prose(&sample) || percent(&sample, is_json_line) >= 60 {
+        return TextKind::Document;
     }
-    is_long_without_paragraphs(lines) || is_repetitive(&sample)
+    if says_one_thing(&sample) {
+        TextKind::Log
+    } else if is_long_without_paragraphs(lines) || is_repetitive(&sample) {
+        TextKind::Repetitive
+    } else {
+        TextKind::Document
+    }
+}
+
+/// A program that fails says so near the end of its output.
+fn ends_with_failure(text: &str) -> bool {
+    const LAST_LINES: usize = 80;
+    let end = &text[text.floor_char_boundary(text.len().saturating_sub(EXAMINED_BYTES))..];
+    end.lines().rev().take(LAST_LINES).any(|line| !is_code(line) && output_signs::announces_failure(line))
+}
+
+fn without_fences<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let mut is_in_fence = false;
+    let is_outside = |line: &&str| {
+        is_in_fence ^= line.trim_start().starts_with("```");
+        !is_in_fence
+    };
+    lines.iter().copied().filter(is_outside).collect()
+}
+
+/// JSON with a fault in it is still no log.
+fn is_json_line(line: &str) -> bool {
+    line.starts_with(' ') && line.trim_start().starts_with('"') && line.contains("\": ")
 }
 
 /// Returns lines that are not blank, evenly spread over the text and without their line breaks.
@@ -130,7 +180,7 @@ fn is_code_statement(line: &str) -> bool {
 }
 
 /// Recognises the page snapshots of Playwright and Chrome DevTools, which list a page's elements one on each line.
-fn is_snapshot_line(line: &str) -> bool {
+pub(crate) fn is_snapshot_line(line: &str) -> bool {
     let line = line.trim_start();
     (line.starts_with("- ") && line.contains("[ref=")) || line.starts_with("uid=")
 }
@@ -193,6 +243,20 @@ fn is_prose(line: &str) -> bool {
 fn is_long_without_paragraphs(lines: &[&str]) -> bool {
     let blank_lines = lines.iter().filter(|line| line.trim().is_empty()).count();
     lines.len() > 500 && blank_lines * 50 < lines.len()
+}
+
+/// Returns whether nearly all lines are one of four sentences, in which only a number or two change.
+fn says_one_thing(sample: &[&str]) -> bool {
+    let mut lines_by_shape = FxHashMap::<u64, usize>::default();
+    for words in sample.iter().map(|line| words::of(line)) {
+        let values = words.iter().filter(|word| word.is_value).count();
+        if values <= 2 && words.len() > 2 * values {
+            *lines_by_shape.entry(words::shape(&words)).or_default() += 1;
+        }
+    }
+    let mut counts: Vec<_> = lines_by_shape.into_values().collect();
+    counts.sort_unstable();
+    counts.iter().rev().take(4).sum::<usize>() * 10 >= sample.len() * 9
 }
 
 /// Returns whether 70% of the text is in lines that start with one of four words, or that end with one of four.

@@ -38,7 +38,7 @@ const CLASS_OF_BYTE: [u8; 256] = {
             b'a'..=b'z' | b'A'..=b'Z' => LETTER,
             b'0'..=b'9' => DIGIT,
             0x80.. => NON_ASCII,
-            b'_' | b'-' | b'.' | b'/' | b'\\' | b'@' | b'+' | b'%' | b'#' | b'$' | b'*' | b'~' | b'^' | b'&' => JOINER,
+            b'_' | b'-' | b'.' | b'/' | b'\\' | b'@' | b'+' | b'%' | b'#' | b'$' | b'*' | b'~' | b'&' => JOINER,
             _ => SEPARATOR,
         };
         byte += 1;
@@ -80,9 +80,9 @@ fn class_at(bytes: &[u8], at: usize) -> u8 {
     if at < bytes.len() { CLASS_OF_BYTE[bytes[at] as usize] } else { SEPARATOR }
 }
 
-/// A colour code is skipped as a whole, up to the letter that ends it.
+/// A colour code is skipped as a whole, up to the letter that ends it. Some programs spell its first byte as `^[`.
 fn separator_length(bytes: &[u8]) -> usize {
-    if bytes.starts_with(b"\x1b[")
+    if (bytes.starts_with(b"\x1b[") || bytes.starts_with(b"^[["))
         && let Some(last) = bytes.iter().take(32).position(u8::is_ascii_alphabetic)
     {
         return last + 1;

@@ -129,7 +129,7 @@ fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> 
 }
 
 async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, follows_restart, repeats, is_for_app } = output;
+    let ToolOutput { result, target, arguments, follows_restart, repeats, is_for_app } = output;
     if is_for_app {
         return result.into();
     }
@@ -140,7 +140,7 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     let shortener =
         Shortener::for_result(&result, server, &target.tool.name, surface.ladder(), &settings.archive, style);
     let mut result = match shortener {
-        Some(shortener) => shortener.shorten(result).await,
+        Some(shortener) => shortener.shorten(result, arguments).await,
         None => ModelResult::whole(result),
     };
 
@@ -170,8 +170,10 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
             "the tool reports a failure; act on what it says, or tell the user."
         } else if is_empty {
             "if you expected data, try other args or another tool before you answer."
-        } else if result.is_shortened() {
+        } else if result.can_be_selected_from() {
             "answer from this if it is enough; else use retrieve_spill with grep or select."
+        } else if result.is_shortened() {
+            "answer from this if it is enough; else use retrieve_spill with grep or start_line."
         } else {
             "answer the user from this result, or make the next call."
         };

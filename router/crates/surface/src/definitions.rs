@@ -86,7 +86,7 @@ impl RouterTool {
             Groups => ("List tool groups and costs", "Token cost of tool groups."),
             Retrieve => ("Read a shortened result", "Read more of a shortened result. select is a jq filter."),
             Find => ("Find a tool", "Find tools by keywords."),
-            Read => ("Read a shortened result", "Search or page a shortened result."),
+            Read => ("Read a shortened result", "Search or page a shortened result. select is jq."),
         };
         let (properties, required) = self.arguments(style);
         let mut schema = json!({"type": "object", "properties": properties});
@@ -133,13 +133,22 @@ impl RouterTool {
             Call | CallReadOnly => (json!({"server": string, "tool": string, "args": open}), &["tool"]),
             Groups => (json!({"group": string}), &[]),
             Retrieve => (
-                json!({"id": string, "grep": string, "select": string, "start_line": integer, "max_lines": integer}),
+                json!({
+                    "id": string, "grep": string, "context": integer, "select": string,
+                    "start_line": integer, "max_lines": integer, "max_chars": integer,
+                }),
                 &["id"],
             ),
             Find => (json!({"query": string}), &["query"]),
             ListSkills => (json!({"query": string}), &[]),
             ReadSkill => (json!({"skill": string}), &["skill"]),
-            Read => (json!({"result_ref": string, "query": string, "cursor": integer}), &["result_ref"]),
+            Read => (
+                json!({
+                    "result_ref": string, "query": string, "select": string,
+                    "start_line": integer, "max_chars": integer, "cursor": integer,
+                }),
+                &["result_ref"],
+            ),
         }
     }
 }

@@ -5,10 +5,10 @@
 
 mod apps;
 mod calling;
-mod compact_tools;
 mod definitions;
 pub mod direct;
 pub mod failures;
+mod find_tool;
 pub mod given;
 mod layout;
 pub mod lookups;
@@ -22,6 +22,7 @@ pub mod shortening;
 mod shown_names;
 pub mod skills;
 mod surface;
+mod text_blocks;
 
 pub use layout::Layout;
 pub use model_result::ModelResult;

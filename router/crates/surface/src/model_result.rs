@@ -21,7 +21,10 @@ pub struct ModelResult {
 /// How a result was shortened, and where its original is.
 pub(crate) struct Shortening {
     pub(crate) rule: &'static str,
-    pub(crate) id: SpillId,
+    /// This is `None` if only white space is gone, so that nothing was archived.
+    pub(crate) id: Option<SpillId>,
+    /// Whether a jq filter can run on the original.
+    pub(crate) can_select: bool,
 }
 
 impl From<ToolResult> for ModelResult {
@@ -49,8 +52,17 @@ impl ModelResult {
         self.result.is_error
     }
 
-    pub fn is_shortened(&self) -> bool {
+    pub fn is_changed(&self) -> bool {
         self.shortening.is_some()
+    }
+
+    /// Returns whether the archive has more of it.
+    pub(crate) fn is_shortened(&self) -> bool {
+        self.shortening.as_ref().is_some_and(|shortening| shortening.id.is_some())
+    }
+
+    pub(crate) fn can_be_selected_from(&self) -> bool {
+        self.is_shortened() && self.shortening.as_ref().is_some_and(|shortening| shortening.can_select)
     }
 
     pub fn first_text(&self) -> String {
@@ -66,9 +78,9 @@ impl ModelResult {
         row.ok = !self.result.is_error;
         row.original_chars = self.original_chars;
         row.final_chars = self.result.chars;
-        if let Some(Shortening { rule, id }) = &self.shortening {
+        if let Some(Shortening { rule, id, .. }) = &self.shortening {
             row.rule = rule;
-            row.spill_id = id.as_str().to_owned();
+            row.spill_id = id.as_ref().map(|id| id.as_str().to_owned()).unwrap_or_default();
         }
     }
 

@@ -9,7 +9,7 @@ use tool_guardian_engine::{Engine, tasks};
 
 use crate::given::{self, first_text};
 use crate::reply::{self, Reply, SHORT_SIGNATURE};
-use crate::{ModelResult, Style, Surface, compact_tools, lookups};
+use crate::{ModelResult, Style, Surface, find_tool, lookups};
 
 const DEFAULT_HITS: usize = 5;
 const MOST_HITS: usize = 25;
@@ -68,7 +68,7 @@ pub fn hit_limit(wanted: Option<usize>) -> usize {
 pub async fn preview(surface: &Surface, query: &str, server: Option<&str>, limit: Option<usize>) -> ModelResult {
     if surface.style() == Style::Compact && server.is_none() && limit.is_none() {
         let given = JsonBuf::from(json!({"query": query}));
-        let found = compact_tools::find_tool(surface.engine(), &given.as_json().members()).await;
+        let found = find_tool::find_tool(surface.engine(), &given.as_json().members()).await;
         return found.unwrap_or_else(|reply| surface.deliver(reply));
     }
     let given = JsonBuf::from(json!({"query": query, "server": server, "limit": limit}));

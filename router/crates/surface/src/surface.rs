@@ -22,7 +22,7 @@ use crate::calling::{self, ForClient};
 use crate::definitions::RouterTool;
 use crate::reply::{self, Reply};
 use crate::shown_names::ShownNames;
-use crate::{Layout, ModelResult, Plan, Style, compact_tools, failures, layout, lookups, retrieval, searching, skills};
+use crate::{Layout, ModelResult, Plan, Style, failures, find_tool, layout, lookups, retrieval, searching, skills};
 
 /// The first `tools/list` waits this long for servers that are not in the cache. Some clients allow little more than
 /// 2 s. But several never list again, so a mode whose list is the servers' own tools waits longer.
@@ -179,8 +179,8 @@ impl Surface {
             RouterTool::ListSkills => return self.deliver(skills::list(self.settings(), given)),
             RouterTool::ReadSkill => return or_reply(skills::read(self.settings(), given)),
             RouterTool::Retrieve => return or_reply(retrieval::retrieve(self.settings(), given, row).await),
-            RouterTool::Find => return or_reply(compact_tools::find_tool(&self.engine, given).await),
-            RouterTool::Read => return or_reply(compact_tools::read_result(self.settings(), given, row).await),
+            RouterTool::Find => return or_reply(find_tool::find_tool(&self.engine, given).await),
+            RouterTool::Read => return or_reply(retrieval::read_result(self.settings(), given, row).await),
             RouterTool::Search => searching::search(&self.engine, given, row).await,
             RouterTool::Describe => lookups::describe(self, given, row).await,
             RouterTool::Groups => Ok(lookups::groups(self, given).await),

@@ -187,8 +187,9 @@ impl Bridge {
         let mut shortener =
             Shortener::for_result(&result, NAME, &params.name, &settings.ladder, &settings.archive, Style::Router)?;
         shortener.reads_files |= FILE_READERS.contains(&params.name.as_str());
-        let result = shortener.shorten(result).await;
-        if !result.is_shortened() {
+        let arguments = params.arguments.as_deref().map_or(Json::EMPTY_OBJECT, Json::from);
+        let result = shortener.shorten(result, arguments.to_buf()).await;
+        if !result.is_changed() {
             return None;
         }
         let mut row = CallRow { server: NAME.to_owned(), target: params.name.clone(), ..CallRow::default() };

@@ -19,7 +19,7 @@ pub use envelope::Envelope;
 pub use lenient::parse_object;
 pub use own_tools::repaired_for_own_tool;
 pub use problems::Problems;
-pub use unwrap::CLIENT_KEYS;
+pub use unwrap::{CLIENT_KEYS, REMARK_KEYS};
 
 /// Says why no arguments could be read at all.
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -20,7 +20,7 @@ const DOCUMENTED_ARGS_KEYS: [&str; 2] = ["args", "arguments"];
 /// Clients add these to any call. They are not the tool's.
 pub const CLIENT_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
 /// Under these keys, models and clients tell the user why a call is made.
-pub(super) const REMARK_KEYS: [&str; 10] = [
+pub const REMARK_KEYS: [&str; 10] = [
     "comment",
     "description",
     "explanation",

@@ -12,7 +12,7 @@ mod result;
 
 use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::catalogue::Located;
-use tool_guardian_core::json::Json;
+use tool_guardian_core::json::{Json, JsonBuf};
 
 pub use context::{CallContext, Caller};
 pub(crate) use enforcement::Enforcer;
@@ -45,6 +45,8 @@ impl CallRequest {
 pub struct ToolOutput {
     pub result: ToolResult,
     pub target: Located,
+    /// The arguments as they were sent.
+    pub arguments: JsonBuf,
     /// Whether this is the caller's first result since the server lost its state in a restart.
     pub follows_restart: bool,
     /// How often in a row this call has now given this result.

@@ -160,7 +160,7 @@ impl Pipeline<'_> {
         let (result, fingerprint) = read_result(outcome).await;
         let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
         let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
-        Ok(ToolOutput { result, target: target.clone(), follows_restart, repeats, is_for_app })
+        Ok(ToolOutput { result, target: target.clone(), arguments, follows_restart, repeats, is_for_app })
     }
 
     pub(super) fn current_definition(

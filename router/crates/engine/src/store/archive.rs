@@ -1,9 +1,9 @@
 //! Keeps the originals of shortened results. `<id>.txt` has the exact text, and `<id>.json` says where it came from.
 
-use std::fs::{DirEntry, File};
+use std::fs::{DirEntry, File, TryLockError};
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tool_guardian_core::text;
@@ -14,6 +14,7 @@ const ID_PREFIX: &str = "sp_";
 const ID_DIGITS: usize = 12;
 /// A temporary file this old belongs to no running router.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Archive {
@@ -89,6 +90,7 @@ impl Archive {
         }
         files::create_folder(&self.folder)?;
         let _lock = self.lock();
+        self.redate_future_entries();
         for Original { id, text, rule } in originals {
             let label = Label {
                 id: id.0.clone(),
@@ -99,10 +101,9 @@ impl Archive {
             files::write_atomically(&self.path(id, "txt"), text.as_bytes())?;
             files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;
             // The file system's own clock is too coarse to order entries that come quickly.
-            if let Ok(file) = File::options().write(true).open(self.path(id, "txt")) {
-                let _ = file.set_modified(SystemTime::now());
-            }
+            self.set_time(id, SystemTime::now());
         }
+        files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         // The originals are stored, so a failure to prune is no failure of this call.
         let _ = self.remove_oldest(self.keep, |id| originals.iter().any(|original| original.id == *id));
         Ok(())
@@ -110,6 +111,13 @@ impl Archive {
 
     pub fn open(&self, id: &SpillId) -> io::Result<File> {
         File::open(self.path(id, "txt"))
+    }
+
+    /// Does what [`Self::open`] does, and counts the entry as new, so that it is not pruned while a model pages it.
+    pub fn open_for_use(&self, id: &SpillId) -> io::Result<File> {
+        let original = self.open(id)?;
+        self.set_time(id, SystemTime::now());
+        Ok(original)
     }
 
     /// Returns an empty label if it is missing or damaged, because the text is what matters.
@@ -150,12 +158,35 @@ impl Archive {
         Ok(removed)
     }
 
+    /// After the clock was set back, old entries would pass for newer than any to come. They keep their order.
+    fn redate_future_entries(&self) {
+        let now = SystemTime::now();
+        let entries = self.entries().unwrap_or_default();
+        for (entry, rank) in entries.iter().take_while(|entry| entry.stored > now).zip(1..) {
+            self.set_time(&entry.id, now - Duration::from_millis(rank));
+        }
+    }
+
+    fn set_time(&self, id: &SpillId, time: SystemTime) {
+        if let Ok(file) = File::options().write(true).open(self.path(id, "txt")) {
+            let _ = file.set_modified(time);
+        }
+    }
+
     /// Keeps another router from pruning, as old, an entry that is being stored again. Not every system can lock a
-    /// folder; each file is still replaced whole.
+    /// folder, and a router that was suspended may hold the lock for ever. Each file is still replaced whole.
     fn lock(&self) -> Option<File> {
         let folder = File::open(&self.folder).ok()?;
-        folder.lock().ok()?;
-        Some(folder)
+        let deadline = Instant::now() + LONGEST_WAIT_FOR_LOCK;
+        loop {
+            match folder.try_lock() {
+                Ok(()) => return Some(folder),
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(2))
+                }
+                Err(_) => return None,
+            }
+        }
     }
 
     fn path(&self, id: &SpillId, extension: &str) -> PathBuf {

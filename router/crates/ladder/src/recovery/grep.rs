@@ -1,17 +1,37 @@
 //! Lists the lines that match a pattern, with their numbers and their neighbours, as `grep -n -C 2` does.
+//! Where the text has records, it lists the records that match.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
+use tool_guardian_core::json::Json;
 use tool_guardian_core::text;
 
+use super::Limits;
+use super::records::{self, Records};
 use crate::lines::{self, Line};
+use crate::stack_trace;
 
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_LINE_CHARS: usize = 200;
 /// Of a long matching line, this much is shown on each side of the start of a match.
 const BYTES_AROUND_MATCH: usize = 200;
 const MOST_MATCHES_PER_LINE: usize = 5;
+/// At most this much of a record is shown on each side of a match.
+const MOST_RECORD_LINES: usize = 60;
+const RECORD_LINE_CHARS: usize = 1_000;
+
+/// A line's number, and the byte at which a row on that line starts.
+type Place = (usize, usize);
+type Entry = (Place, String);
+
+struct Hit<'a> {
+    line: Line<'a>,
+    /// The byte of the whole text at which the match starts.
+    at: usize,
+    record: Option<Range<usize>>,
+}
 
 pub struct Matches {
     pub text: String,
@@ -21,6 +41,8 @@ pub struct Matches {
     pub total: usize,
     /// The first matching line for which there was no room.
     pub next_line: Option<usize>,
+    /// Whether records were counted in the place of lines.
+    pub has_records: bool,
 }
 
 /// Compiles what the model typed, ignoring case. It is taken as plain text if it is no valid regular expression, or
@@ -32,60 +54,132 @@ pub fn pattern(typed: &str, whole: &str) -> Option<Regex> {
 }
 
 /// Shows the matches from `first_line` on that fit in the limits. One is always shown, so that paging advances.
-pub fn search(whole: &str, pattern: &Regex, first_line: usize, most_lines: usize, most_bytes: usize) -> Matches {
-    let mut entries_by_line = BTreeMap::new();
-    let mut bytes = 0;
-    let mut shown = 0;
-    let mut total = 0;
-    let mut next_line = None;
-    for (line, first_match) in matching_lines(whole, pattern) {
-        total += 1;
-        if line.number < first_line || next_line.is_some() {
+///
+/// `context` is the number of lines on each side of a match. Without it, a match in a record gets that whole record.
+pub fn search(whole: &str, pattern: &Regex, context: Option<usize>, first_line: usize, limits: Limits) -> Matches {
+    let records = if context.is_none() { records::of(whole) } else { Records::None };
+    let ranges = if let Records::Rows(ranges) | Records::Blocks(ranges) = &records { &ranges[..] } else { &[] };
+    let mut entries = BTreeMap::new();
+    if let (Records::Delimited, Some(header)) = (&records, lines::of(whole).next()) {
+        entries.extend([neighbour_entry(header)]);
+    }
+    let mut matches = Matches { text: String::new(), shown: 0, total: 0, next_line: None, has_records: false };
+    let (mut size, mut first_shown) = (0, None);
+    for hit in hits(whole, pattern, ranges) {
+        matches.total += 1;
+        matches.has_records |= hit.record.is_some();
+        if hit.line.number < first_line || matches.next_line.is_some() {
             continue;
         }
-        let mut added = context_entries(whole, line);
-        added.retain(|(number, _)| !entries_by_line.contains_key(number));
-        added.push((line.number, format!("{}: {}", line.number, around_matches(whole, line, first_match, pattern))));
-        bytes += added.iter().map(|(_, entry)| entry.len() + "\n--".len()).sum::<usize>();
-        if shown > 0 && (bytes > most_bytes || entries_by_line.len() + added.len() > most_lines) {
-            next_line = Some(line.number);
-        } else {
-            shown += 1;
-            entries_by_line.extend(added);
+        let added = match (&records, hit.record.clone()) {
+            (Records::Rows(_), Some(row)) => vec![row_entry(whole, &hit, row, pattern, limits)],
+            (_, Some(block)) => block_entries(whole, &hit, block, pattern),
+            (_, None) => line_entries(whole, &hit, pattern, context, limits),
+        };
+        // A neighbour that is there already may turn out to match too.
+        let is_new = |(place, _): &&Entry| !entries.contains_key(place);
+        let new_lines = added.iter().filter(is_new).count();
+        size += added.iter().filter(is_new).map(|(_, entry)| limits.size.of(entry) + "\n--".len()).sum::<usize>();
+        // The next page starts at a line, so this one must get past its first.
+        let has_advanced = hit.line.number > *first_shown.get_or_insert(hit.line.number);
+        if has_advanced && (size > limits.size.most() || entries.len() + new_lines > limits.lines) {
+            matches.next_line = Some(hit.line.number);
+            continue;
+        }
+        matches.shown += 1;
+        for (place, entry) in added {
+            if place.0 == hit.line.number || !entries.contains_key(&place) {
+                entries.insert(place, entry);
+            }
         }
     }
-    Matches { text: join_with_gaps(entries_by_line), shown, total, next_line }
+    Matches { text: join_with_gaps(entries, !matches!(records, Records::Rows(_))), ..matches }
+}
+
+/// Returns the first match of each record, and of each line outside the records.
+fn hits<'a>(whole: &'a str, pattern: &'a Regex, records: &'a [Range<usize>]) -> impl Iterator<Item = Hit<'a>> {
+    let mut lines = lines::of(whole).peekable();
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let at = pattern.find_at(whole, from)?.start();
+        while lines.next_if(|line| line.end() <= at).is_some() {}
+        let line = *lines.peek()?;
+        let next_record = records.get(records.partition_point(|record| record.end <= at));
+        let record = next_record.filter(|record| record.start <= at).cloned();
+        from = match (&record, next_record) {
+            (Some(own), _) => own.end,
+            (None, next) => line.end().min(next.map_or(usize::MAX, |next| next.start)),
+        };
+        Some(Hit { line, at, record })
+    })
 }
 
 /// Returns each matching line, with the byte of `whole` at which its first match starts. The search runs over the
 /// whole text, so that a match may span the pieces of a huge line.
 pub fn matching_lines<'a>(whole: &'a str, pattern: &'a Regex) -> impl Iterator<Item = (Line<'a>, usize)> {
-    let mut lines = lines::of(whole);
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        let match_start = pattern.find_at(whole, from)?.start();
-        let line = lines.find(|line| line.end() > match_start)?;
-        from = line.end();
-        Some((line, match_start))
-    })
+    hits(whole, pattern, &[]).map(|hit| (hit.line, hit.at))
 }
 
-/// Returns the number and the entry of each neighbour. A very long line gets none, since it is its own context.
-fn context_entries(whole: &str, line: Line) -> Vec<(usize, String)> {
-    if line.text.len() >= lines::LONGEST / 4 {
-        return Vec::new();
+fn row_entry(whole: &str, hit: &Hit, row: Range<usize>, pattern: &Regex, limits: Limits) -> Entry {
+    let text = &whole[row.clone()];
+    let compact = Json::parse(text).map_or_else(|| text.to_owned(), |row| row.compact().into_string());
+    let fits = limits.size.of(&compact) <= limits.size.most();
+    let shown = if fits { compact } else { around_matches(whole, hit.line, hit.at, pattern) };
+    ((hit.line.number, row.start), format!("{}: {shown}", hit.line.number))
+}
+
+fn block_entries(whole: &str, hit: &Hit, block: Range<usize>, pattern: &Regex) -> Vec<Entry> {
+    let is_inside = |line: &Line| block.contains(&line.start);
+    let before = hit.line.preceding(whole).take_while(is_inside).take(MOST_RECORD_LINES);
+    let after = hit.line.following(whole).take_while(is_inside).take(MOST_RECORD_LINES);
+    let entry = |line: Line| match pattern.find(line.text) {
+        Some(found) => match_entry(whole, line, line.start + found.start(), pattern),
+        None => ((line.number, 0), format!("{}- {}", line.number, text::clip(line.text.trim_end(), RECORD_LINE_CHARS))),
+    };
+    before.chain(after).map(entry).chain([match_entry(whole, hit.line, hit.at, pattern)]).collect()
+}
+
+/// A very long line gets no neighbours unless they are asked for, since it is its own context. An entry of a log goes
+/// on for as long as its stack trace does.
+fn line_entries(whole: &str, hit: &Hit, pattern: &Regex, context: Option<usize>, limits: Limits) -> Vec<Entry> {
+    let line = hit.line;
+    let (before, after) = match context {
+        Some(lines) => (lines, lines),
+        None if line.text.len() >= lines::LONGEST / 4 => (0, 0),
+        None => {
+            let following = line.following(whole).take(MOST_RECORD_LINES).enumerate();
+            let trace =
+                following.take_while(|(distance, near)| *distance == 0 || stack_trace::is_trace_line(near.text));
+            (CONTEXT_LINES, trace.count().max(CONTEXT_LINES))
+        }
+    };
+    let mut entries = vec![match_entry(whole, line, hit.at, pattern)];
+    let sides: [&mut dyn Iterator<Item = Line>; 2] =
+        [&mut line.preceding(whole).take(before), &mut line.following(whole).take(after)];
+    for side in sides {
+        let mut size = limits.size.of(&entries[0].1) / 2;
+        entries.extend(side.take(limits.lines / 2).map(neighbour_entry).take_while(|(_, entry)| {
+            size += limits.size.of(entry) + 1;
+            size <= limits.size.most() / 2
+        }));
     }
-    let entry = |near: Line| format!("{}- {}", near.number, text::clip(near.text.trim_end(), CONTEXT_LINE_CHARS));
-    let neighbours = line.preceding(whole).take(CONTEXT_LINES).chain(line.following(whole).take(CONTEXT_LINES));
-    neighbours.map(|near| (near.number, entry(near))).collect()
+    entries
 }
 
-fn join_with_gaps(entries_by_line: BTreeMap<usize, String>) -> String {
+fn match_entry(whole: &str, line: Line, at: usize, pattern: &Regex) -> Entry {
+    ((line.number, 0), format!("{}: {}", line.number, around_matches(whole, line, at, pattern)))
+}
+
+fn neighbour_entry(line: Line) -> Entry {
+    ((line.number, 0), format!("{}- {}", line.number, text::clip(line.text.trim_end(), CONTEXT_LINE_CHARS)))
+}
+
+fn join_with_gaps(entries: BTreeMap<Place, String>, marks_gaps: bool) -> String {
     let mut text = String::new();
     let mut previous = None;
-    for (number, entry) in entries_by_line {
+    for ((number, _), entry) in entries {
         if let Some(previous) = previous {
-            text += if number > previous + 1 { "\n--\n" } else { "\n" };
+            text += if marks_gaps && number > previous + 1 { "\n--\n" } else { "\n" };
         }
         text += &entry;
         previous = Some(number);

@@ -5,8 +5,37 @@
 
 pub mod grep;
 pub mod jq;
+mod records;
 pub mod snippets;
 pub mod window;
 
-/// The most that one reply reads back. Some clients cut a result at 10 KiB, and the reply's closing lines need room too.
+/// A reply reads this much back unless the model asks for more. Some clients cut a result at 10 KiB, and the reply's
+/// closing lines need room too.
 pub const PAGE_BYTES: usize = 9_600;
+
+/// How much one reply may hold.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub lines: usize,
+    pub size: Size,
+}
+
+#[derive(Clone, Copy)]
+pub enum Size {
+    Bytes(usize),
+    Chars(usize),
+}
+
+impl Size {
+    fn most(self) -> usize {
+        let (Self::Bytes(most) | Self::Chars(most)) = self;
+        most
+    }
+
+    fn of(self, text: &str) -> usize {
+        match self {
+            Self::Bytes(_) => text.len(),
+            Self::Chars(_) => text.chars().count(),
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Returns a range of whole lines, exactly as they stand in the text.
 
-use crate::lines;
+use super::Limits;
+use crate::lines::{self, Line};
 
 pub struct Window<'a> {
     pub text: &'a str,
@@ -10,10 +11,15 @@ pub struct Window<'a> {
 
 /// Returns the lines from `first_line` on that fit in the limits, or `None` if the text has no such line. The first is
 /// returned even if it passes them, so that paging always advances.
-pub fn of(whole: &str, first_line: usize, most_lines: usize, most_bytes: usize) -> Option<Window<'_>> {
+pub fn of(whole: &str, first_line: usize, limits: Limits) -> Option<Window<'_>> {
     let first = lines::of(whole).nth(first_line.checked_sub(1)?)?;
-    let more = first.following(whole).take(most_lines.saturating_sub(1));
-    let last = more.take_while(|line| line.end() - first.start <= most_bytes).last().unwrap_or(first);
+    let more = first.following(whole).take(limits.lines.saturating_sub(1));
+    let mut size = limits.size.of(first.text);
+    let fits = |line: &Line| {
+        size += limits.size.of(line.text);
+        size <= limits.size.most()
+    };
+    let last = more.take_while(fits).last().unwrap_or(first);
     let total_lines = last.number + last.following(whole).count();
     Some(Window { text: &whole[first.start..last.end()], last_line: last.number, total_lines })
 }
@@ -23,6 +29,7 @@ mod tests {
     use proptest::prelude::*;
 
     use crate::lines::LONGEST;
+    use crate::recovery::{Limits, Size};
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
@@ -35,7 +42,8 @@ mod tests {
         ) {
             let whole: String = parts.iter().map(|(part, times)| part.repeat(*times)).collect();
             let (mut joined, mut next) = (String::new(), 1);
-            while let Some(window) = super::of(&whole, next, most_lines.max(whole.len() / 500), most_bytes.max(whole.len() / 50)) {
+            let limits = Limits { lines: most_lines.max(whole.len() / 500), size: Size::Bytes(most_bytes.max(whole.len() / 50)) };
+            while let Some(window) = super::of(&whole, next, limits) {
                 prop_assert!(window.text.len() <= most_bytes.max(LONGEST));
                 joined += window.text;
                 next = window.last_line + 1;

@@ -12,9 +12,11 @@
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 use tool_guardian_core::text::thousands;
 
+use super::all_rows::AllRows;
 use super::rows::{self, Table};
+use super::{Budget, Criteria, Output, page, shares};
 use crate::structure::Structure;
-use crate::{Rules, Shortened, excerpt};
+use crate::{conversion, excerpt};
 
 /// A value up to this size stays in the skeleton.
 const SMALL_VALUE_BYTES: usize = 1_000;
@@ -28,27 +30,46 @@ const MOST_ENCLOSING_STRINGS: usize = 2;
 const LEAST_ROOM_FOR_A_PART: usize = 500;
 /// This much is kept for the note that ends a part which had to be cut.
 const CUT_NOTE_CHARS: usize = 20;
-/// This much is kept for the words that introduce the summary of a string's content.
-const STRING_TITLE_CHARS: usize = 30;
 
-/// Returns `None` if too little of the data can be summarised.
+/// Loses as little as it can: it shows everything, or else every row, or else a summary of each table.
 pub(super) fn summarise(
     structure: &Structure,
-    rules: &Rules,
-    room: usize,
+    criteria: &Criteria,
+    budget: Budget,
     enclosing_strings: usize,
-) -> Option<Shortened> {
+) -> Option<Output> {
     let (before, after) = match structure {
         Structure::Json { before, after, .. } | Structure::Stream { before, after, .. } => (*before, *after),
         Structure::Delimited(_) => ("", ""),
     };
-    let room = room.checked_sub(before.chars().count() + after.chars().count())?;
-    let summary = match structure {
-        Structure::Delimited(table) => summarise_table(&Table::Delimited(table), rules, room),
-        Structure::Stream { values, .. } => summarise_table(&Table::Json(values), rules, room),
-        Structure::Json { value, .. } => summarise_value(*value, rules, room, enclosing_strings)?,
+    let room = budget.room.checked_sub(before.chars().count() + after.chars().count())?;
+    let by_parts = |room: usize| match structure {
+        Structure::Delimited(table) => Some(summarise_table(&Table::Delimited(table), criteria, room)),
+        Structure::Stream { values, .. } => Some(summarise_table(&Table::Json(values), criteria, room)),
+        Structure::Json { value, .. } => {
+            summarise_value(*value, criteria, Budget { room, ..budget }, enclosing_strings)
+        }
     };
-    Some(Shortened { rule: summary.rule, text: [before, &summary.text, after.trim_end()].concat() })
+    let as_rows = |text: String| Output { rule: "rows", text };
+    let by_rows = || {
+        let Some(all_rows) = AllRows::of(structure, criteria) else { return by_parts(room) };
+        // A user who has set how many rows to keep wants a summary.
+        if criteria.rules.struct_keep_items.is_some() {
+            return by_parts(room);
+        }
+        if let Some(whole) = all_rows.whole(room) {
+            return Some(as_rows(whole));
+        }
+        if let Some(reduced) = all_rows.reduced(criteria, room) {
+            return Some(as_rows(reduced));
+        }
+        let first_rows = all_rows.first_rows(room / 4).map(|rows| format!("\n{rows}")).unwrap_or_default();
+        let summary = by_parts(room - first_rows.chars().count())?;
+        Some(Output { text: summary.text + &first_rows, ..summary })
+    };
+    let is_mostly_text = matches!(structure, Structure::Json { value, .. } if Skeleton::of(*value).is_mostly_text());
+    let summary = if is_mostly_text { by_parts(room) } else { by_rows() }?;
+    Some(Output { text: [before, &summary.text, after.trim_end()].concat(), ..summary })
 }
 
 /// Returns the value on one line, with each large part cut to about `part_chars` characters.
@@ -64,69 +85,68 @@ pub(super) fn outline(value: Json, part_chars: usize, room: usize) -> String {
     excerpt::start(&line, room)
 }
 
-fn summarise_table(table: &Table, rules: &Rules, room: usize) -> Shortened {
-    Shortened { rule: "rows", text: rows::summarise(table, rules, room) }
+fn summarise_table(table: &Table, criteria: &Criteria, room: usize) -> Output {
+    Output { rule: "rows", text: rows::summarise(table, criteria, room) }
 }
 
 /// The summary is named after the rung of the first part that has one.
-fn summarise_value(value: Json, rules: &Rules, room: usize, enclosing_strings: usize) -> Option<Shortened> {
+fn summarise_value(value: Json, criteria: &Criteria, budget: Budget, enclosing_strings: usize) -> Option<Output> {
     let skeleton = Skeleton::of(value);
     let mut text = String::new();
     if !skeleton.is_one_part() {
         let pointer =
             |part: &Part| format!("[…{} chars: {} below]", thousands(part.value.as_str().chars().count()), part.path);
-        text = excerpt::start(&skeleton.filled_with(pointer), room / 3);
+        text = excerpt::start(&skeleton.filled_with(pointer), budget.room / 3);
     }
     let mut first_rule = None;
-    let mut summarised_bytes = 0;
     for (position, part) in skeleton.parts.iter().enumerate() {
         let heading = if skeleton.is_one_part() { String::new() } else { format!("\n{}: ", part.path) };
-        let even_share = room.saturating_sub(text.chars().count()) / (skeleton.parts.len() - position);
-        let part_room = even_share.saturating_sub(heading.chars().count() + CUT_NOTE_CHARS);
-        if part_room < LEAST_ROOM_FOR_A_PART {
+        let sizes = skeleton.parts[position..].iter().map(|part| part.value.byte_len() + 200);
+        let share = shares::largest(sizes, budget.room.saturating_sub(text.chars().count()));
+        let room = share.saturating_sub(heading.chars().count() + CUT_NOTE_CHARS);
+        if room < LEAST_ROOM_FOR_A_PART {
             return None;
         }
         text += &heading;
-        match summarise_part(part.value, rules, part_room, enclosing_strings) {
+        let must_shorten = part.value.byte_len() > room;
+        match summarise_part(part, criteria, Budget { room, must_shorten, ..budget }, enclosing_strings) {
             Some(summary) => {
                 first_rule.get_or_insert(summary.rule);
-                summarised_bytes += part.value.byte_len();
                 text += &summary.text;
             }
-            None => text += &excerpt::start(part.value.as_str(), part_room),
+            None => text += &excerpt::start(part.value.as_str(), room),
         }
     }
-    // A value that is mostly a document is better read from its first page.
-    if summarised_bytes * 3 <= value.byte_len() {
-        return None;
-    }
-    Some(Shortened { rule: first_rule?, text })
+    Some(Output { rule: first_rule?, text })
 }
 
-fn summarise_part(part: Json, rules: &Rules, room: usize, enclosing_strings: usize) -> Option<Shortened> {
-    if part.is_string() {
-        return summarise_string(part, rules, room, enclosing_strings);
+fn summarise_part(part: &Part, criteria: &Criteria, budget: Budget, enclosing_strings: usize) -> Option<Output> {
+    if part.value.is_string() {
+        return summarise_string(part, criteria, budget, enclosing_strings);
     }
-    let entries: Vec<_> = part.entries().map(|(key, value)| member_as_row(&key, value)).collect();
-    let rows: Vec<_> = match part.items() {
+    let entries: Vec<_> = part.value.entries().map(|(key, value)| member_as_row(&key, value)).collect();
+    let rows: Vec<_> = match part.value.items() {
         Some(items) => items.collect(),
         None => entries.iter().map(JsonBuf::as_json).collect(),
     };
-    if rows.len() < FEWEST_ROWS {
-        return None;
-    }
-    Some(summarise_table(&Table::Json(&rows), rules, room))
+    (rows.len() >= FEWEST_ROWS).then(|| summarise_table(&Table::Json(&rows), criteria, budget.room))
 }
 
-fn summarise_string(string: Json, rules: &Rules, room: usize, enclosing_strings: usize) -> Option<Shortened> {
+fn summarise_string(part: &Part, criteria: &Criteria, budget: Budget, enclosing_strings: usize) -> Option<Output> {
     if enclosing_strings >= MOST_ENCLOSING_STRINGS {
         return None;
     }
-    let content = string.string()?;
-    let structure = Structure::of(&content);
-    let room = room - STRING_TITLE_CHARS;
-    let summary = super::summarise_by_content(&content, structure.as_ref(), rules, room, enclosing_strings + 1)?;
-    Some(Shortened { rule: summary.rule, text: format!("the text in this string:\n{}", summary.text) })
+    let content = part.value.string()?;
+    let own_structure = Structure::of(&content);
+    let converted = own_structure.is_none().then(|| conversion::to_json(&content)).flatten();
+    let structure = own_structure.or_else(|| Structure::of(converted.as_deref()?));
+    let path = if part.path.is_empty() { "." } else { &part.path };
+    let title = format!("the text in this string, as select {path} gives it:\n");
+    let budget = Budget { room: budget.room.checked_sub(title.chars().count())?, ..budget };
+    let page = || Output { rule: "page", text: page::preview(&content, structure.as_ref(), criteria, budget.room) };
+    let summary = super::summarise_by_content(&content, structure.as_ref(), criteria, budget, enclosing_strings + 1)
+        .or_else(|| budget.must_shorten.then(page))?;
+    Some(Output { text: title + &summary.text, ..summary })
 }
 
 /// Returns the row that jq's `to_entries` makes of a member, so that the model can select it in the same form.
@@ -161,6 +181,15 @@ impl<'a> Skeleton<'a> {
     /// Returns whether the whole value is a single part, as a bare list is.
     fn is_one_part(&self) -> bool {
         self.line.starts_with(Self::PLACEHOLDER)
+    }
+
+    /// Returns whether most of the value is in a few long strings, as when it wraps a log or a document.
+    fn is_mostly_text(&self) -> bool {
+        let bytes = |are_strings: bool| {
+            let parts = self.parts.iter().filter(|part| part.value.is_string() == are_strings);
+            parts.map(|part| part.value.byte_len()).sum::<usize>()
+        };
+        self.parts.len() <= FEWEST_ROWS && bytes(true) > 2 * (bytes(false) + self.line.len())
     }
 
     /// Returns the line with the text that `show` gives in the place of each part.

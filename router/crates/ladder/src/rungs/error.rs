@@ -3,15 +3,14 @@
 //! An error that is one line of JSON keeps its short fields, and has its long ones cut. Any other error is summarised
 //! as a log is, which keeps its start, its end and each line that reports a cause.
 
-use super::{data, log};
-use crate::Rules;
+use super::{Criteria, data, log};
 use crate::structure::Structure;
 
 /// A larger JSON object holds more than a message and its details.
 const LARGEST_JSON_BYTES: usize = 40_000;
 const FIELD_CHARS: usize = 500;
 
-pub(super) fn summarise(text: &str, structure: Option<&Structure>, rules: &Rules, room: usize) -> String {
+pub(super) fn summarise(text: &str, structure: Option<&Structure>, criteria: &Criteria, room: usize) -> String {
     // The message may stand between two long fields, where cutting the line as a whole would lose it.
     if let Some(Structure::Json { before, value, after }) = structure
         && value.is_object()
@@ -21,5 +20,5 @@ pub(super) fn summarise(text: &str, structure: Option<&Structure>, rules: &Rules
         let outline = data::outline(*value, FIELD_CHARS, room / 2);
         return format!("{before}{outline}{after}");
     }
-    log::summarise(text, rules, room, log::Source::Error)
+    log::summarise(text, criteria, room, log::Source::Error)
 }

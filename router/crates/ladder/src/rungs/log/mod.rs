@@ -1,7 +1,7 @@
 //! The `log` rung, for the output of a program.
 //!
 //! Lines are grouped by pattern. A line that fits no common pattern is kept, and so is a line that reports a failure,
-//! with the stack trace that goes with it. The first and last lines are kept too, and the rest are only counted. So the
+//! with the lines around it. The first and last lines are kept too, and the rest are only counted. So the
 //! 280 lines of a test run become:
 //!
 //! ```text
@@ -21,38 +21,50 @@
 //!
 //! 1. `patterns` learns from a sample what the ordinary lines of this log look like.
 //! 2. `scan` reads every line, counts it in its group, and notes it as a *finding* if it is rare or reports a failure.
-//! 3. `ranking` puts the findings in order of importance.
-//! 4. This module adds lines to a `selection`, the most important first, until the room is used up. `explanation`
-//!    finds the lines that go with a finding.
+//! 3. `ranking` puts the findings in order of importance, and `causes` scores the lines around the failures, which
+//!    `severity` grades.
+//! 4. This module adds lines to a `selection`, the most important first, until the room is used up.
 //! 5. `counts` writes the heading, which says what the bulk of the log consists of.
 
+mod causes;
 mod counts;
-mod explanation;
 mod patterns;
 mod ranking;
 mod scan;
 mod selection;
+mod severity;
 
+use rustc_hash::FxHashMap;
 use tool_guardian_core::text::thousands;
 
+use super::Criteria;
 use crate::Rules;
+use crate::focus::Focus;
 use crate::lines::{self, Line};
 use ranking::Ranked;
 use scan::{Finding, MOST_VARIANTS, Scan};
 use selection::Selection;
+use severity::Severity;
 
 /// A summary is about this long, unless failures and clearly unusual lines need more.
 const USUAL_CHARS: usize = 2_600;
+/// The likely causes of a failure get a size between these two, which grows with the log.
+const LEAST_CHARS_FOR_CAUSES: usize = 4_400;
+const MOST_CHARS_FOR_CAUSES: usize = 7_200;
+/// After the causes, this much more is added for failures elsewhere, and for lines that are merely rare.
+const CHARS_FOR_OTHER_REPORTS: usize = 800;
+const CHARS_FOR_RARE_LINES: usize = 250;
 const MOST_HEADING_CHARS: usize = 700;
 /// This much is kept for the warning that some failures are not shown.
 const WARNING_CHARS: usize = 80;
 const HEAD_LINES: usize = 4;
 const TAIL_LINES: usize = 8;
-const ORDINARY_LINE_CHARS: usize = 200;
-const FINDING_LINE_CHARS: usize = 600;
-/// Every important finding gets this many lines of explanation before any gets more.
-const SHORT_EXPLANATION_LINES: usize = 5;
-const FULL_EXPLANATION_LINES: usize = 30;
+const ORDINARY_LINE_CHARS: usize = 240;
+const FINDING_LINE_CHARS: usize = 450;
+const TEST_LINE_CHARS: usize = 160;
+const MOST_MENTIONED_LINES: usize = 8;
+/// Searching a larger log for the call's arguments would double the time.
+const LARGEST_SEARCHED_BYTES: usize = 4_000_000;
 
 /// Where the text comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +74,8 @@ pub(super) enum Source {
     Error,
 }
 
-pub(super) fn summarise(text: &str, rules: &Rules, room: usize, source: Source) -> String {
+pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: Source) -> String {
+    let rules = criteria.rules;
     let tail_lines = rules.shell_tail_lines.unwrap_or(TAIL_LINES).min(room);
     let scan = Scan::of(text, tail_lines);
     let findings = ranking::rank(&scan);
@@ -80,10 +93,19 @@ pub(super) fn summarise(text: &str, rules: &Rules, room: usize, source: Source) 
 
     let mut summary = Summary { text, source, scan: &scan, room, usual, selection: Selection::new() };
     summary.add_first_and_last_line();
-    summary.add_important(&findings.important);
+    let (failures, rare): (Vec<_>, Vec<_>) = findings.important.iter().partition(|finding| finding.reports_failure());
+    let for_causes = match source {
+        Source::Error => usual,
+        Source::Output => (LEAST_CHARS_FOR_CAUSES + text.len() / 150).min(MOST_CHARS_FOR_CAUSES),
+    };
+    summary.add_causes(&findings.important, for_causes.min(room * 3 / 4));
+    summary.add_mentioned(&criteria.focus);
+    summary.add_reports(&failures);
+    summary.add_minor(&failures, usual);
+    summary.add_rare(&rare);
     // A few minor findings go before the head and the tail, and the others get what those leave.
     let first_minor = &findings.minor[..findings.minor.len().min(3)];
-    summary.add_minor(first_minor, room.min(summary.selection.chars() + usual / 6));
+    summary.add_minor(first_minor, room.min(summary.selection.chars().min(usual) + usual / 6));
     summary.add_tail_and_head(rules);
     summary.add_minor(&findings.minor, usual);
     if fills_room {
@@ -124,26 +146,55 @@ impl Summary<'_> {
         }
     }
 
-    /// Goes through the findings in rounds, so that one long stack trace cannot crowd out another failure.
-    fn add_important(&mut self, findings: &[&Finding]) {
-        for finding in findings {
-            self.add_finding(finding, self.limit_for(finding));
-        }
-        for finding in findings {
-            self.add_explanation(finding, SHORT_EXPLANATION_LINES, self.limit_for(finding));
-        }
-        for finding in findings {
-            self.add_variants(finding, self.limit_for(finding));
-        }
-        for finding in findings {
-            let limit = if self.source == Source::Error { self.usual } else { self.limit_for(finding) };
-            self.add_explanation(finding, FULL_EXPLANATION_LINES, limit);
+    fn add_causes(&mut self, important: &[&Finding], limit: usize) {
+        let findings: FxHashMap<_, _> =
+            self.scan.findings.iter().map(|finding| (finding.first.number, finding)).collect();
+        for line in causes::rank(self.text, self.scan, important) {
+            match findings.get(&line.number).filter(|finding| finding.reports_failure()) {
+                Some(finding) => self.add_finding(finding, limit),
+                None if self.scan.is_often_repeated_failure(line.text) => {}
+                None => self.selection.add(&line, ORDINARY_LINE_CHARS, "", limit),
+            }
+            self.selection.close_blank_gaps(&line, self.text);
         }
     }
 
-    /// A line that is merely rare may be harmless, so it gets less room than one that reports a failure.
-    fn limit_for(&self, finding: &Finding) -> usize {
-        if finding.reports_failure { self.room * 9 / 10 } else { (self.room / 2).max(self.usual) }
+    /// Adds the lines that the call's arguments single out.
+    fn add_mentioned(&mut self, focus: &Focus) {
+        if focus.is_empty() || self.text.len() > LARGEST_SEARCHED_BYTES {
+            return;
+        }
+        let lines: Vec<_> = lines::of(self.text).collect();
+        let best = focus.matching(lines.iter().map(|line| line.text)).into_iter().take(MOST_MENTIONED_LINES);
+        self.add_lines(best.map(|position| lines[position]), self.room.min(self.selection.chars() + self.usual / 2));
+    }
+
+    /// Names every failure that the log announces, such as each failed test, even if that takes all the room.
+    fn add_reports(&mut self, failures: &[&Finding]) {
+        let limit = self.room * 9 / 10;
+        let reports = failures.iter().filter(|finding| finding.severity >= Severity::Report);
+        let (tests, others): (Vec<&Finding>, Vec<&Finding>) =
+            reports.partition(|finding| severity::names_failed_test(finding.first.text));
+        let for_others = limit.min(self.selection.chars() + CHARS_FOR_OTHER_REPORTS);
+        for finding in others {
+            self.add_finding(finding, for_others);
+        }
+        for finding in &tests {
+            self.selection.add(&finding.first, TEST_LINE_CHARS, &repeat_note(finding), limit);
+        }
+        for line in tests.iter().filter(|finding| finding.count <= MOST_VARIANTS).flat_map(|finding| &finding.variants)
+        {
+            self.selection.add(line, TEST_LINE_CHARS, "", limit);
+        }
+    }
+
+    /// A line that is merely rare may be harmless, so it gets little room beside failures.
+    fn add_rare(&mut self, rare: &[&Finding]) {
+        let limit = (self.selection.chars() + CHARS_FOR_RARE_LINES).max(self.usual * 3 / 2).min(self.room);
+        self.add_minor(rare, limit);
+        for finding in rare.iter().filter(|finding| finding.count <= 5) {
+            self.add_lines(finding.variants.iter().copied(), limit);
+        }
     }
 
     fn add_minor(&mut self, findings: &[&Finding], limit: usize) {
@@ -175,21 +226,6 @@ impl Summary<'_> {
         self.selection.add(&finding.first, FINDING_LINE_CHARS, &repeat_note(finding), limit);
     }
 
-    /// Adds the other lines of a finding that has only a few, such as the name of each failed test.
-    fn add_variants(&mut self, finding: &Finding, limit: usize) {
-        let most = if finding.reports_failure { MOST_VARIANTS } else { 5 };
-        if finding.count <= most && self.selection.has(&finding.first) {
-            self.add_lines(finding.variants.iter().copied(), limit);
-        }
-    }
-
-    fn add_explanation(&mut self, finding: &Finding, most_lines: usize, limit: usize) {
-        if self.selection.has(&finding.first) && self.selection.chars() < limit {
-            self.add_lines(explanation::lines_after(finding, self.text, self.scan, most_lines), limit);
-            self.add_lines(explanation::lines_before(finding, self.text, self.scan, most_lines), limit);
-        }
-    }
-
     /// Stops at the first line that does not fit.
     fn add_lines<'t>(&mut self, lines: impl IntoIterator<Item = Line<'t>>, limit: usize) {
         for line in lines {
@@ -207,7 +243,7 @@ fn repeat_note(finding: &Finding) -> String {
 
 fn warning_of_hidden_failures(findings: &Ranked, selection: &Selection) -> String {
     let all = findings.important.iter().chain(&findings.minor);
-    let hidden = all.filter(|finding| finding.reports_failure && !selection.has(&finding.first));
+    let hidden = all.filter(|finding| finding.reports_failure() && !selection.has(&finding.first));
     match hidden.map(|finding| finding.count).sum() {
         0 => String::new(),
         lines => format!("[{} more lines with a word for failure are not shown]\n", thousands(lines)),

@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::patterns::WILDCARD;
 use super::scan::{Finding, FirstWords, Scan};
-use crate::{failure_words, rarity};
+use super::severity::Severity;
+use crate::rarity;
 
 /// A group with more findings than this is one message about many things, so a few examples can stand for it.
 const MOST_DISTINCT_FAILURES: usize = 60;
@@ -47,11 +48,10 @@ pub(super) fn rank<'a>(scan: &'a Scan) -> Ranked<'a> {
         let group = scan.groups.get(&finding.group);
         let start = group.map_or([WILDCARD; 2], |group| group.first_words);
         let is_first_with_start = seen_starts.insert(start);
-        let is_important = if finding.reports_failure {
+        let is_important = if finding.reports_failure() {
             // Hundreds of lines such as "registered the error page" have a failure word and report no failure.
-            let is_routine = !is_first_with_start
-                && common_starts.contains(&start)
-                && !failure_words::is_emphatic(finding.first.text);
+            let is_routine =
+                !is_first_with_start && common_starts.contains(&start) && finding.severity == Severity::Mention;
             let is_one_of_few = group.is_none_or(|group| group.findings <= MOST_DISTINCT_FAILURES);
             is_rare_example || (!is_routine && (is_example || is_one_of_few))
         } else if is_rare_example && important_without_failure < MOST_IMPORTANT_WITHOUT_FAILURE {

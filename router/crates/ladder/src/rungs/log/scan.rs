@@ -9,18 +9,17 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::patterns::{Pattern, Statistics, Token, WILDCARD};
+use super::severity::{self, Severity, may_be_failure};
 use crate::lines::{self, Line};
 use crate::words::{self, Word, hash};
-use crate::{failure_words, rarity, stack_trace};
+use crate::{rarity, stack_trace};
 
 /// A group with no more lines than this is rare.
 const RARE_GROUP_LINES: usize = 3;
 /// Up to this many lines that differ only in their values are each worth showing.
-pub(super) const MOST_VARIANTS: usize = 30;
+pub(super) const MOST_VARIANTS: usize = 150;
 const BATCH_LINES: usize = 40_000;
 const MOST_GROUPS: usize = 30_000;
-/// Shells and sandboxes start a line with one of these when something went wrong.
-const SHELL_MARKERS: [&str; 5] = ["[exit code", "[killed by signal", "[stderr", "[sandbox", "[timeout"];
 
 pub(super) struct Scan<'a> {
     statistics: Statistics,
@@ -48,16 +47,28 @@ pub(super) struct Group<'a> {
 
 pub(super) struct Finding<'a> {
     pub(super) first: Line<'a>,
+    pub(super) last: Line<'a>,
     pub(super) count: usize,
     /// The later lines that differ from the first in more than their time.
     pub(super) variants: Vec<Line<'a>>,
+    /// The hashes of what those lines say.
+    messages: Vec<u64>,
     /// The key of its group.
     pub(super) group: u64,
-    pub(super) reports_failure: bool,
+    pub(super) severity: Severity,
     /// The lowest of the rarities of its pattern, its words and its values. This decides whether it is rare.
     pub(super) rarity: f64,
     /// The product of those three. This decides its rank.
     pub(super) combined_rarity: f64,
+}
+
+/// How many lines have the pattern of one line.
+#[derive(PartialEq)]
+pub(super) enum Commonness {
+    Rare,
+    Routine,
+    /// They are a large part of the log.
+    Bulk,
 }
 
 /// What is needed only while the lines are read.
@@ -108,30 +119,26 @@ impl<'a> Scan<'a> {
         self.groups.values().filter(|group| group.count > RARE_GROUP_LINES).map(|group| group.bytes).sum()
     }
 
-    /// Returns whether few lines have this line's pattern, and not many patterns start as it does.
-    pub(super) fn is_unusual(&self, line: &str) -> bool {
-        let Some(group) = self.group_of(line) else { return true };
-        let few = (self.total_lines() / 200).max(RARE_GROUP_LINES);
-        if group.count > few {
-            return false;
+    /// A pattern of wildcards alone is shared by lines that have nothing in common, so it counts as rare.
+    pub(super) fn commonness(&self, line: &str) -> Commonness {
+        let group = self.group_of(line).filter(|group| group.first_words[0] != WILDCARD);
+        match group.map_or(0, |group| group.count) {
+            count if count <= (self.total_lines() / 200).max(20) => Commonness::Rare,
+            count if count <= self.total_lines() / 5 => Commonness::Routine,
+            _ => Commonness::Bulk,
         }
-        if group.first_words[1] == WILDCARD {
-            return true;
-        }
-        let starting_alike = self.groups.values().filter(|other| other.first_words == group.first_words);
-        starting_alike.take(10 * few + 1).count() <= 10 * few
     }
 
     /// Returns whether the line is one of many equal failures, which a summary shows only once.
     pub(super) fn is_often_repeated_failure(&self, line: &str) -> bool {
-        self.group_of(line).is_some_and(|group| group.reports_failure && group.count > MOST_VARIANTS * group.findings)
+        self.group_of(line).is_some_and(|group| group.reports_failure && group.count > 30 * group.findings)
     }
 
     fn group_of(&self, line: &str) -> Option<&Group<'a>> {
         let words = words::of(line);
         let mut pattern = Pattern::default();
         self.statistics.fill_pattern(&words, &mut pattern);
-        self.groups.get(&group_key(&pattern, reports_failure(line, &words)))
+        self.groups.get(&group_key(&pattern, may_be_failure(line, &words)))
     }
 
     /// Counts the line in its group, and adds it to the findings if it may be worth showing.
@@ -143,7 +150,7 @@ impl<'a> Scan<'a> {
         }
         let statistics = &self.statistics;
         statistics.fill_pattern(words, pattern);
-        let reports_failure = reports_failure(line.text, words);
+        let reports_failure = may_be_failure(line.text, words);
         let key = group_key(pattern, reports_failure);
 
         let new_group = || Group::new(line, pattern, reports_failure, statistics);
@@ -176,10 +183,12 @@ impl<'a> Scan<'a> {
             finding_positions.insert(finding_key, self.findings.len());
             self.findings.push(Finding {
                 first: line,
+                last: line,
                 count: 1,
                 variants: Vec::new(),
+                messages: Vec::new(),
                 group: key,
-                reports_failure,
+                severity: if reports_failure { severity::of(line.text) } else { Severity::None },
                 rarity,
                 combined_rarity: group.pattern_rarity * word_rarity * value.rarity,
             });
@@ -191,7 +200,7 @@ impl<'a> Scan<'a> {
     fn drop_ordinary_findings(&mut self) {
         let threshold = rarity::threshold(self.total_lines());
         self.findings.retain(|finding| {
-            if finding.reports_failure || finding.rarity <= threshold {
+            if finding.reports_failure() || finding.rarity <= threshold {
                 return true;
             }
             let is_group_rare = self.groups.get(&finding.group).is_none_or(|group| group.count <= RARE_GROUP_LINES);
@@ -215,14 +224,27 @@ impl<'a> Group<'a> {
 }
 
 impl<'a> Finding<'a> {
+    pub(super) fn reports_failure(&self) -> bool {
+        self.severity > Severity::None
+    }
+
+    /// Returns the first line and those that say something else.
+    pub(super) fn lines(&self) -> impl Iterator<Item = Line<'a>> {
+        std::iter::once(self.first).chain(self.variants.iter().copied())
+    }
+
     fn add(&mut self, line: Line<'a>) {
         self.count += 1;
+        self.last = line;
         if self.count > MOST_VARIANTS {
             return;
         }
-        let message = without_time(line.text);
-        let says_the_same = |known: &Line| without_time(known.text) == message;
-        if !says_the_same(&self.first) && !self.variants.iter().any(says_the_same) {
+        if self.messages.is_empty() {
+            self.messages.push(hash(without_time(self.first.text)));
+        }
+        let message = hash(without_time(line.text));
+        if !self.messages.contains(&message) {
+            self.messages.push(message);
             self.variants.push(line);
         }
     }
@@ -268,16 +290,10 @@ fn keys_on_this_thread(statistics: &Statistics, lines: &[Line]) -> Vec<Option<u6
         words::split_into(line.text, &mut words);
         statistics.fill_pattern(&words, &mut pattern);
         let rarity = statistics.rarity_of_words(&pattern).min(statistics.rarest_value(&words, &pattern).rarity);
-        let is_ordinary = rarity > threshold && !reports_failure(line.text, &words);
+        let is_ordinary = rarity > threshold && !may_be_failure(line.text, &words);
         keys.push(is_ordinary.then(|| group_key(&pattern, false)));
     }
     keys
-}
-
-fn reports_failure(line: &str, words: &[Word]) -> bool {
-    let is_pytest_error = line.starts_with("E  ");
-    let is_shell_marker = line.starts_with('[') && SHELL_MARKERS.iter().any(|marker| line.starts_with(marker));
-    is_pytest_error || is_shell_marker || failure_words::are_among(line, words)
 }
 
 /// Returns the line without the date, the time and any other numbers with which it starts.

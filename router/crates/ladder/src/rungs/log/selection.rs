@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use tool_guardian_core::text::thousands;
 
-use crate::excerpt;
 use crate::lines::Line;
+use crate::{excerpt, terminal};
 
 /// This much is counted for each note such as `[… 1,200 lines]`.
-const GAP_NOTE_CHARS: usize = 22;
+const GAP_NOTE_CHARS: usize = 20;
 
 pub(super) struct Selection {
     entries_by_line: BTreeMap<usize, String>,
@@ -43,6 +43,26 @@ impl Selection {
         if chars <= limit {
             self.chars = chars;
             self.entries_by_line.insert(line.number, entry);
+        }
+    }
+
+    /// Adds the few blank lines between this line and the next selected one, which take less room than a gap's note.
+    pub(super) fn close_blank_gaps(&mut self, line: &Line, log: &str) {
+        const MOST_BLANK_LINES: usize = 2;
+        if !self.has(line) {
+            return;
+        }
+        let sides: [Vec<_>; 2] = [
+            line.preceding(log).take(MOST_BLANK_LINES + 1).collect(),
+            line.following(log).take(MOST_BLANK_LINES + 1).collect(),
+        ];
+        for side in sides {
+            let gap = &side[..side.iter().position(|near| self.has(near)).unwrap_or(0)];
+            if gap.iter().all(|near| terminal::visible(near.text).is_empty()) {
+                for near in gap {
+                    self.add(near, 0, "", usize::MAX);
+                }
+            }
         }
     }
 

@@ -14,11 +14,9 @@
 //! ```
 //!
 //! `table` reads the rows as cells, and `features` describes one cell. `columns` counts those features in a first pass
-//! over the table, and `notable` picks the rows to show in a second. `every_row` adds a line for each row of a short
-//! table.
+//! over the table, and `notable` picks the rows to show in a second.
 
 mod columns;
-mod every_row;
 mod features;
 mod notable;
 mod table;
@@ -28,7 +26,7 @@ use std::collections::BTreeMap;
 use tool_guardian_core::json::Json;
 use tool_guardian_core::text::{self, thousands};
 
-use crate::Rules;
+use super::Criteria;
 use columns::Columns;
 use notable::{NotableRows, Row};
 pub(super) use table::Table;
@@ -42,14 +40,14 @@ const COUNT_AND_WARNING_CHARS: usize = 60;
 /// This much is counted for each note such as `[… 259 rows]`.
 const GAP_NOTE_CHARS: usize = 20;
 
-pub(super) fn summarise(table: &Table, rules: &Rules, room: usize) -> String {
+pub(super) fn summarise(table: &Table, criteria: &Criteria, room: usize) -> String {
     let columns = Columns::of(table);
     let Some((list_name, inner_rows)) = inner_rows(table, &columns) else {
-        return summarise_rows(table, &columns, rules, room);
+        return summarise_rows(table, &columns, criteria, room);
     };
-    let outer = summarise_rows(table, &columns, rules, room / 2);
+    let outer = summarise_rows(table, &columns, criteria, room / 2);
     let outer = format!("{outer}\nAll their {} lists together: ", text::one_line(list_name));
-    let inner = summarise(&Table::Json(&inner_rows), rules, room.saturating_sub(outer.chars().count()));
+    let inner = summarise(&Table::Json(&inner_rows), criteria, room.saturating_sub(outer.chars().count()));
     outer + &inner
 }
 
@@ -72,12 +70,9 @@ fn inner_rows<'a>(table: &Table<'a>, columns: &'a Columns) -> Option<(&'a str, V
     (inner_rows.len() >= 2 * rows.len()).then_some((&largest.name, inner_rows))
 }
 
-fn summarise_rows(table: &Table, columns: &Columns, rules: &Rules, room: usize) -> String {
-    let every_row = match every_row::list(table, columns, room * 4 / 5) {
-        Some(list) => format!("\n{list}"),
-        None => String::new(),
-    };
-    let room = room.saturating_sub(every_row.chars().count() + COUNT_AND_WARNING_CHARS + GAP_NOTE_CHARS);
+fn summarise_rows(table: &Table, columns: &Columns, criteria: &Criteria, room: usize) -> String {
+    let rules = criteria.rules;
+    let room = room.saturating_sub(COUNT_AND_WARNING_CHARS + GAP_NOTE_CHARS);
     let descriptions = columns.all.iter().map(|column| column.description(columns.rows));
     let keys = text::list_within(descriptions, (room / 3).min(MOST_KEYS_CHARS));
     let room = room.saturating_sub(keys.chars().count());
@@ -89,6 +84,7 @@ fn summarise_rows(table: &Table, columns: &Columns, rules: &Rules, room: usize) 
     let required_ends = if rules.struct_keep_items.is_some() { ends.len() } else { ends.len().min(2) };
 
     let mut selection = Selection::default();
+    selection.add(&notable::mentioned(table, &criteria.focus), room / 3);
     selection.add(&important, room * 3 / 4);
     selection.add(&ends[..required_ends], room);
     selection.add(&minor, usual);
@@ -97,7 +93,7 @@ fn summarise_rows(table: &Table, columns: &Columns, rules: &Rules, room: usize) 
     let hidden = important.iter().chain(&minor).filter(|row| !selection.has(row)).count();
     let warning = if hidden > 0 { format!("\n[more rows stand out: {hidden} or more]") } else { String::new() };
     let shown = selection.into_text(columns.rows);
-    format!("{} rows. Keys: {keys}{shown}{warning}{every_row}", thousands(columns.rows))
+    format!("{} rows. Keys: {keys}{shown}{warning}", thousands(columns.rows))
 }
 
 /// The rows that a summary shows.

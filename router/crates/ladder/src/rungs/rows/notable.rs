@@ -5,6 +5,7 @@ use tool_guardian_core::text;
 
 use super::columns::{Columns, Deviation};
 use super::table::{Cell, RowText, Table};
+use crate::focus::Focus;
 use crate::{excerpt, rarity};
 
 const ROW_CHARS: usize = 320;
@@ -53,6 +54,25 @@ impl NotableRows {
         }
         notable
     }
+}
+
+/// Returns the few rows that the call's arguments single out, the best match first.
+pub(super) fn mentioned(table: &Table, focus: &Focus) -> Vec<Row> {
+    const MOST_ROWS: usize = 8;
+    let texts = if focus.is_empty() { Vec::new() } else { table.row_texts() };
+    let mut positions = focus.matching(texts.iter());
+    positions.truncate(MOST_ROWS);
+    let mut rows = Vec::new();
+    if !positions.is_empty() {
+        table.for_each_row(|position, text, cells| {
+            if positions.contains(&position) {
+                let column = cells.iter().find(|cell| focus.place_in(cell.value).is_some()).map(|cell| &*cell.column);
+                rows.push(Row { position, text: one_line(text, cells, column) });
+            }
+        });
+    }
+    rows.sort_by_key(|row| positions.iter().position(|position| *position == row.position));
+    rows
 }
 
 /// Both lists are in the order of the table.

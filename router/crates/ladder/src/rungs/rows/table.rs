@@ -29,7 +29,18 @@ pub(super) struct Cell<'a> {
     pub(super) value: &'a str,
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    pub(super) fn row_texts(&self) -> Vec<&'a str> {
+        match self {
+            Self::Json(rows) => rows.iter().map(|row| row.as_str()).collect(),
+            Self::Delimited(table) => {
+                let mut texts = Vec::new();
+                table.for_each_row(|text, _| texts.push(text));
+                texts
+            }
+        }
+    }
+
     /// Calls `visit` with each row's position, text and cells.
     pub(super) fn for_each_row(&self, mut visit: impl FnMut(usize, RowText, &[Cell])) {
         match self {

@@ -1,17 +1,26 @@
 //! Runs a jq filter over the JSON or CSV in a text.
 //!
+//! The jaq library runs it. Where that differs from jq, `syntax` and `prelude.jq` make up the difference.
+//!
 //! A running filter cannot be interrupted, so the router calls this only in a child process that it can kill.
 
-use jaq_core::load::{Arena, File, Loader, import};
+mod natives;
+mod syntax;
+
+use jaq_core::load::parse::Def;
+use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Vars, data};
 use jaq_json::Val;
 use tool_guardian_core::json::{self, Json};
 use tool_guardian_core::text;
 
+use crate::conversion::{self, records};
 use crate::structure::{Delimited, Structure};
 
 /// Functions whose names start like this reach outside the data, so a filter cannot use them.
 const WITHHELD_FUNCTIONS: [&str; 3] = ["env", "halt", "stderr"];
+/// The name under which the model's filter is defined.
+const FILTER: &str = "_filter";
 
 /// Why a filter gave no output. The model is shown the message.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -25,7 +34,7 @@ pub enum SelectError {
         text::list_within(.0, 200)
     )]
     Undefined(Vec<String>),
-    #[error("this result is neither JSON nor CSV; use grep on it.")]
+    #[error("this result is text, and no JSON, CSV or list of records; search it instead.")]
     NoData,
     #[error("the result cannot be read as JSON: {0}")]
     UnreadableJson(String),
@@ -39,6 +48,8 @@ pub enum SelectError {
 
 /// Returns the filter's results as JSON, one on each line. If the only result is a string, it returns its content.
 pub fn evaluate(filter: &str, text: &str, most_bytes: usize) -> Result<String, SelectError> {
+    // Lines of CSV are of no use as JSON strings.
+    let gives_lines = filter.contains("@csv") || filter.contains("@tsv");
     let filter = compile(filter)?;
     let context = Ctx::<data::JustLut<Val>>::new(&filter.lut, Vars::new([]));
     let mut output = String::new();
@@ -51,13 +62,15 @@ pub fn evaluate(filter: &str, text: &str, most_bytes: usize) -> Result<String, S
         if count > 0 {
             output.push('\n');
         }
-        output += &value.to_string();
+        let written = natives::for_output(value).to_string();
+        output += json::unquote(&written).filter(|_| gives_lines).as_deref().unwrap_or(&written);
         count += 1;
         if output.len() > most_bytes {
             return Err(SelectError::TooMuchOutput);
         }
     }
     if count == 1
+        && !gives_lines
         && let Some(content) = json::unquote(&output)
     {
         return Ok(content.into_owned());
@@ -70,13 +83,23 @@ fn compile(filter: &str) -> Result<Filter<data::JustLut<Val>>, SelectError> {
     let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
     let definitions = definitions.filter(|definition| is_offered(definition.name));
     let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    let functions = functions.filter(|(name, ..)| is_offered(name));
+    let functions = functions.filter(|(name, ..)| is_offered(name)).chain(natives::all());
+
+    let prelude = load::parse(include_str!("prelude.jq"), |parser| parser.defs()).ok_or(SelectError::Syntax)?;
+    let imports = ["import ", "include "].iter().any(|start| filter.trim_start().starts_with(start));
+    let mut body = load::parse(filter, |parser| parser.term()).ok_or(if imports {
+        SelectError::Import
+    } else {
+        SelectError::Syntax
+    })?;
+    syntax::as_in_jq(&mut body);
+    let own = prelude.into_iter().chain([Def { name: FILTER, args: Vec::new(), body }]);
+    let definitions = definitions.collect::<Vec<Def<&str>>>().into_iter().chain(own);
 
     // The loader is given no way to read a file, so a filter can include no module.
     let arena = Arena::default();
-    let source = File { code: filter, path: () };
+    let source = File { code: FILTER, path: () };
     let modules = Loader::new(definitions).load(&arena, source).map_err(|_| SelectError::Syntax)?;
-    import(&modules, |_| Err(String::new())).map_err(|_| SelectError::Import)?;
     Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
         let undefined = errors.iter().flat_map(|(_, undefined)| undefined);
         SelectError::Undefined(undefined.map(|(name, _)| (*name).to_owned()).collect())
@@ -85,7 +108,9 @@ fn compile(filter: &str) -> Result<Filter<data::JustLut<Val>>, SelectError> {
 
 /// Returns the value that the filter runs on. JSON Lines become an array, and CSV becomes an array of objects.
 fn input(text: &str) -> Result<Val, SelectError> {
-    match Structure::of(text) {
+    let structure = Structure::of(text);
+    let converted = structure.is_none().then(|| conversion::to_json(text)).flatten();
+    match structure.or_else(|| Structure::of(converted.as_deref()?)) {
         Some(Structure::Json { value, .. }) => to_val(value),
         Some(Structure::Stream { values, .. }) => values.into_iter().map(to_val).collect(),
         Some(Structure::Delimited(table)) => Ok(table_to_val(&table)),
@@ -108,16 +133,8 @@ fn table_to_val(table: &Delimited) -> Val {
     rows.into_iter().collect()
 }
 
-/// A field becomes a number only if it is a JSON number without an exponent, because `007` and `12e4` are likely ids.
 fn field_to_val(field: &str) -> Val {
-    if let Some(value) = Json::parse(field)
-        && value.is_number()
-        && !field.contains(['e', 'E'])
-        && let Ok(number) = to_val(value)
-    {
-        return number;
-    }
-    Val::from(field.to_owned())
+    to_val(records::value_of(field).as_json()).unwrap_or_else(|_| Val::from(field.to_owned()))
 }
 
 #[cfg(test)]

@@ -1,0 +1,34 @@
+//! Turns data that is not valid JSON into JSON, so that the rungs and jq need to know only that.
+
+mod cut_json;
+mod python;
+pub(crate) mod records;
+
+/// A larger text is not copied. It is left to the rungs for text.
+const LARGEST_BYTES: usize = 20_000_000;
+/// This much other text may stand on each side of data. Servers put a sentence or a code fence before it, and shells
+/// put an exit code after it.
+pub(crate) const LONGEST_MARGIN_BYTES: usize = 600;
+
+/// Returns the text with its data as JSON, and with whatever stood before and after the data.
+pub(crate) fn to_json(text: &str) -> Option<String> {
+    if text.len() > LARGEST_BYTES {
+        return None;
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    from_brackets(text).map(|(start, json)| [&text[..start], &json].concat()).or_else(|| records::to_json(text))
+}
+
+/// Reads JSON that was cut off, or Python's values. Returns where the data starts, and its JSON with what followed it.
+pub(crate) fn from_brackets(text: &str) -> Option<(usize, String)> {
+    let json_from = |start: usize| cut_json::closed(&text[start..]).or_else(|| python::to_json(&text[start..]));
+    openings(text, &['{', '[']).find_map(|start| Some((start, json_from(start)?)))
+}
+
+/// Returns the first few places at which data may start. Each attempt may read the whole text, so there are no more.
+pub(crate) fn openings<'a>(text: &'a str, marks: &'a [char]) -> impl Iterator<Item = usize> {
+    const MOST_ATTEMPTS: usize = 3;
+    let margin = &text[..text.floor_char_boundary(LONGEST_MARGIN_BYTES)];
+    let can_precede_data = |before: &str| before.is_empty() || before.ends_with('\n') || before.ends_with(": ");
+    margin.match_indices(marks).map(|(at, _)| at).filter(move |at| can_precede_data(&margin[..*at])).take(MOST_ATTEMPTS)
+}

@@ -1,0 +1,212 @@
+//! Finds records in a text: blocks of lines that each have the same labels, as the commits of `git log` do.
+//!
+//! ```text
+//! commit 4f1c…
+//! Author: Ann <ann@example.test>
+//!
+//!     Round refunds once
+//! ```
+//!
+//! becomes `{"commit":"4f1c…","Author":"Ann <ann@example.test>","message":"Round refunds once"}`. Search results and
+//! lists in YAML have this form too. A label that is indented under another gets a name such as `metadata.name`.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use tool_guardian_core::json::{self, Json, JsonBuf, Object};
+
+use super::LONGEST_MARGIN_BYTES;
+use crate::failure_words;
+
+const FEWEST_RECORDS: usize = 5;
+const LONGEST_LABEL_BYTES: usize = 40;
+/// Only this many records are looked at to decide whether the text has any.
+const SAMPLE_RECORDS: usize = 200;
+/// The name for text that has no label.
+const MESSAGE: &str = "message";
+const LOG_LEVELS: [&str; 8] = ["debug", "info", "note", "notice", "trace", "warn", "warning", "help"];
+
+/// A line such as `Author: Ann` or `  - name: web`.
+struct Labelled<'a> {
+    /// The column at which the label starts.
+    indent: usize,
+    is_list_item: bool,
+    label: &'a str,
+    value: &'a str,
+}
+
+/// Returns the bytes of each record, or `None` if the text does not consist of records.
+pub(crate) fn split(text: &str) -> Option<Vec<Range<usize>>> {
+    let first_lines = with_starts(text).take_while(|(start, _)| *start <= LONGEST_MARGIN_BYTES);
+    let mut openers = first_lines.filter_map(|(_, line)| Labelled::of(line)).filter(|line| line.indent <= 4).take(6);
+    openers.find_map(|opener| {
+        let opens = |line: &str| {
+            Labelled::of(line).is_some_and(|line| {
+                let is_alike = line.is_list_item == opener.is_list_item && line.label == opener.label;
+                is_alike && (line.indent == opener.indent || !line.is_list_item && line.indent <= opener.indent + 3)
+            })
+        };
+        let starts = || with_starts(text).filter(|(_, line)| opens(line)).map(|(start, _)| start).chain([text.len()]);
+        let ranges = |starts: Vec<usize>| starts.windows(2).map(|pair| pair[0]..pair[1]).collect::<Vec<_>>();
+        are_alike(text, &ranges(starts().take(SAMPLE_RECORDS).collect())).then(|| ranges(starts().collect()))
+    })
+}
+
+pub(super) fn to_json(text: &str) -> Option<String> {
+    let records = split(text)?;
+    let mut counts = FxHashMap::<String, usize>::default();
+    for record in &records {
+        for (name, _) in fields(&text[record.clone()], |_| true) {
+            *counts.entry(name).or_default() += 1;
+        }
+    }
+    // A sentence of a message may have a colon in it too.
+    let is_label = |name: &str| counts.get(name).is_some_and(|count| *count >= 2 || !name.contains(' '));
+    let rows: Vec<_> = records.iter().map(|record| row(&fields(&text[record.clone()], is_label))).collect();
+    let before = &text[..records.first()?.start];
+    Some([before, JsonBuf::array(rows.iter().map(JsonBuf::as_json)).as_str()].concat())
+}
+
+fn with_starts(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive('\n').scan(0, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
+}
+
+/// Nearly all records must share several labels, and none may hold a large part of the text.
+fn are_alike(text: &str, records: &[Range<usize>]) -> bool {
+    let bytes: usize = records.iter().map(Range::len).sum();
+    if records.len() < FEWEST_RECORDS || records.iter().any(|record| record.len() * 5 > bytes * 2) {
+        return false;
+    }
+    let mut counts = FxHashMap::<String, usize>::default();
+    let mut lines = 0;
+    for record in records {
+        let record = &text[record.clone()];
+        lines += record.lines().filter(|line| !line.trim().is_empty()).count();
+        for (name, _) in fields(record, |_| true) {
+            *counts.entry(name).or_default() += 1;
+        }
+    }
+    counts.retain(|_, count| *count * 10 >= records.len() * 9);
+    let labelled_lines = counts.len() * records.len();
+    // A manual may repeat a few labels too, far apart. Only the message of a commit is that long.
+    let most_lines_per_label = if counts.keys().any(|name| name.eq_ignore_ascii_case("commit")) { 20 } else { 4 };
+    let is_of_a_log = |name: &String| LOG_LEVELS.contains(&name.to_lowercase().as_str()) || failure_words::is_one(name);
+    counts.keys().filter(|name| *name != MESSAGE).count() >= 2
+        && labelled_lines * most_lines_per_label >= lines
+        && !counts.keys().any(is_of_a_log)
+}
+
+/// Returns the names and values of one record. A line without a label of its own continues the value before it.
+fn fields(record: &str, is_label: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+    const MOST_FIELDS: usize = 200;
+    let mut fields: Vec<(String, String)> = Vec::new();
+    // The labels without a value under which the current line is indented.
+    let mut parents: Vec<Labelled> = Vec::new();
+    let mut own_indent = None;
+    let mut follows_blank = false;
+    for line in record.lines() {
+        if line.trim().is_empty() {
+            follows_blank = true;
+            continue;
+        }
+        let mut name = None;
+        let mut value = line.trim();
+        if let Some(labelled) = Labelled::of(line) {
+            parents.retain(|parent| parent.indent < labelled.indent);
+            let is_nested_in_text = parents.is_empty() && labelled.indent > *own_indent.get_or_insert(labelled.indent);
+            let labels: Vec<_> = parents.iter().chain([&labelled]).map(|line| line.label).collect();
+            let path = labels.join(".");
+            let is_new = fields.len() < MOST_FIELDS && fields.iter().all(|(known, _)| *known != path);
+            let is_in_message =
+                follows_blank && fields.last().is_some_and(|(last, _)| last.eq_ignore_ascii_case(MESSAGE));
+            if is_new && !is_nested_in_text && !is_in_message && is_label(&path) {
+                (name, value) = (Some(path), labelled.value);
+                parents.extend(Some(labelled).filter(|labelled| labelled.value.is_empty()));
+            }
+        }
+        let has_message = fields.iter().any(|(name, _)| name.eq_ignore_ascii_case(MESSAGE));
+        if name.is_none() && follows_blank && !has_message {
+            name = Some(MESSAGE.to_owned());
+        }
+        match (name, fields.last_mut()) {
+            (None, Some((_, last))) => last.extend([if last.is_empty() { "" } else { "\n" }, value]),
+            (name, _) => fields.push((name.unwrap_or_else(|| MESSAGE.to_owned()), value.to_owned())),
+        }
+        follows_blank &= fields.last().is_some_and(|(name, _)| name.eq_ignore_ascii_case(MESSAGE));
+    }
+    fields
+}
+
+fn row(fields: &[(String, String)]) -> JsonBuf {
+    let is_parent = |position: usize, name: &str| {
+        fields.get(position + 1).and_then(|(next, _)| next.strip_prefix(name)).is_some_and(|rest| rest.starts_with('.'))
+    };
+    let own =
+        fields.iter().enumerate().filter(|(position, (name, value))| !value.is_empty() || !is_parent(*position, name));
+    let members: Vec<_> = own.map(|(_, (name, value))| (name.as_str(), value_of(value))).collect();
+    members.iter().map(|(name, value)| (*name, value.as_json())).collect::<Object>().to_json()
+}
+
+/// Returns a number for a field that is one, and else a string. `007` and `12e4` are likely ids.
+pub(crate) fn value_of(field: &str) -> JsonBuf {
+    let number = Json::parse(field).filter(|value| value.is_number() && !field.contains(['e', 'E', ' ']));
+    number.map_or_else(|| json::quote(field), Json::to_buf)
+}
+
+impl<'a> Labelled<'a> {
+    fn of(line: &'a str) -> Option<Self> {
+        let line = line.trim_end();
+        if let Some(value) = line.strip_prefix("commit ")
+            && value.get(..7).is_some_and(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
+            return Some(Self { indent: 0, is_list_item: false, label: "commit", value });
+        }
+        let content = line.trim_start();
+        let item = content.strip_prefix("- ");
+        let content = item.unwrap_or(content);
+        let colon = content.bytes().take(LONGEST_LABEL_BYTES).position(|byte| byte == b':')?;
+        let (label, value) = (&content[..colon], &content[colon + 1..]);
+        let is_name = label.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && label.chars().all(|c| c.is_alphanumeric() || " _-./".contains(c))
+            && label.split(' ').count() <= 4;
+        let indent = line.len() - content.len();
+        (is_name && (value.is_empty() || value.starts_with([' ', '\t']))).then(|| Self {
+            indent,
+            is_list_item: item.is_some(),
+            label,
+            value: unquoted(value.trim()),
+        })
+    }
+}
+
+/// YAML puts quotes around a text that looks like a date. They stay around one that would pass for a number.
+fn unquoted(value: &str) -> &str {
+    let inner = ['\'', '"'].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
+    inner.filter(|inner| !inner.contains(['\'', '"', '\\']) && inner.parse::<f64>().is_err()).unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::to_json;
+
+    fn first_row(record: &str) -> Option<String> {
+        Some(to_json(&record.repeat(6))?.split_inclusive('}').next()?.to_owned())
+    }
+
+    #[test]
+    fn commits_search_results_and_yaml_are_records() {
+        let commit = "commit 4f1c00d\nAuthor: Ann\n\n    fix: round once\n\n    Closes: 7\n\n";
+        let row = r#"[{"commit":"4f1c00d","Author":"Ann","message":"fix: round once\nCloses: 7"}"#;
+        assert_eq!(first_row(commit).unwrap(), row);
+        let result = "Title: A\r\nURL: https://a.test\r\n\r\n";
+        assert_eq!(first_row(result).unwrap(), r#"[{"Title":"A","URL":"https://a.test"}"#);
+        let yaml = "- id: 7\n  meta:\n    day: '2025-01-02'\n  ok: x\n";
+        assert_eq!(first_row(yaml).unwrap(), r#"[{"id":7,"meta.day":"2025-01-02","ok":"x"}"#);
+    }
+
+    #[test]
+    fn a_log_with_levels_has_no_records() {
+        assert_eq!(first_row("warning: unused\n  --> a.rs:1\nnote: on by default\n"), None);
+        assert_eq!(first_row("INFO: one\nDEBUG: two\n"), None);
+    }
+}

@@ -1,0 +1,62 @@
+//! Makes one page of a text by its lines, and words the line that says where the page stands and how to go on.
+
+use tool_guardian_core::text::{self, thousands};
+use tool_guardian_ladder::lines;
+use tool_guardian_ladder::recovery::{PAGE_BYTES, Size, grep, window};
+
+use super::request::{MOST_CHARS, Request};
+use crate::reply::Reply;
+
+pub(super) struct Page {
+    pub(super) text: String,
+    pub(super) closing: String,
+}
+
+pub(super) fn of(whole: &str, request: &Request) -> Result<Page, Reply> {
+    if whole.is_empty() {
+        return Ok(Page { text: "(nothing)".to_owned(), closing: closing("0 lines", None, request) });
+    }
+    match &request.grep {
+        Some(typed) => matching_lines(whole, typed, request),
+        None => window(whole, request),
+    }
+}
+
+fn window(whole: &str, request: &Request) -> Result<Page, Reply> {
+    let first_line = request.start_line.unwrap_or(1);
+    let Some(window) = window::of(whole, first_line, request.limits) else {
+        let lines = text::counted(lines::of(whole).count(), "line");
+        let problem = format!("start_line is past the end: there are only {lines}.");
+        return Err(Reply::error(problem, "ask again with a smaller start_line."));
+    };
+    let next_line = (window.last_line < window.total_lines).then_some(window.last_line + 1);
+    let ending = match next_line {
+        None => ", the end",
+        Some(_) if !window.text.ends_with('\n') => "; a very long line counts as several",
+        Some(_) => "",
+    };
+    let position = format!("lines {first_line}-{} of {}{ending}", window.last_line, window.total_lines);
+    Ok(Page { text: window.text.to_owned(), closing: closing(&position, next_line, request) })
+}
+
+fn matching_lines(whole: &str, typed: &str, request: &Request) -> Result<Page, Reply> {
+    let Some(pattern) = grep::pattern(typed, whole) else {
+        return Err(Reply::error("grep is too long.", "ask again with a few words."));
+    };
+    let matches = grep::search(whole, &pattern, request.context, request.start_line.unwrap_or(1), request.limits);
+    let text = if matches.shown == 0 { "No line matches.".to_owned() } else { matches.text };
+    let total = text::counted(matches.total, if matches.has_records { "matching record" } else { "matching line" });
+    Ok(Page { text, closing: closing(&format!("{} of {total} shown", matches.shown), matches.next_line, request) })
+}
+
+fn closing(position: &str, next_line: Option<usize>, request: &Request) -> String {
+    let Some(line) = next_line else { return format!("[{position}]") };
+    let limit = thousands(MOST_CHARS);
+    // Where pages are smaller than usual, the window is small, and larger ones are not advertised.
+    let larger = match (request.max_chars, request.limits.size) {
+        (Some(chars), _) if chars > MOST_CHARS => format!(" max_chars is limited to {limit}."),
+        (None, Size::Bytes(PAGE_BYTES)) => format!(" max_chars, up to {limit}, gives more at once."),
+        _ => String::new(),
+    };
+    format!("[{position}.{larger} To go on, ask the same with start_line={line}]")
+}
