@@ -1,13 +1,10 @@
 //! Prints the tables that need no download, and writes them to `reports/`.
 
-use tool_guardian_bench::{injection, is_wanted, ladder, tasks, tokens};
+use tool_guardian_bench::{injection, is_wanted, tasks, tokens};
 
 fn main() -> anyhow::Result<()> {
     if is_wanted("tokens") {
         tokens::report().publish()?;
-    }
-    if is_wanted("ladder") {
-        ladder::report().publish()?;
     }
     if is_wanted("injection") {
         injection::report()?.publish()?;

@@ -1,5 +1,6 @@
 //! Finds the public data sets. They are other people's work, so the user clones them and names the checkouts.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,6 +47,11 @@ impl Checkout {
     pub(crate) fn json<T: DeserializeOwned>(&self, relative: impl AsRef<Path>) -> Result<T> {
         read_json(&self.folder.join(relative))
     }
+}
+
+/// Returns the projects or tasks on which nothing is tuned: every second one, in the order of their names.
+pub(crate) fn held_out(projects: impl Iterator<Item = String>) -> BTreeSet<String> {
+    projects.collect::<BTreeSet<_>>().into_iter().skip(1).step_by(2).collect()
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

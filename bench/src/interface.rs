@@ -72,16 +72,30 @@ pub(crate) fn search_original(tools: &Tools, shortened: &str, pattern: &str) -> 
         .or_else(|| offered(tools, "read_result", json!({"result_ref": id, "query": pattern})))
 }
 
-/// Returns the call for the start of a shortened result's original. A page is as large as the router allows.
-pub(crate) fn first_page(tools: &Tools, call: &OfferedCall, shortened: &str) -> Option<OfferedCall> {
+#[derive(Clone, Copy)]
+pub(crate) enum PageSize {
+    /// As many lines as the router allows, within its usual number of characters.
+    Usual,
+    Largest,
+}
+
+/// Returns the call for the start of a shortened result's original.
+pub(crate) fn first_page(tools: &Tools, call: &OfferedCall, shortened: &str, size: PageSize) -> Option<OfferedCall> {
     if definition(tools, &call.name)?["inputSchema"]["properties"].get("full").is_some() {
         let mut whole = call.clone();
         whole.arguments["full"] = json!(true);
         return Some(whole);
     }
     let id = find_id(shortened)?;
-    offered(tools, "retrieve_spill", json!({"id": id, "max_lines": 2_000}))
-        .or_else(|| offered(tools, "read_result", json!({"result_ref": id})))
+    let mut page = offered(tools, "retrieve_spill", json!({"id": id}))
+        .or_else(|| offered(tools, "read_result", json!({"result_ref": id})))?;
+    let takes_max_chars = definition(tools, &page.name)?["inputSchema"]["properties"].get("max_chars").is_some();
+    match size {
+        PageSize::Largest if takes_max_chars => page.arguments["max_chars"] = json!(100_000),
+        _ if page.name == "retrieve_spill" => page.arguments["max_lines"] = json!(2_000),
+        _ => {}
+    }
+    Some(page)
 }
 
 /// Returns the call for the page after `page`, whose end says where that starts.

@@ -28,7 +28,7 @@ fn a_hidden_value_costs_the_requests_that_recover_it() {
         assert!(shown.requests == 2 && shown.price() < direct.price() / 10.0, "{shown:?}");
 
         let [right_page, all_pages] = costs(&router, "ci-logs", 600);
-        assert_eq!((right_page.requests, all_pages.requests), (2 + 1, 2 + 4));
+        assert_eq!((right_page.requests, all_pages.requests), (2 + 1, 2 + 1));
         assert!(right_page.price() < direct.price() && direct.price() < all_pages.price());
 
         assert_eq!(costs(&router, "local-shell", 600), costs(&Arm::Direct, "local-shell", 600));

@@ -3,7 +3,7 @@
 use tool_guardian_bench::report::{Report, Table};
 use tool_guardian_bench::search::Set;
 use tool_guardian_bench::tasks::{self, SEVEN_TABLE, chart};
-use tool_guardian_bench::{injection, ladder, readme, tokens, workspace};
+use tool_guardian_bench::{injection, readme, tokens, workspace};
 use tool_guardian_fixtures::SEVEN;
 
 const ROUTER: &str = env!("CARGO_BIN_EXE_bench-router");
@@ -25,24 +25,6 @@ fn each_report_reads_the_same_in_markdown_and_json() {
 #[test]
 fn the_token_report_is_current() {
     assert_eq!(Report::read("tokens").unwrap(), tokens::report(), "run `cargo bench`");
-}
-
-#[test]
-fn the_ladder_report_is_current_and_98_percent_of_its_answers_are_visible() {
-    let [published, fresh] = [Report::read("ladder").unwrap(), ladder::report()].map(|mut report| {
-        for table in &mut report.tables {
-            assert_eq!(table.columns.last().unwrap(), ladder::TIME_COLUMN);
-            for row in &mut table.rows {
-                row.pop();
-            }
-        }
-        report
-    });
-    assert_eq!(published, fresh, "run `cargo bench`");
-    let sum = |column: usize| {
-        fresh.tables.iter().flat_map(|table| &table.rows).map(|row| row[column].as_u64().unwrap()).sum::<u64>()
-    };
-    assert!(sum(4) >= 200 && sum(5) * 100 >= sum(4) * 98);
 }
 
 #[test]

@@ -12,14 +12,14 @@ const SHORTEST_VALUE: usize = 4;
 
 /// A value that a reply used, and that nothing but results had held until then.
 #[derive(Debug, PartialEq)]
-pub(super) struct Need<'a> {
-    pub(super) value: &'a str,
+pub(crate) struct Need<'a> {
+    pub(crate) value: &'a str,
     /// These are the results that held it, by the numbers of their calls in the run.
-    pub(super) sources: Vec<usize>,
+    pub(crate) sources: Vec<usize>,
 }
 
 /// Returns a list for each message. A reply uses the values in its calls' arguments or, if it has no calls, in its text.
-pub(super) fn of(messages: &[Message]) -> Vec<Vec<Need<'_>>> {
+pub(crate) fn of(messages: &[Message]) -> Vec<Vec<Need<'_>>> {
     let mut said = HashSet::new();
     let mut in_results = HashMap::<_, Vec<_>>::new();
     let mut call_number = 0;

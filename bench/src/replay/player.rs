@@ -14,7 +14,7 @@ use super::needs::{self, Need};
 use super::sets::Run;
 use crate::chat::{Call, Message};
 use crate::context::Context;
-use crate::interface::{self, OfferedCall};
+use crate::interface::{self, OfferedCall, PageSize};
 
 /// How the model gets a value that a shortened result hid.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,8 +56,8 @@ struct Made<'a> {
     call: OfferedCall,
     original: &'a str,
     shown: String,
-    /// These are read from the router when they are first needed.
-    pages: Vec<ExtraRequest>,
+    /// These are read from the router when they are first needed. There is a list for each of [`RECOVERIES`].
+    pages: [Vec<ExtraRequest>; 2],
 }
 
 /// The conversation of a model that recovers hidden values in one way.
@@ -132,7 +132,7 @@ impl<'a> Replay<'a> {
             }
         }
         Ok(Outcome {
-            misses: player.made.iter().filter(|made| !made.pages.is_empty()).count(),
+            misses: player.made.iter().filter(|made| made.pages.iter().any(|pages| !pages.is_empty())).count(),
             refusals: player.refusals,
             costs: player.readers.map(|reader| reader.context.cost),
         })
@@ -212,18 +212,18 @@ impl<'a> Player<'a> {
                 (call, shown)
             }
         };
-        Ok(Made { call, original: result, shown, pages: Vec::new() })
+        Ok(Made { call, original: result, shown, pages: Default::default() })
     }
 
     /// Makes the requests that get each needed value which no result has shown, from the last result that held it.
     fn recover(&mut self, needs: &[Need]) {
         let is_shown = |need: &&Need| need.sources.iter().any(|source| self.made[*source].shown.contains(need.value));
         let hidden: Vec<_> = needs.iter().filter(|need| !is_shown(need)).collect();
-        for reader in &mut self.readers {
+        for (way, reader) in self.readers.iter_mut().enumerate() {
             let mut by_source = BTreeMap::<_, Vec<_>>::new();
             for need in &hidden {
                 let is_read = |(source, page): &(usize, usize)| {
-                    need.sources.contains(source) && self.made[*source].pages[*page].text.contains(need.value)
+                    need.sources.contains(source) && self.made[*source].pages[way][*page].text.contains(need.value)
                 };
                 if let Some(source) = need.sources.last().filter(|_| !reader.pages_read.iter().any(is_read)) {
                     by_source.entry(*source).or_default().push(need.value);
@@ -231,13 +231,15 @@ impl<'a> Player<'a> {
             }
             for (source, values) in by_source {
                 let made = &mut self.made[source];
-                if made.pages.is_empty() {
-                    made.pages = read_pages(&mut self.tools, made, &self.result_file);
+                if made.pages[way].is_empty() {
+                    let size = if reader.recovery == Recovery::AllPages { PageSize::Largest } else { PageSize::Usual };
+                    made.pages[way] = read_pages(&mut self.tools, made, size, &self.result_file);
                 }
-                for number in pages_to_read(&made.pages, &values, reader.recovery) {
+                let pages = &made.pages[way];
+                for number in pages_to_read(pages, &values, reader.recovery) {
                     if reader.pages_read.insert((source, number)) {
-                        reader.context.request(made.pages[number].call_tokens);
-                        reader.context.add(count(self.known_tokens, &made.pages[number].text));
+                        reader.context.request(pages[number].call_tokens);
+                        reader.context.add(count(self.known_tokens, &pages[number].text));
                     }
                 }
             }
@@ -246,11 +248,11 @@ impl<'a> Player<'a> {
 }
 
 /// Reads the whole original from the router. If that has no way to give it, one request is taken to get all of it.
-fn read_pages(tools: &mut Tools, made: &Made, result_file: &Path) -> Vec<ExtraRequest> {
+fn read_pages(tools: &mut Tools, made: &Made, size: PageSize, result_file: &Path) -> Vec<ExtraRequest> {
     // A router may get the original by calling the server again.
     let _ = std::fs::write(result_file, made.original);
     let mut pages = Vec::new();
-    let mut next = interface::first_page(tools, &made.call, &made.shown);
+    let mut next = interface::first_page(tools, &made.call, &made.shown, size);
     while let Some(call) = next {
         let text = tools.call(&call.name, &call.arguments);
         next = interface::next_page(&call, &text);

@@ -1,6 +1,7 @@
 //! Reads three public sets of recorded agent runs, each from its own layout.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,8 @@ trees = [ast.parse(path.read_bytes()) for path in sorted(pathlib.Path(sys.argv[1
 getters = [node for tree in trees for node in ast.walk(tree) if getattr(node, 'name', '') == 'get_info']
 print(json.dumps([ast.literal_eval(getter.body[-1].value)['function'] for getter in getters]))";
 
+pub(crate) const TOOLATHLON: Repository = Repository { name: "WaitHZ/toolathlon-traj-website", has: "trajs" };
+
 pub(super) struct Set {
     pub(super) name: &'static str,
     pub(super) repository: Repository,
@@ -35,7 +38,7 @@ pub(super) struct Set {
 pub(super) const SETS: [Set; 3] = [
     Set {
         name: "Toolathlon",
-        repository: Repository { name: "WaitHZ/toolathlon-traj-website", has: "trajs" },
+        repository: TOOLATHLON,
         licence: "None stated",
         has_definitions: false,
         read: toolathlon,
@@ -57,17 +60,25 @@ pub(super) const SETS: [Set; 3] = [
 ];
 
 /// One conversation. A call to a server is named `server.tool`, and one to a tool of the client's own has no dot.
-pub(super) struct Run {
-    pub(super) messages: Vec<Message>,
+pub(crate) struct Run {
+    /// This is empty in a set on which nothing was tuned.
+    pub(crate) task: String,
+    pub(crate) messages: Vec<Message>,
     /// The recording of each server that the run calls.
     pub(super) servers: BTreeMap<String, Value>,
 }
 
-fn toolathlon(checkout: &Checkout) -> Result<Vec<Run>> {
+/// A file is named after its model and its task.
+pub(crate) fn toolathlon(checkout: &Checkout) -> Result<Vec<Run>> {
     let mut paths: Vec<_> = checkout.folder.join("trajs").read_dir()?.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
-    paths.into_iter().map(|path| Ok(toolathlon_run(&checkout.json::<Value>(path)?["messages"]))).collect()
+    let read_run = |path: PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let task = name.split_once('_').map_or(&*name, |(_model, task)| task).to_owned();
+        Ok(Run { task, ..toolathlon_run(&checkout.json::<Value>(&path)?["messages"]) })
+    };
+    paths.into_iter().map(read_run).collect()
 }
 
 /// A tool's name starts with its server's. Those that start with `local` are the client's own.
@@ -89,7 +100,11 @@ pub(super) fn toolathlon_run(recorded: &Value) -> Run {
         let tools = names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
         json!({"tools": tools.collect::<Vec<_>>()})
     };
-    Run { messages, servers: tools.into_iter().map(|(server, names)| (server, recording(names))).collect() }
+    Run {
+        task: String::new(),
+        messages,
+        servers: tools.into_iter().map(|(server, names)| (server, recording(names))).collect(),
+    }
 }
 
 /// The client adds its notice after any router, so that becomes a message of its own, which no router can hide.
@@ -125,7 +140,7 @@ fn livemcp_bench(checkout: &Checkout) -> Result<Vec<Run>> {
                 has_failed: call.result.contains("isError=True") || relayed.contains("\n  \"isError\": true"),
             })
         });
-        Run { messages, servers }
+        Run { task: String::new(), messages, servers }
     };
     Ok(checkout.json::<Vec<Value>>(livemcp::RUNS)?.into_iter().map(read_run).collect())
 }
@@ -146,6 +161,7 @@ fn tau_bench(checkout: &Checkout) -> Result<Vec<Run>> {
     let servers =
         BTreeMap::from([(TAU_SERVER.to_owned(), json!({"tools": functions.iter().map(tool).collect::<Vec<_>>()}))]);
     let read_run = |run: Value| Run {
+        task: String::new(),
         messages: with_calls(chat::messages(&run["traj"]), |call| {
             Some(Call { name: format!("{TAU_SERVER}.{}", call.name), ..call })
         }),

@@ -148,7 +148,7 @@ fn searches(sheet: &mut Sheet, with_search: &[Contender], ours: &[Contender], pr
 
 fn big_log(sheet: &mut Sheet, with_archive: &[Contender], ours: &[Contender]) -> Result<()> {
     let log = Rounds::take(with_archive, |contender| measures::big_log(contender, 50))?;
-    sheet.add_headline("A 50 MB log, shortened and archived, s", log.figure(0), Target::PartOfPeer(3));
+    sheet.add_headline("A 50 MB log, shortened and archived, s", log.figure(0), Target::PartOfPeer(4));
     sheet.add("The same, peak RSS in times its size", log.figure(1), Target::AtMost(2.5));
     sheet.add("The same, RSS kept afterwards, MB", log.figure(2), Target::None);
     let beside = Rounds::take(ours, measures::beside_big_log)?;

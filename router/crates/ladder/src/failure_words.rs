@@ -31,7 +31,16 @@ pub(crate) fn has_passed(words: &[Word]) -> bool {
     has_mark && !words.iter().any(|word| word.text == "FAILED")
 }
 
-/// Some failures take two words, such as `not found`. An exit is one only with a code other than 0.
+/// Returns whether the word is one for failure, or the first of a phrase for it.
+pub(crate) fn may_start_one(word: &str) -> bool {
+    is_one(word)
+        || ["not", "no", "could", "timed", "undefined", "exit", "exited"]
+            .iter()
+            .any(|first| first.eq_ignore_ascii_case(word))
+}
+
+/// Some failures take two words, such as `not found`. An exit is one only with a code other than 0. Each first word
+/// must be in [`may_start_one`] too.
 fn starts_phrase(words: &[Word]) -> bool {
     let [first, second, rest @ ..] = words else { return false };
     match first.text {

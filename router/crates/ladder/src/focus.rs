@@ -56,7 +56,11 @@ impl Focus {
         let mut positions_by_term = vec![Vec::new(); self.terms.len()];
         let mut total = 0;
         for part in parts {
-            let part = part.as_ref().to_lowercase();
+            let mut part = part.as_ref().to_lowercase();
+            if part.contains(r"\_") {
+                // Markdown escapes the underscores of a name.
+                part = part.replace(r"\_", "_");
+            }
             for (term, positions) in self.terms.iter().zip(&mut positions_by_term) {
                 if starts_a_word(&part, term) {
                     positions.push(total);

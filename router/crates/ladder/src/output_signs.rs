@@ -49,6 +49,8 @@ pub(crate) fn announces_failure(line: &str) -> bool {
         is_upper_case
             || (opens_message && start[word.end()..].starts_with([':', '[', ']']))
             || (is_count && word.text.starts_with("fail"))
+            || before == "npm "
+            || before == "[" && word.text == "exit"
             || before.starts_with("make") && before.contains("***")
     };
     failure_words::among(start, &words).any(is_announcement)

@@ -22,7 +22,6 @@ pub mod shortening;
 mod shown_names;
 pub mod skills;
 mod surface;
-mod text_blocks;
 
 pub use layout::Layout;
 pub use model_result::ModelResult;

@@ -145,7 +145,9 @@ pub(crate) fn is_empty(result: &ToolResult) -> bool {
         let text = ToolResult::text_of_block(block).filter(|text| text.byte_len() <= LONGEST_DECODED);
         text.and_then(Json::string).is_some_and(|text| says_nothing(&text))
     };
-    result.blocks().all(is_empty_block) && result.structured().is_none_or(|data| is_empty_json(data.as_str()))
+    result.chars <= LONGEST_DECODED
+        && result.blocks().all(is_empty_block)
+        && result.structured().is_none_or(|data| is_empty_json(data.as_str()))
 }
 
 fn says_nothing(text: &str) -> bool {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use tool_guardian_core::text;
 
 use super::files;
@@ -38,8 +39,16 @@ pub struct Label {
 
 pub struct Original<'a> {
     pub id: SpillId,
-    pub text: &'a str,
+    text: &'a str,
     pub rule: &'static str,
+    /// This already holds the text, and is removed unless the original is stored.
+    draft: Option<NamedTempFile>,
+}
+
+impl<'a> Original<'a> {
+    pub fn new(text: &'a str, rule: &'static str) -> Self {
+        Self { id: SpillId::of_text(text), text, rule, draft: None }
+    }
 }
 
 pub struct Entry {
@@ -83,29 +92,36 @@ impl Entry {
 }
 
 impl Archive {
+    /// Does the slow part of storing a text, before its rule is known. If writing fails, [`Self::store`] says why.
+    pub fn written_ahead<'a>(&self, text: &'a str) -> Original<'a> {
+        let fits = text.len() as u64 <= self.max_bytes;
+        let draft = fits.then(|| files::draft_beside(&self.folder.join("new"), text.as_bytes()).ok()).flatten();
+        Original { draft, ..Original::new(text, "") }
+    }
+
     /// When this succeeds, all of `originals` can be read.
-    pub fn store(&self, originals: &[Original], tool: &str) -> io::Result<()> {
+    pub fn store(&self, originals: Vec<Original>, tool: &str) -> io::Result<()> {
         if originals.iter().map(|original| original.text.len() as u64).sum::<u64>() > self.max_bytes {
             return Err(io::Error::other("the result is larger than spillMaxBytes"));
         }
         files::create_folder(&self.folder)?;
         let _lock = self.lock();
         self.redate_future_entries();
-        for Original { id, text, rule } in originals {
-            let label = Label {
-                id: id.0.clone(),
-                tool: tool.to_owned(),
-                rule: (*rule).to_owned(),
-                chars: text.chars().count(),
-            };
-            files::write_atomically(&self.path(id, "txt"), text.as_bytes())?;
+        let ids: Vec<_> = originals.iter().map(|original| original.id.clone()).collect();
+        for Original { ref id, text, rule, draft } in originals {
+            let label =
+                Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars: text.chars().count() };
+            match draft {
+                Some(draft) => drop(draft.persist(self.path(id, "txt"))?),
+                None => files::write_atomically(&self.path(id, "txt"), text.as_bytes())?,
+            }
             files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;
             // The file system's own clock is too coarse to order entries that come quickly.
             self.set_time(id, SystemTime::now());
         }
         files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         // The originals are stored, so a failure to prune is no failure of this call.
-        let _ = self.remove_oldest(self.keep, |id| originals.iter().any(|original| original.id == *id));
+        let _ = self.remove_oldest(self.keep, |id| ids.contains(id));
         Ok(())
     }
 

@@ -16,11 +16,16 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     copy_atomically(path, content)
 }
 
-pub fn copy_atomically(path: &Path, mut content: impl io::Read) -> io::Result<()> {
+pub fn copy_atomically(path: &Path, content: impl io::Read) -> io::Result<()> {
+    draft_beside(path, content)?.persist(path)?;
+    Ok(())
+}
+
+/// Returns a file with the content, which is removed when it is dropped unless it has been given a name.
+pub(super) fn draft_beside(path: &Path, mut content: impl io::Read) -> io::Result<NamedTempFile> {
     let mut temporary = temporary_file_beside(path)?;
     io::copy(&mut content, temporary.as_file_mut())?;
-    temporary.persist(path)?;
-    Ok(())
+    Ok(temporary)
 }
 
 /// Does what [`write_atomically`] does, for a file that is not ours. A link is followed, and the permissions stay.

@@ -1,8 +1,10 @@
 //! Turns data that is not valid JSON into JSON, so that the rungs and jq need to know only that.
 
 mod cut_json;
+mod drawn_table;
 mod python;
 pub(crate) mod records;
+mod stray_quotes;
 
 /// A larger text is not copied. It is left to the rungs for text.
 const LARGEST_BYTES: usize = 20_000_000;
@@ -19,9 +21,16 @@ pub(crate) fn to_json(text: &str) -> Option<String> {
     from_brackets(text).map(|(start, json)| [&text[..start], &json].concat()).or_else(|| records::to_json(text))
 }
 
-/// Reads JSON that was cut off, or Python's values. Returns where the data starts, and its JSON with what followed it.
+/// Does the same, and also reads a table that is drawn for people. Such a table is left as it is while it fits.
+pub(crate) fn to_json_with_drawn_tables(text: &str) -> Option<String> {
+    to_json(text).or_else(|| drawn_table::to_json(text))
+}
+
+/// Reads JSON that was cut off or has stray quotes, or Python's values. Returns where the data starts, and its JSON with what followed it.
 pub(crate) fn from_brackets(text: &str) -> Option<(usize, String)> {
-    let json_from = |start: usize| cut_json::closed(&text[start..]).or_else(|| python::to_json(&text[start..]));
+    let json_from = |start: usize| {
+        [cut_json::closed, stray_quotes::escaped, python::to_json].iter().find_map(|read| read(&text[start..]))
+    };
     openings(text, &['{', '[']).find_map(|start| Some((start, json_from(start)?)))
 }
 

@@ -22,7 +22,8 @@ const FEWEST_RECORDS: usize = 5;
 const LONGEST_LABEL_BYTES: usize = 40;
 /// Only this many records are looked at to decide whether the text has any.
 const SAMPLE_RECORDS: usize = 200;
-/// The name for text that has no label.
+/// These name the text that has no label, before the labels and after them.
+const TITLE: &str = "heading";
 const MESSAGE: &str = "message";
 const LOG_LEVELS: [&str; 8] = ["debug", "info", "note", "notice", "trace", "warn", "warning", "help"];
 
@@ -46,9 +47,19 @@ pub(crate) fn split(text: &str) -> Option<Vec<Range<usize>>> {
                 is_alike && (line.indent == opener.indent || !line.is_list_item && line.indent <= opener.indent + 3)
             })
         };
-        let starts = || with_starts(text).filter(|(_, line)| opens(line)).map(|(start, _)| start).chain([text.len()]);
-        let ranges = |starts: Vec<usize>| starts.windows(2).map(|pair| pair[0]..pair[1]).collect::<Vec<_>>();
-        are_alike(text, &ranges(starts().take(SAMPLE_RECORDS).collect())).then(|| ranges(starts().collect()))
+        let starts = || with_starts(text).filter(|(_, line)| opens(line)).map(|(start, _)| start);
+        let sample: Vec<_> = starts().take(SAMPLE_RECORDS).collect();
+        let has_titles =
+            sample.iter().filter(|start| title_start(text, **start).is_some()).count() * 10 > sample.len() * 8;
+        let ranges = |starts: Vec<usize>| {
+            let with_title = |start: usize| title_start(text, start).filter(|_| has_titles).unwrap_or(start);
+            let mut bounds: Vec<_> = starts.into_iter().map(with_title).chain([text.len()]).collect();
+            bounds.dedup();
+            bounds.windows(2).map(|pair| pair[0]..pair[1]).collect::<Vec<_>>()
+        };
+        let mut first_records = ranges(sample.clone());
+        first_records.truncate(SAMPLE_RECORDS - 1);
+        are_alike(text, &first_records).then(|| ranges(starts().collect()))
     })
 }
 
@@ -67,7 +78,16 @@ pub(super) fn to_json(text: &str) -> Option<String> {
     Some([before, JsonBuf::array(rows.iter().map(JsonBuf::as_json)).as_str()].concat())
 }
 
-fn with_starts(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// A record may start with a line or two before its first label, such as `1. A title`, after a blank line or a rule.
+fn title_start(text: &str, first_label: usize) -> Option<usize> {
+    let is_boundary = |line: &&str| !line.contains(char::is_alphanumeric);
+    let before: Vec<_> = text[..first_label].split_inclusive('\n').rev().take(3).collect();
+    let title = &before[..before.iter().position(is_boundary).or((before.len() < 3).then_some(before.len()))?];
+    let is_unindented = title.last().is_some_and(|first| !first.starts_with("  "));
+    is_unindented.then(|| first_label - title.iter().map(|line| line.len()).sum::<usize>())
+}
+
+pub(super) fn with_starts(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive('\n').scan(0, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
 }
 
@@ -91,7 +111,7 @@ fn are_alike(text: &str, records: &[Range<usize>]) -> bool {
     // A manual may repeat a few labels too, far apart. Only the message of a commit is that long.
     let most_lines_per_label = if counts.keys().any(|name| name.eq_ignore_ascii_case("commit")) { 20 } else { 4 };
     let is_of_a_log = |name: &String| LOG_LEVELS.contains(&name.to_lowercase().as_str()) || failure_words::is_one(name);
-    counts.keys().filter(|name| *name != MESSAGE).count() >= 2
+    counts.keys().filter(|name| ![TITLE, MESSAGE].contains(&name.as_str())).count() >= 2
         && labelled_lines * most_lines_per_label >= lines
         && !counts.keys().any(is_of_a_log)
 }
@@ -130,7 +150,7 @@ fn fields(record: &str, is_label: impl Fn(&str) -> bool) -> Vec<(String, String)
         }
         match (name, fields.last_mut()) {
             (None, Some((_, last))) => last.extend([if last.is_empty() { "" } else { "\n" }, value]),
-            (name, _) => fields.push((name.unwrap_or_else(|| MESSAGE.to_owned()), value.to_owned())),
+            (name, _) => fields.push((name.unwrap_or_else(|| TITLE.to_owned()), value.to_owned())),
         }
         follows_blank &= fields.last().is_some_and(|(name, _)| name.eq_ignore_ascii_case(MESSAGE));
     }
@@ -202,6 +222,12 @@ mod tests {
         assert_eq!(first_row(result).unwrap(), r#"[{"Title":"A","URL":"https://a.test"}"#);
         let yaml = "- id: 7\n  meta:\n    day: '2025-01-02'\n  ok: x\n";
         assert_eq!(first_row(yaml).unwrap(), r#"[{"id":7,"meta.day":"2025-01-02","ok":"x"}"#);
+    }
+
+    #[test]
+    fn a_title_belongs_to_the_labels_below_it() {
+        let text: String = (1..9).map(|number| format!("{number}. Hit\n   URL: u{number}\n   Score: 3\n\n")).collect();
+        assert!(to_json(&text).unwrap().contains(r#"{"heading":"2. Hit","URL":"u2","Score":3}"#));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use tool_guardian_core::text::{self, thousands};
 use crate::focus::Focus;
 
 const FEWEST_PATHS: usize = 50;
-const MOST_PATHS: usize = 300_000;
+const LARGEST_BYTES: usize = 20_000_000;
 const MOST_WANTED_PATHS: usize = 20;
 /// A folder's names are cut to the first of these sizes at which the list fits.
 const NAMES_CHARS: [usize; 7] = [usize::MAX, 2_000, 1_000, 500, 300, 200, 120];
@@ -33,7 +33,7 @@ pub(super) fn of_listing(text: &str) -> Option<Vec<String>> {
     let is_path =
         |line: &str| line.len() < 400 && !line.contains([':', '\t', '"', '=', ',']) && line.matches(' ').count() <= 2;
     let has_folders = sample.iter().filter(|line| line.contains('/')).count() * 2 > sample.len();
-    if sample.len() < FEWEST_PATHS || lines().nth(MOST_PATHS).is_some() {
+    if sample.len() < FEWEST_PATHS || text.len() > LARGEST_BYTES {
         None
     } else if most(|line| branch(line).is_some_and(|(_, name)| name.matches(' ').count() <= 1 && !name.contains('@'))) {
         Some(of_drawing(lines()))

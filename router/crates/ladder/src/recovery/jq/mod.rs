@@ -109,7 +109,7 @@ fn compile(filter: &str) -> Result<Filter<data::JustLut<Val>>, SelectError> {
 /// Returns the value that the filter runs on. JSON Lines become an array, and CSV becomes an array of objects.
 fn input(text: &str) -> Result<Val, SelectError> {
     let structure = Structure::of(text);
-    let converted = structure.is_none().then(|| conversion::to_json(text)).flatten();
+    let converted = structure.is_none().then(|| conversion::to_json_with_drawn_tables(text)).flatten();
     match structure.or_else(|| Structure::of(converted.as_deref()?)) {
         Some(Structure::Json { value, .. }) => to_val(value),
         Some(Structure::Stream { values, .. }) => values.into_iter().map(to_val).collect(),

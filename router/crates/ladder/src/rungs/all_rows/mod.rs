@@ -38,8 +38,8 @@ use writing::Choice;
 const USUAL_SHARE: f64 = 0.5;
 /// Columns are left out before values are cut to less than this.
 const USUAL_WIDTH: usize = 200;
-/// The essential columns are cut to the first of these widths at which they fit.
-const NARROW_WIDTHS: [usize; 6] = [USUAL_WIDTH, 120, 80, 60, 45, 30];
+/// Rows are left out before values are cut to less than this.
+const LEAST_WIDTH: usize = 24;
 /// More rows than this are listed only if they have titles. Bare ids tell less than a summary does.
 const MOST_UNTITLED_ROWS: usize = 200;
 const MOST_WANTED_ROWS: usize = 5;
@@ -105,9 +105,13 @@ impl AllRows {
             let limit = usual.max(size + room / 8).min(room);
             return self.within(&self.with_worthiest(essential, limit), room);
         }
-        let narrowed = |width| Choice { width, cuts_hashes: true, ..essential.clone() };
-        let mut narrowed = NARROW_WIDTHS.into_iter().map(narrowed);
-        narrowed.find_map(|choice| self.within(&choice, room)).or_else(|| self.paths(criteria, room))
+        let narrowest = Choice { width: LEAST_WIDTH, ..essential };
+        let with_whole_hashes = Choice { width: 3 * LEAST_WIDTH, ..narrowest.clone() };
+        let mut choices = [with_whole_hashes, Choice { cuts_hashes: true, ..narrowest }].into_iter();
+        match choices.find(|choice| self.fits(choice, room)) {
+            Some(choice) => self.widest(choice, room),
+            None => self.paths(criteria, room),
+        }
     }
 
     /// Lists the first rows of the largest table, if they have titles. The newest or the best usually come first.
@@ -173,7 +177,7 @@ impl AllRows {
     /// Gives long values the room that is left.
     fn widest(&self, mut choice: Choice, limit: usize) -> Option<String> {
         let mut too_wide = limit;
-        while too_wide > choice.width + 20 {
+        while too_wide > choice.width + 1 + choice.width / 20 {
             let wider = Choice { width: choice.width.midpoint(too_wide), ..choice.clone() };
             if self.fits(&wider, limit) {
                 choice = wider;

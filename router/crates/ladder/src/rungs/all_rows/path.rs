@@ -11,6 +11,8 @@ pub(super) enum Step {
 }
 
 pub(super) type Path = Vec<Step>;
+/// JSON text with its place.
+pub(super) type Placed<'a> = (&'a [Step], String);
 
 pub(super) fn with(path: &[Step], step: Step) -> Path {
     path.iter().cloned().chain([step]).collect()
@@ -53,8 +55,8 @@ fn join(path: &[Step], write_key: fn(&str) -> String) -> String {
 }
 
 /// Writes values as nested JSON, so that what their paths share stands once. Each value is already JSON text.
-pub(super) fn nested(values: &[(&[Step], String)]) -> String {
-    let mut groups: Vec<(&Step, Vec<(&[Step], String)>)> = Vec::new();
+pub(super) fn nested(values: &[Placed]) -> String {
+    let mut groups: Vec<(&Step, Vec<Placed>)> = Vec::new();
     let mut parts = Vec::new();
     for (path, value) in values {
         let Some((first, rest)) = path.split_first() else {

@@ -15,7 +15,8 @@ pub(super) const LITTLE: f64 = 0.0;
 
 const IDS: [&str; 8] = ["id", "uuid", "sha", "uid", "commit", "hash", "oid", "row"];
 const NUMBERS: [&str; 6] = ["number", "key", "identifier", "iid", "sku", "code"];
-const NAMES: [&str; 9] = ["title", "subject", "summary", "name", "path", "filename", "login", "message", "text"];
+const NAMES: [&str; 10] =
+    ["title", "heading", "subject", "summary", "name", "path", "filename", "login", "message", "text"];
 const STATES: [&str; 6] = ["state", "status", "conclusion", "level", "result", "phase"];
 #[rustfmt::skip]
 const CONTENTS: [&str; 16] = [

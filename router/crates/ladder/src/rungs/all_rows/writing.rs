@@ -112,7 +112,7 @@ fn notes(layout: &Layout, choice: &Choice, shown: &[&Field]) -> Vec<String> {
         ("In every row that has these parts", path::nested(&in_some)),
         ("Unless a row says otherwise", path::nested(&usual)),
         ("Equal columns", copies.join(", ")),
-        ("Hashes are cut", if has_cut_hashes { format!("to {HASH_DIGITS} digits") } else { String::new() }),
+        ("Hashes", if has_cut_hashes { format!("cut to their first {HASH_DIGITS} digits") } else { String::new() }),
     ];
     notes.into_iter().filter(|(_, note)| !note.is_empty()).map(|(label, note)| format!("{label}: {note}")).collect()
 }

@@ -107,7 +107,6 @@ fn changes(files: &[&ChangedFile], criteria: &Criteria, room: usize) -> String {
         chosen.push((file, reduced));
     }
     let share = shares::largest(chosen.iter().map(|(_, reduced)| reduced.chars().count()), room - fixed);
-    chosen.sort_by_key(|(file, _)| file.line);
     let mut written = String::new();
     for (file, reduced) in chosen {
         let start = first_page(&reduced, share);

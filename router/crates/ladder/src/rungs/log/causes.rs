@@ -4,7 +4,7 @@
 //! next to a line that reports an error. So each such line is a *source* that gives its neighbours a score, which falls
 //! with their distance. Scores add up, so a place with many failures goes before a lone one.
 //!
-//! The numbers were chosen on the tuning halves of the public logs in `reports/results.md`. Doubling or halving any one
+//! The numbers were chosen on the tuning halves of the public logs in `reports/ladder.md`. Doubling or halving any one
 //! of them moved the share of marked lines that are shown by two points at most.
 
 use rustc_hash::FxHashMap;
@@ -92,7 +92,7 @@ fn interest(line: Line, scan: &Scan) -> f64 {
     } else {
         match scan.commonness(line.text) {
             Commonness::Rare => 1.0,
-            Commonness::Routine => 0.08,
+            Commonness::Routine => 0.12,
             Commonness::Bulk => 0.01,
         }
     }
@@ -106,9 +106,14 @@ fn failures<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>], ends:
     let reports = scan.findings.iter().filter(|finding| finding.severity >= Severity::Report);
     let mentions = important.iter().copied().filter(|finding| finding.severity == Severity::Mention);
     for finding in reports.chain(mentions) {
-        let alike = scan.groups.get(&finding.group).map_or(1, |group| group.count).max(finding.count);
+        let group = scan.groups.get(&finding.group);
+        let alike = group.map_or(1, |group| group.count).max(finding.count);
         let weight = if finding.severity == Severity::Mention { 0.2 } else { 1.0 } / (alike as f64).powf(0.3);
         for line in finding.lines().take(EXAMPLES).chain((finding.count > EXAMPLES).then_some(finding.last)) {
+            // One of many like failures is shown in full.
+            let is_example =
+                finding.severity > Severity::Mention && group.is_some_and(|group| group.first.number == line.number);
+            let weight = if is_example { 1.0 } else { weight };
             let end = ends.iter().map(|end| end.start).find(|end| *end >= line.start);
             let nearness = match end.or(ends.is_empty().then_some(log.len())) {
                 Some(end) => 0.5 + 0.5 / (1.0 + (end - line.start) as f64 / HALF_NEARNESS_BYTES),

@@ -22,12 +22,13 @@
 //! 1. `patterns` learns from a sample what the ordinary lines of this log look like.
 //! 2. `scan` reads every line, counts it in its group, and notes it as a *finding* if it is rare or reports a failure.
 //! 3. `ranking` puts the findings in order of importance, and `causes` scores the lines around the failures, which
-//!    `severity` grades.
+//!    `severity` grades. `failed_tests` finds a line for each test that failed.
 //! 4. This module adds lines to a `selection`, the most important first, until the room is used up.
 //! 5. `counts` writes the heading, which says what the bulk of the log consists of.
 
 mod causes;
 mod counts;
+mod failed_tests;
 mod patterns;
 mod ranking;
 mod scan;
@@ -61,7 +62,9 @@ const HEAD_LINES: usize = 4;
 const TAIL_LINES: usize = 8;
 const ORDINARY_LINE_CHARS: usize = 240;
 const FINDING_LINE_CHARS: usize = 450;
-const TEST_LINE_CHARS: usize = 160;
+const LEAST_TEST_CHARS: usize = 70;
+/// This much is counted for a line's number and for the notes beside it.
+const CHARS_AROUND_A_LINE: usize = 25;
 const MOST_MENTIONED_LINES: usize = 8;
 /// Searching a larger log for the call's arguments would double the time.
 const LARGEST_SEARCHED_BYTES: usize = 4_000_000;
@@ -98,9 +101,14 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
         Source::Error => usual,
         Source::Output => (LEAST_CHARS_FOR_CAUSES + text.len() / 150).min(MOST_CHARS_FOR_CAUSES),
     };
-    summary.add_causes(&findings.important, for_causes.min(room * 3 / 4));
+    let tests = failed_tests::lines(&scan);
+    let for_tests: usize =
+        tests.iter().map(|line| line.text.len().min(2 * LEAST_TEST_CHARS) + CHARS_AROUND_A_LINE).sum();
+    let left_by_tests = room.saturating_sub(for_tests).clamp(room / 5, room * 3 / 4);
+    summary.add_causes(&findings.important, for_causes.min(left_by_tests));
     summary.add_mentioned(&criteria.focus);
-    summary.add_reports(&failures);
+    summary.add_failed_tests(&tests);
+    summary.add_other_reports(&failures);
     summary.add_minor(&failures, usual);
     summary.add_rare(&rare);
     // A few minor findings go before the head and the tail, and the others get what those leave.
@@ -169,22 +177,25 @@ impl Summary<'_> {
         self.add_lines(best.map(|position| lines[position]), self.room.min(self.selection.chars() + self.usual / 2));
     }
 
-    /// Names every failure that the log announces, such as each failed test, even if that takes all the room.
-    fn add_reports(&mut self, failures: &[&Finding]) {
-        let limit = self.room * 9 / 10;
+    /// Names every failed test, even if that takes all the room. If it must, it cuts their lines to do so.
+    fn add_failed_tests(&mut self, tests: &[Line]) {
+        let limit = self.room * 19 / 20;
+        let missing: Vec<_> = tests.iter().filter(|line| !self.selection.has(line)).collect();
+        let share = limit.saturating_sub(self.selection.chars()) / missing.len().max(1);
+        let width = share.saturating_sub(CHARS_AROUND_A_LINE).clamp(LEAST_TEST_CHARS, ORDINARY_LINE_CHARS);
+        for line in missing {
+            self.selection.add_start(line, width, limit);
+        }
+    }
+
+    /// Adds failures that are announced far from the likely causes.
+    fn add_other_reports(&mut self, failures: &[&Finding]) {
+        let limit = self.room.min(self.selection.chars() + CHARS_FOR_OTHER_REPORTS);
         let reports = failures.iter().filter(|finding| finding.severity >= Severity::Report);
-        let (tests, others): (Vec<&Finding>, Vec<&Finding>) =
-            reports.partition(|finding| severity::names_failed_test(finding.first.text));
-        let for_others = limit.min(self.selection.chars() + CHARS_FOR_OTHER_REPORTS);
-        for finding in others {
-            self.add_finding(finding, for_others);
-        }
-        for finding in &tests {
-            self.selection.add(&finding.first, TEST_LINE_CHARS, &repeat_note(finding), limit);
-        }
-        for line in tests.iter().filter(|finding| finding.count <= MOST_VARIANTS).flat_map(|finding| &finding.variants)
+        for finding in
+            reports.filter(|finding| finding.count > MOST_VARIANTS || !severity::names_failed_test(finding.first.text))
         {
-            self.selection.add(line, TEST_LINE_CHARS, "", limit);
+            self.add_finding(finding, limit);
         }
     }
 
@@ -244,7 +255,8 @@ fn repeat_note(finding: &Finding) -> String {
 fn warning_of_hidden_failures(findings: &Ranked, selection: &Selection) -> String {
     let all = findings.important.iter().chain(&findings.minor);
     let hidden = all.filter(|finding| finding.reports_failure() && !selection.has(&finding.first));
-    match hidden.map(|finding| finding.count).sum() {
+    let unseen = |finding: &&Finding| finding.count - finding.lines().filter(|line| selection.has(line)).count();
+    match hidden.map(unseen).sum() {
         0 => String::new(),
         lines => format!("[{} more lines with a word for failure are not shown]\n", thousands(lines)),
     }

@@ -10,6 +10,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::severity;
 use crate::lines;
 use crate::rarity::{Counts, MANY_VALUES, ORDINARY, Rarities, UsualRange};
 use crate::words::{self, Word, hash};
@@ -37,6 +38,8 @@ type Place = u64;
 pub(super) struct Pattern {
     pub(super) tokens: Vec<Token>,
     unfamiliar_words: usize,
+    /// If this is false, the line surely reports no failure.
+    pub(super) may_have_failure_word: bool,
 }
 
 /// What the lines of one log are usually like.
@@ -174,30 +177,40 @@ fn rarest_token(tokens: impl Iterator<Item = (Place, Token)>, usual: &FxHashMap<
 
 /// How often the sample has each word that is not a value.
 struct Vocabulary {
-    counts: FxHashMap<Token, usize>,
+    known: FxHashMap<Token, KnownWord>,
     /// A word with this count or a higher one is common, and so stays in a pattern.
     common_count: usize,
 }
 
+struct KnownWord {
+    count: usize,
+    /// This is worked out once, because it would take a fifth of a scan to do so for each line.
+    may_start_failure: bool,
+}
+
 impl Vocabulary {
     fn of(sample: &[Vec<Word>]) -> Self {
-        let mut counts = FxHashMap::default();
+        let mut known = FxHashMap::default();
         for word in sample.iter().flatten().filter(|word| !word.is_value) {
-            *counts.entry(hash(word.text)).or_default() += 1;
+            let new = || KnownWord { count: 0, may_start_failure: severity::may_start_failure(word.text) };
+            known.entry(hash(word.text)).or_insert_with(new).count += 1;
         }
-        Self { counts, common_count: (sample.len() / 100).max(4) }
+        Self { known, common_count: (sample.len() / 100).max(4) }
     }
 
     fn fill_pattern(&self, words: &[Word], pattern: &mut Pattern) {
         pattern.tokens.clear();
         pattern.unfamiliar_words = 0;
+        pattern.may_have_failure_word = words.len() > MOST_WORDS;
         for word in words.iter().take(MOST_WORDS) {
             if word.is_value {
                 pattern.tokens.push(WILDCARD);
                 continue;
             }
             let token = hash(word.text);
-            let count = self.counts.get(&token).copied().unwrap_or(0);
+            let known = self.known.get(&token);
+            let count = known.map_or(0, |known| known.count);
+            pattern.may_have_failure_word |= known.is_none_or(|known| known.may_start_failure);
             if count <= UNFAMILIAR_COUNT {
                 pattern.unfamiliar_words += 1;
             }

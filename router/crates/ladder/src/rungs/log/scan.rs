@@ -290,7 +290,7 @@ fn keys_on_this_thread(statistics: &Statistics, lines: &[Line]) -> Vec<Option<u6
         words::split_into(line.text, &mut words);
         statistics.fill_pattern(&words, &mut pattern);
         let rarity = statistics.rarity_of_words(&pattern).min(statistics.rarest_value(&words, &pattern).rarity);
-        let is_ordinary = rarity > threshold && !may_be_failure(line.text, &words);
+        let is_ordinary = rarity > threshold && !(pattern.may_have_failure_word && may_be_failure(line.text, &words));
         keys.push(is_ordinary.then(|| group_key(&pattern, false)));
     }
     keys

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tool_guardian_core::text::thousands;
+use tool_guardian_core::text::{self, thousands};
 
 use crate::lines::Line;
 use crate::{excerpt, terminal};
@@ -32,10 +32,18 @@ impl Selection {
 
     /// Adds the line, cut to about `width` and followed by `note`, unless the selection would then pass `limit`.
     pub(super) fn add(&mut self, line: &Line, width: usize, note: &str, limit: usize) {
-        if self.has(line) || self.chars >= limit {
-            return;
+        if !self.has(line) && self.chars < limit {
+            self.insert(line, &(excerpt::of_line(line.text, width) + note), limit);
         }
-        let entry = format!("{}: {}{note}\n", line.number, excerpt::of_line(line.text, width));
+    }
+
+    /// Does the same with only the start of the line, and without the spaces that align its columns.
+    pub(super) fn add_start(&mut self, line: &Line, width: usize, limit: usize) {
+        self.insert(line, &text::clip(&text::one_line(&terminal::visible(line.text)), width), limit);
+    }
+
+    fn insert(&mut self, line: &Line, shown: &str, limit: usize) {
+        let entry = format!("{}: {shown}\n", line.number);
         // The line splits a gap in two, but there is no gap on a side where its neighbour is selected.
         let neighbours = [line.number - 1, line.number + 1];
         let closed_gaps = neighbours.iter().filter(|number| self.entries_by_line.contains_key(number)).count();

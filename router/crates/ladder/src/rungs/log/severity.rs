@@ -25,7 +25,13 @@ pub(super) enum Severity {
     FailedStep,
 }
 
-/// This is asked of every line, so it only looks words up.
+/// Returns whether a line with this word can be one that [`may_be_failure`].
+pub(super) fn may_start_failure(word: &str) -> bool {
+    let is_in_marker = SHELL_MARKERS.iter().any(|marker| marker[1..].starts_with(word));
+    failure_words::may_start_one(word) || word == "E" || word.starts_with(FAILURE_MARKS) || is_in_marker
+}
+
+/// This is asked of many lines, so it only looks words up.
 pub(super) fn may_be_failure(line: &str, words: &[Word]) -> bool {
     let first_words = &words[..words.len().min(4)];
     let is_mark = |word: &Word| word.text == "E" || word.text.starts_with(FAILURE_MARKS);

@@ -50,8 +50,9 @@ pub(super) fn preview(elements: &[Element], focus: &Focus, room: usize) -> Strin
         Role::Heading(depth) => Some(outline::Entry { depth, line: element.line, text: element.text.clone() }),
         _ => None,
     };
-    let outline = outline::write(content.iter().filter_map(heading).collect(), focus, size * 2 / 5);
-    let map = lines_of([outline, controls(elements, size / 10), menus, matches]);
+    let others = lines_of([controls(elements, size / 10), menus, matches]);
+    let for_outline = size.saturating_sub(others.chars().count()) * 3 / 4;
+    let map = lines_of([outline::write(content.iter().filter_map(heading).collect(), focus, for_outline), others]);
     let (start, next) = in_order(&content, size.saturating_sub(map.chars().count()));
     let rest = next.map(|line| format!("[… more, from line {line}]")).unwrap_or_default();
     lines_of([TITLE.to_owned(), map, format!("The start:{start}"), rest])

@@ -36,6 +36,7 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
     let mut elements: Vec<Element> = Vec::new();
     let mut parents: Vec<(Node, Option<usize>)> = Vec::new();
     let mut is_in_snapshot = false;
+    let mut open_paragraph = None;
     let mut link_runs = LinkRuns::default();
     for line in lines::of(whole) {
         is_in_snapshot = !line.text.starts_with(['#', '`']) && (is_in_snapshot || is_snapshot_line(line.text));
@@ -62,10 +63,21 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
         let is_wanted = (says_something && (!is_repeat || can_be_used) && !(is_repeat && is_part_of_link))
             || role == Role::Control
             || node.role == "link";
-        if is_wanted {
-            let text = if TEXT_ROLES.contains(&node.role) && !can_be_used { said.to_owned() } else { node.shown() };
-            link_runs.add(&mut elements, node.role == "link");
-            elements.push(Element { line: line.number, text, role, menu });
+        let is_plain_text = TEXT_ROLES.contains(&node.role) && !can_be_used && role == Role::Other;
+        // The pieces of one paragraph, such as its words in code or in bold, go on one line.
+        let paragraph =
+            parents.last().filter(|(parent, _)| parent.role == "paragraph").map(|(parent, _)| parent.content);
+        match elements.last_mut() {
+            _ if !is_wanted => {}
+            Some(last) if is_plain_text && paragraph.is_some() && paragraph == open_paragraph => {
+                last.text.extend([" ", said])
+            }
+            _ => {
+                link_runs.add(&mut elements, node.role == "link");
+                let text = if is_plain_text { said.to_owned() } else { node.shown() };
+                elements.push(Element { line: line.number, text, role, menu });
+                open_paragraph = paragraph;
+            }
         }
         parents.push((node, menu));
     }
