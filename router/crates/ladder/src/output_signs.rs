@@ -55,3 +55,15 @@ pub(crate) fn announces_failure(line: &str) -> bool {
     };
     failure_words::among(start, &words).any(is_announcement)
 }
+
+/// Returns whether the line starts with a place in a file, such as `src/a.rs:12` or `12:5`, and is no warning.
+pub(crate) fn points_at_source(line: &str) -> bool {
+    let is_place = |word: &str| {
+        word.split_once([':', '(']).is_some_and(|(file, rest)| {
+            let is_file = file.contains('.') && file.ends_with(char::is_alphabetic);
+            let is_line_and_column = file.parse::<u32>().is_ok() && rest.parse::<u32>().is_ok();
+            is_line_and_column || is_file && rest.starts_with(|first: char| first.is_ascii_digit())
+        })
+    };
+    line.split_whitespace().take(2).any(is_place) && !line.contains("warning")
+}

@@ -40,14 +40,15 @@ pub struct Label {
 pub struct Original<'a> {
     pub id: SpillId,
     text: &'a str,
-    pub rule: &'static str,
+    chars: usize,
+    rule: &'static str,
     /// This already holds the text, and is removed unless the original is stored.
-    draft: Option<NamedTempFile>,
+    pub draft: Option<NamedTempFile>,
 }
 
 impl<'a> Original<'a> {
     pub fn new(text: &'a str, rule: &'static str) -> Self {
-        Self { id: SpillId::of_text(text), text, rule, draft: None }
+        Self { id: SpillId::of_text(text), text, chars: text.chars().count(), rule, draft: None }
     }
 }
 
@@ -92,11 +93,10 @@ impl Entry {
 }
 
 impl Archive {
-    /// Does the slow part of storing a text, before its rule is known. If writing fails, [`Self::store`] says why.
-    pub fn written_ahead<'a>(&self, text: &'a str) -> Original<'a> {
+    /// Does the slow part of storing a text, before its id is known. If writing fails, [`Self::store`] says why.
+    pub fn draft(&self, text: &str) -> Option<NamedTempFile> {
         let fits = text.len() as u64 <= self.max_bytes;
-        let draft = fits.then(|| files::draft_beside(&self.folder.join("new"), text.as_bytes()).ok()).flatten();
-        Original { draft, ..Original::new(text, "") }
+        fits.then(|| files::draft_beside(&self.folder.join("new"), text.as_bytes()).ok())?
     }
 
     /// When this succeeds, all of `originals` can be read.
@@ -108,9 +108,8 @@ impl Archive {
         let _lock = self.lock();
         self.redate_future_entries();
         let ids: Vec<_> = originals.iter().map(|original| original.id.clone()).collect();
-        for Original { ref id, text, rule, draft } in originals {
-            let label =
-                Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars: text.chars().count() };
+        for Original { ref id, text, chars, rule, draft } in originals {
+            let label = Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars };
             match draft {
                 Some(draft) => drop(draft.persist(self.path(id, "txt"))?),
                 None => files::write_atomically(&self.path(id, "txt"), text.as_bytes())?,

@@ -17,7 +17,7 @@ use crate::model_result::{self, Shortening};
 use crate::{ModelResult, Style};
 use parts::Part;
 
-/// Writing and hashing take half of the time, so for a text above this size another thread does them meanwhile.
+/// Writing the original takes as long as shortening it, so above this size another thread does that meanwhile.
 const WRITTEN_AHEAD_CHARS: usize = 1 << 20;
 
 pub struct Shortener {
@@ -188,14 +188,12 @@ impl Shortener {
         let text = &*part.text;
         std::thread::scope(|scope| {
             let is_huge = part.chars > WRITTEN_AHEAD_CHARS.max(rules.ceiling_chars);
-            let ahead =
-                is_huge.then(|| std::thread::Builder::new().spawn_scoped(scope, || self.archive.written_ahead(text)));
+            let ahead = is_huge.then(|| std::thread::Builder::new().spawn_scoped(scope, || self.archive.draft(text)));
             // A fault of ours must not cost the user a result.
             let shortened = catch_unwind(AssertUnwindSafe(|| ladder::shorten(text, rules, circumstances))).ok()??;
             let original = (!shortened.is_complete).then(|| {
-                let mut original =
-                    ahead.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(|| Original::new(text, ""));
-                original.rule = shortened.rule;
+                let mut original = Original::new(text, shortened.rule);
+                original.draft = ahead.and_then(|thread| thread.ok()?.join().ok()?);
                 original
             });
             Some((shortened, original))

@@ -153,7 +153,7 @@ impl AllRows {
             .filter(|(position, _)| candidates[*position] && !choice.is_shown[*position])
             .map(|(position, field)| (position, estimated_chars(field)))
             .collect();
-        let rank = |(position, chars): &(usize, usize)| self.worths[*position].score - 0.4 * (*chars as f64).ln();
+        let rank = |(position, chars): &(usize, usize)| self.worths[*position].score - 0.6 * (*chars as f64).ln();
         ranked.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
 
         let mut left = limit.saturating_sub(self.size(&choice).unwrap_or(limit));

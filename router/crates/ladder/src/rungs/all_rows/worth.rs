@@ -114,6 +114,8 @@ fn score(field: &Field, values: &Values, focus: &Focus) -> f64 {
     let most = |count: usize| count * 2 > values.filled;
     let depth = path::keys(&field.path).count().clamp(1, 4) - 1;
     let is_asked_for = path::keys(&field.path).next_back().is_some_and(|key| focus.has_term(key));
+    // A row's own address is how a model cites it, and often the only place that says where it belongs.
+    let is_own_link = depth == 0 && matches!(&words[..], [word] if word == "url" || word == "link");
     let signs = [
         (true, 1.5 - 0.4 * depth as f64),
         (ends_in(&IDS) || ends_in(&NUMBERS) || ends_in(&NAMES) || ends_in(&STATES) || ends_in(&CONTENTS), 1.5),
@@ -124,7 +126,7 @@ fn score(field: &Field, values: &Values, focus: &Focus) -> f64 {
         (values.filled == 0, -5.0),
         (most(values.flags), -1.2),
         (most(values.times), -1.0),
-        (most(values.links), if matches!(&words[..], [word] if word == "url" || word == "link") { -1.2 } else { -2.6 }),
+        (most(values.links), if is_own_link { 0.8 } else { -2.6 }),
         (all_words.iter().any(is_decoration), -4.5),
     ];
     signs.iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum()

@@ -4,15 +4,14 @@
 //! next to a line that reports an error. So each such line is a *source* that gives its neighbours a score, which falls
 //! with their distance. Scores add up, so a place with many failures goes before a lone one.
 //!
-//! The numbers were chosen on the tuning halves of the public logs in `reports/ladder.md`. Doubling or halving any one
-//! of them moved the share of marked lines that are shown by two points at most.
+//! The numbers were chosen on the tuning halves of the public logs in `reports/ladder.md`.
 
 use rustc_hash::FxHashMap;
 
 use super::scan::{Commonness, Finding, Scan};
 use super::severity::Severity;
 use crate::lines::Line;
-use crate::{failure_words, stack_trace, terminal, words};
+use crate::{failure_words, output_signs, stack_trace, terminal, words};
 
 const MOST_SOURCES: usize = 200;
 const MOST_NEIGHBOURS: usize = 250;
@@ -44,8 +43,8 @@ struct Source<'a> {
     after: Spread,
 }
 
-/// Returns the lines that are worth showing, the likeliest cause first.
-pub(super) fn rank<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>]) -> Vec<Line<'a>> {
+/// Returns the lines that are worth showing with their scores, the likeliest cause first.
+pub(super) fn rank<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>]) -> Vec<(Line<'a>, f64)> {
     let ends = step_ends(scan);
     let rare = important.iter().filter(|finding| !finding.reports_failure());
     let of_rare = |finding: &&Finding<'a>| Source {
@@ -68,8 +67,7 @@ pub(super) fn rank<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>]
                     break;
                 }
                 scores.entry(line.number).or_insert((line, 0.0, 0.0)).2 += score;
-                let chars = terminal::visible(line.text).len().min(LONGEST_COUNTED_CHARS);
-                score *= 0.5_f64.powf(chars as f64 / spread.half_chars);
+                score *= 0.5_f64.powf(distance_across(line) / spread.half_chars);
             }
         };
         spread(&mut source.line.preceding(log), source.before);
@@ -79,7 +77,14 @@ pub(super) fn rank<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>]
         |(line, own, from_neighbours): (Line<'a>, f64, f64)| (line, own + from_neighbours * interest(line, scan));
     let mut ranked: Vec<_> = scores.into_values().map(total).filter(|(_, score)| *score >= LEAST_SCORE).collect();
     ranked.sort_by(|(a, a_score), (b, b_score)| b_score.total_cmp(a_score).then(a.number.cmp(&b.number)));
-    ranked.into_iter().map(|(line, _)| line).collect()
+    ranked
+}
+
+/// An indented line, a frame or a line of a diff continues a message, so it leads less far away than a new one does.
+fn distance_across(line: Line) -> f64 {
+    let visible = terminal::visible(line.text);
+    let continues = visible.starts_with([' ', '\t', '+', '-', '@', '#']) || stack_trace::is_trace_line(&visible);
+    visible.len().min(LONGEST_COUNTED_CHARS) as f64 * if continues { 0.4 } else { 1.0 }
 }
 
 /// Returns how much of the score from its neighbours a line keeps.
@@ -87,7 +92,8 @@ fn interest(line: Line, scan: &Scan) -> f64 {
     let visible = terminal::visible(line.text);
     if visible.trim().is_empty() || failure_words::has_passed(&words::of(&visible)) {
         0.0
-    } else if stack_trace::is_trace_line(&visible) {
+    } else if stack_trace::is_trace_line(&visible) || output_signs::points_at_source(&visible) {
+        // A trace and a linter's complaints are many like lines, and each counts.
         1.0
     } else {
         match scan.commonness(line.text) {
@@ -155,4 +161,13 @@ fn step_ends<'a>(scan: &Scan<'a>) -> Vec<Line<'a>> {
         ends.drain(MOST_STEP_ENDS - 1..ends.len() - 1);
     }
     ends
+}
+
+/// Returns the size up to which a summary may grow for a line with this score. So a long report of a failure is shown
+/// whole, and a short one is not padded with doubtful lines.
+pub(super) fn limit_for(score: f64) -> usize {
+    const FOR_ANY_LINE: f64 = 4_300.0;
+    const FOR_EACH_DOUBLING: f64 = 1_750.0;
+    const DOUBTFUL_SCORE: f64 = 0.25;
+    (FOR_ANY_LINE + FOR_EACH_DOUBLING * (score / DOUBTFUL_SCORE).log2().max(0.0)) as usize
 }

@@ -49,13 +49,12 @@ use severity::Severity;
 
 /// A summary is about this long, unless failures and clearly unusual lines need more.
 const USUAL_CHARS: usize = 2_600;
-/// The likely causes of a failure get a size between these two, which grows with the log.
-const LEAST_CHARS_FOR_CAUSES: usize = 4_400;
-const MOST_CHARS_FOR_CAUSES: usize = 7_200;
 /// After the causes, this much more is added for failures elsewhere, and for lines that are merely rare.
 const CHARS_FOR_OTHER_REPORTS: usize = 800;
 const CHARS_FOR_RARE_LINES: usize = 250;
 const MOST_HEADING_CHARS: usize = 700;
+/// When a step has failed, the room is better spent on the cause.
+const MOST_HEADING_CHARS_AFTER_FAILURE: usize = 250;
 /// This much is kept for the warning that some failures are not shown.
 const WARNING_CHARS: usize = 80;
 const HEAD_LINES: usize = 4;
@@ -82,7 +81,11 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let tail_lines = rules.shell_tail_lines.unwrap_or(TAIL_LINES).min(room);
     let scan = Scan::of(text, tail_lines);
     let findings = ranking::rank(&scan);
-    let heading = counts::heading(&scan, (room / 4).min(MOST_HEADING_CHARS));
+    let has_failed_step = scan.findings.iter().any(|finding| finding.severity == Severity::FailedStep);
+    let heading = counts::heading(
+        &scan,
+        (room / 4).min(if has_failed_step { MOST_HEADING_CHARS_AFTER_FAILURE } else { MOST_HEADING_CHARS }),
+    );
 
     // If little repeats and at least half of the log fits, showing its lines tells more than counting them.
     let fills_room = source == Source::Output && scan.repeated_bytes() * 2 < text.len() && text.len() < 2 * room;
@@ -97,15 +100,11 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let mut summary = Summary { text, source, scan: &scan, room, usual, selection: Selection::new() };
     summary.add_first_and_last_line();
     let (failures, rare): (Vec<_>, Vec<_>) = findings.important.iter().partition(|finding| finding.reports_failure());
-    let for_causes = match source {
-        Source::Error => usual,
-        Source::Output => (LEAST_CHARS_FOR_CAUSES + text.len() / 150).min(MOST_CHARS_FOR_CAUSES),
-    };
     let tests = failed_tests::lines(&scan);
     let for_tests: usize =
         tests.iter().map(|line| line.text.len().min(2 * LEAST_TEST_CHARS) + CHARS_AROUND_A_LINE).sum();
     let left_by_tests = room.saturating_sub(for_tests).clamp(room / 5, room * 3 / 4);
-    summary.add_causes(&findings.important, for_causes.min(left_by_tests));
+    summary.add_causes(&findings.important, if source == Source::Error { usual } else { left_by_tests });
     summary.add_mentioned(&criteria.focus);
     summary.add_failed_tests(&tests);
     summary.add_other_reports(&failures);
@@ -154,10 +153,11 @@ impl Summary<'_> {
         }
     }
 
-    fn add_causes(&mut self, important: &[&Finding], limit: usize) {
+    fn add_causes(&mut self, important: &[&Finding], most: usize) {
         let findings: FxHashMap<_, _> =
             self.scan.findings.iter().map(|finding| (finding.first.number, finding)).collect();
-        for line in causes::rank(self.text, self.scan, important) {
+        for (line, score) in causes::rank(self.text, self.scan, important) {
+            let limit = causes::limit_for(score).min(most);
             match findings.get(&line.number).filter(|finding| finding.reports_failure()) {
                 Some(finding) => self.add_finding(finding, limit),
                 None if self.scan.is_often_repeated_failure(line.text) => {}
