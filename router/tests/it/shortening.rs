@@ -180,3 +180,68 @@ fn several_routers_share_the_archive() {
     }
     assert_eq!(std::fs::read_dir(home.path(".tool-guardian/spill")).unwrap().count(), 20);
 }
+
+#[test]
+fn json_loses_its_white_space_with_no_notice_and_keeps_its_structured_copy() {
+    let (home, rows) = (Home::with_probe(), json!({"rows": (0..200).collect::<Vec<_>>()}));
+    let answer = home.serve().relay(merged(text_result(&format!("{rows:#}")), json!({"structuredContent": rows})));
+    assert_eq!((answer.first_text(), &answer.result()["structuredContent"]), (rows.to_string().as_str(), &rows));
+    assert_lacks(&answer.text(), &["retrieve_spill"]);
+    assert!(!home.path(".tool-guardian/spill").exists());
+}
+
+#[test]
+fn an_embedded_resource_is_exact_while_it_fits_and_is_else_shortened_under_its_address() {
+    let resource = |uri: &str, text: &str| json!({"type": "resource", "resource": {"uri": uri, "mimeType": "text/x", "text": text}});
+    let (log, mut router) = (build_log(1), Home::with_probe().serve());
+    for whole in [resource("repo://a.log", &log[..12_000]), resource("ui://chart", &log)] {
+        assert_eq!(router.relay(json!({"content": [whole]})).result()["content"][0], whole);
+    }
+    let answer = router.relay(json!({"content": [resource("repo://a.log", &log)]}));
+    let shown = &answer.result()["content"][0]["resource"];
+    assert!(
+        shown["uri"] == "repo://a.log"
+            && shown["text"].as_str().unwrap().contains(FAILURE)
+            && answer.line.len() < 4_000
+    );
+    assert_eq!(archived(&router.home, &ids(&answer.line)[0]), log);
+
+    let many: Vec<_> = (0..40).map(|number| resource(&format!("repo://{number}.txt"), &log[..2_000])).collect();
+    let answer = router.relay(json!({"content": many}));
+    assert_has(answer.first_text(), &["40 files", "repo://0.txt", "repo://39.txt"]);
+    assert!(answer.text().len() < 16_000);
+}
+
+#[test]
+fn the_archive_outlasts_a_reader_a_clock_that_went_back_and_a_router_that_hangs() {
+    use std::time::{Duration, SystemTime};
+    let home = with_settings(json!({"spillKeep": 2}));
+    let mut router = home.serve();
+    let set_time = |path: &std::path::Path, time| std::fs::File::open(path).unwrap().set_modified(time).unwrap();
+    let store = |router: &mut Router, bytes: usize| ids(&router.run("fill", json!({"bytes": bytes})).text()).remove(0);
+    let draft = home.write(".tool-guardian/spill/.tool-guardian-draft-old", "left by a kill");
+    set_time(&draft, SystemTime::UNIX_EPOCH);
+
+    let [in_use, unread] = [20_001, 20_002].map(|bytes| store(&mut router, bytes));
+    router.ok("retrieve_spill", json!({"id": in_use}));
+    let third = store(&mut router, 20_003);
+    assert!(!archived(&home, &in_use).is_empty() && archived(&home, &unread).is_empty() && !draft.exists());
+
+    for id in [in_use, third] {
+        set_time(&home.path(&format!(".tool-guardian/spill/{id}.txt")), SystemTime::now() + Duration::from_secs(3_600));
+    }
+    let fourth = store(&mut router, 20_004);
+    let held = std::fs::File::open(home.path(".tool-guardian/spill")).unwrap();
+    held.lock().unwrap();
+    let fifth = store(&mut router, 20_005);
+    assert_eq!([fourth, fifth].map(|id| archived(&home, &id).len()), [20_004, 20_005]);
+}
+
+#[test]
+fn a_huge_original_is_archived_exactly_and_leaves_no_draft() {
+    let home = Home::with_probe();
+    let id = ids(&home.serve().run("fill", json!({"bytes": 1_100_000})).text()).remove(0);
+    assert_eq!(archived(&home, &id), "x".repeat(1_100_000));
+    assert_eq!(std::fs::read_dir(home.path(".tool-guardian/spill")).unwrap().count(), 2);
+    home.assert_files_are_private();
+}

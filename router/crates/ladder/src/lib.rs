@@ -106,8 +106,13 @@ fn budget(chars: usize, reserved: usize, rules: &Rules) -> Option<Budget> {
 fn exit_code_line(text: &str) -> Option<&str> {
     const LONGEST: usize = 60;
     // Most texts have none, and a search from the start is many times faster than one from the end.
-    let start = memchr::memmem::find_iter(text.as_bytes(), b"[exit code:").last()?;
+    let starts = memchr::memmem::find_iter(text.as_bytes(), b"[exit code:");
+    // Source code may quote one, but not on a line of its own or at the very end.
+    let is_marker = |start: &usize| {
+        *start == 0 || text[..*start].ends_with('\n') || text.len() - start <= LONGEST && text.trim_end().ends_with(']')
+    };
+    let start = starts.filter(is_marker).last()?;
     let line = tool_guardian_core::text::prefix(&text[start..], LONGEST);
-    let end = line.find(']')?;
+    let end = line.lines().next()?.find(']')?;
     Some(&line[..=end])
 }

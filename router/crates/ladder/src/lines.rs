@@ -5,7 +5,7 @@
 
 /// No line has more bytes than this. Pieces are split off the start of a longer one until the rest is short enough.
 pub const LONGEST: usize = 8_000;
-const PIECE_BYTES: usize = 3_000;
+pub const PIECE_BYTES: usize = 3_000;
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {

@@ -33,7 +33,7 @@ impl TextKind {
     pub(crate) fn of(text: &str) -> Self {
         let examined = lines::of(text).take_while(|line| line.start < EXAMINED_BYTES);
         let lines: Vec<_> = examined.map(|line| line.text).collect();
-        if is_diff(&lines) {
+        if is_diff(&lines) || is_coloured_diff(&lines) {
             Self::Diff
         } else if is_from_a_terminal(&lines) {
             Self::Log
@@ -52,11 +52,17 @@ fn is_diff(lines: &[&str]) -> bool {
     appears_early("@@ -") && has_header && has_change && percent(lines, is_diff_line) >= 60
 }
 
+fn is_coloured_diff(lines: &[&str]) -> bool {
+    lines.first().is_some_and(|first| first.starts_with('\x1b')) && {
+        let plain: Vec<_> = lines.iter().map(|line| anstream::adapter::strip_str(line).to_string()).collect();
+        is_diff(&plain.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
 /// Colour codes and the stamps of a CI service are in no document, whatever else a build prints.
 fn is_from_a_terminal(lines: &[&str]) -> bool {
     let is_marked = |line: &&&str| line.contains("\x1b[") || terminal::without_ci_stamp(line).len() < line.len();
-    let is_coloured_diff = || lines.iter().take(10).any(|line| line.contains("diff --git"));
-    lines.len() >= FEWEST_LOG_LINES && lines.iter().filter(is_marked).nth(4).is_some() && !is_coloured_diff()
+    lines.len() >= FEWEST_LOG_LINES && lines.iter().filter(is_marked).nth(4).is_some()
 }
 
 /// The signs are tried from the surest to the weakest, and the first that applies decides.

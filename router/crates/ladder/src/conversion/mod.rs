@@ -2,7 +2,9 @@
 
 mod cut_json;
 mod drawn_table;
+mod hash_lines;
 mod python;
+mod record_titles;
 pub(crate) mod records;
 mod stray_quotes;
 
@@ -18,7 +20,9 @@ pub(crate) fn to_json(text: &str) -> Option<String> {
         return None;
     }
     let text = text.trim_start_matches('\u{feff}');
-    from_brackets(text).map(|(start, json)| [&text[..start], &json].concat()).or_else(|| records::to_json(text))
+    from_brackets(text)
+        .map(|(start, json)| [&text[..start], &json].concat())
+        .or_else(|| records::to_json(text).or_else(|| hash_lines::to_json(text)))
 }
 
 /// Does the same, and also reads a table that is drawn for people. Such a table is left as it is while it fits.

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
 use super::LONGEST_MARGIN_BYTES;
+use super::record_titles::{self, Titles};
 use crate::failure_words;
 
 const FEWEST_RECORDS: usize = 5;
@@ -49,18 +50,29 @@ pub(crate) fn split(text: &str) -> Option<Vec<Range<usize>>> {
         };
         let starts = || with_starts(text).filter(|(_, line)| opens(line)).map(|(start, _)| start);
         let sample: Vec<_> = starts().take(SAMPLE_RECORDS).collect();
-        let has_titles =
-            sample.iter().filter(|start| title_start(text, **start).is_some()).count() * 10 > sample.len() * 8;
+        let titles = match opener.label {
+            "commit" | "Commit" => Titles::Absent,
+            _ if opener.is_list_item && sample.len() > 1 && !text[sample[0]..sample[1]].contains("\n\n") => {
+                Titles::Absent
+            }
+            _ => record_titles::of(text, &sample, |line| {
+                Labelled::of(line).is_some() || line.trim_end().ends_with(':') && opener.is_list_item
+            }),
+        };
+        let with_title = |start: usize| match titles {
+            Titles::Present => record_titles::line_before(text, start).map_or(start, |(title, _)| title),
+            Titles::Absent | Titles::Unclear => start,
+        };
         let ranges = |starts: Vec<usize>| {
-            let with_title = |start: usize| title_start(text, start).filter(|_| has_titles).unwrap_or(start);
             let mut bounds: Vec<_> = starts.into_iter().map(with_title).chain([text.len()]).collect();
             bounds.dedup();
             bounds.windows(2).map(|pair| pair[0]..pair[1]).collect::<Vec<_>>()
         };
         let mut first_records = ranges(sample.clone());
         first_records.truncate(SAMPLE_RECORDS - 1);
-        are_alike(text, &first_records).then(|| ranges(starts().collect()))
-    })
+        let is_clear = !matches!(titles, Titles::Unclear);
+        are_alike(text, &first_records).then(|| is_clear.then(|| ranges(starts().collect())))
+    })?
 }
 
 pub(super) fn to_json(text: &str) -> Option<String> {
@@ -78,15 +90,6 @@ pub(super) fn to_json(text: &str) -> Option<String> {
     Some([before, JsonBuf::array(rows.iter().map(JsonBuf::as_json)).as_str()].concat())
 }
 
-/// A record may start with a line or two before its first label, such as `1. A title`, after a blank line or a rule.
-fn title_start(text: &str, first_label: usize) -> Option<usize> {
-    let is_boundary = |line: &&str| !line.contains(char::is_alphanumeric);
-    let before: Vec<_> = text[..first_label].split_inclusive('\n').rev().take(3).collect();
-    let title = &before[..before.iter().position(is_boundary).or((before.len() < 3).then_some(before.len()))?];
-    let is_unindented = title.last().is_some_and(|first| !first.starts_with("  "));
-    is_unindented.then(|| first_label - title.iter().map(|line| line.len()).sum::<usize>())
-}
-
 pub(super) fn with_starts(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive('\n').scan(0, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
 }
@@ -101,6 +104,15 @@ fn are_alike(text: &str, records: &[Range<usize>]) -> bool {
     let mut lines = 0;
     for record in records {
         let record = &text[record.clone()];
+        // The results of tests in TAP have labels too, and are a log.
+        if record.lines().any(|line| {
+            line.trim_start()
+                .trim_start_matches("not ")
+                .strip_prefix("ok ")
+                .is_some_and(|rest| rest.starts_with(char::is_numeric))
+        }) {
+            return false;
+        }
         lines += record.lines().filter(|line| !line.trim().is_empty()).count();
         for (name, _) in fields(record, |_| true) {
             *counts.entry(name).or_default() += 1;
@@ -126,7 +138,7 @@ fn fields(record: &str, is_label: impl Fn(&str) -> bool) -> Vec<(String, String)
     let mut follows_blank = false;
     for line in record.lines() {
         if line.trim().is_empty() {
-            follows_blank = true;
+            follows_blank = fields.last().is_some_and(|(name, _)| name != TITLE);
             continue;
         }
         let mut name = None;
@@ -228,6 +240,23 @@ mod tests {
     fn a_title_belongs_to_the_labels_below_it() {
         let text: String = (1..9).map(|number| format!("{number}. Hit\n   URL: u{number}\n   Score: 3\n\n")).collect();
         assert!(to_json(&text).unwrap().contains(r#"{"heading":"2. Hit","URL":"u2","Score":3}"#));
+    }
+
+    #[test]
+    fn a_title_is_found_wherever_the_blank_lines_are_and_a_doubtful_one_is_refused() {
+        let records =
+            |form: &str| to_json(&(1..9).map(|number| form.replace('N', &number.to_string())).collect::<String>());
+        for form in [
+            "## Host N\n\nState: sN\nOwner: x\n\nSome words.\n",
+            "Issue #N\nState: sN\nOwner: x\n",
+            "# N\n- State: sN\n- Owner: x\n\n",
+        ] {
+            assert!(records(form).unwrap().contains(r#"2","State":"s2""#), "{form}");
+        }
+        let doubtful: String =
+            ["ash", "elm", "fir", "oak", "yew", "box"].map(|name| format!("{name}\nState: a\nOwner: x\n")).concat();
+        assert_eq!(to_json(&(doubtful + "the end")), None);
+        assert_eq!(records("ok N - a\n  ---\n  duration_ms: 1\n  type: test\n  ...\n"), None);
     }
 
     #[test]

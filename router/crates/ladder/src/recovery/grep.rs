@@ -9,18 +9,17 @@ use tool_guardian_core::json::Json;
 use tool_guardian_core::text;
 
 use super::Limits;
-use super::records::{self, Records};
+use super::records::Records;
 use crate::lines::{self, Line};
-use crate::stack_trace;
+use crate::{excerpt, stack_trace};
 
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_LINE_CHARS: usize = 200;
 /// Of a long matching line, this much is shown on each side of the start of a match.
 const BYTES_AROUND_MATCH: usize = 200;
 const MOST_MATCHES_PER_LINE: usize = 5;
-/// At most this much of a record is shown on each side of a match.
-const MOST_RECORD_LINES: usize = 60;
-const RECORD_LINE_CHARS: usize = 1_000;
+const MOST_TRACE_LINES: usize = 60;
+const RECORD_LINE_CHARS: usize = 3_000;
 
 /// A line's number, and the byte at which a row on that line starts.
 type Place = (usize, usize);
@@ -57,15 +56,14 @@ pub fn pattern(typed: &str, whole: &str) -> Option<Regex> {
 ///
 /// `context` is the number of lines on each side of a match. Without it, a match in a record gets that whole record.
 pub fn search(whole: &str, pattern: &Regex, context: Option<usize>, first_line: usize, limits: Limits) -> Matches {
-    let records = if context.is_none() { records::of(whole) } else { Records::None };
-    let ranges = if let Records::Rows(ranges) | Records::Blocks(ranges) = &records { &ranges[..] } else { &[] };
+    let records = if context.is_none() { Records::of(whole) } else { Records::None };
     let mut entries = BTreeMap::new();
-    if let (Records::Delimited, Some(header)) = (&records, lines::of(whole).next()) {
-        entries.extend([neighbour_entry(header)]);
+    if let (Records::Delimited(_), Some(header)) = (&records, lines::of(whole).next()) {
+        entries.extend([record_line_entry(header, '-')]);
     }
     let mut matches = Matches { text: String::new(), shown: 0, total: 0, next_line: None, has_records: false };
     let (mut size, mut first_shown) = (0, None);
-    for hit in hits(whole, pattern, ranges) {
+    for hit in hits(whole, pattern, records.ranges()) {
         matches.total += 1;
         matches.has_records |= hit.record.is_some();
         if hit.line.number < first_line || matches.next_line.is_some() {
@@ -73,7 +71,7 @@ pub fn search(whole: &str, pattern: &Regex, context: Option<usize>, first_line: 
         }
         let added = match (&records, hit.record.clone()) {
             (Records::Rows(_), Some(row)) => vec![row_entry(whole, &hit, row, pattern, limits)],
-            (_, Some(block)) => block_entries(whole, &hit, block, pattern),
+            (_, Some(block)) => block_entries(whole, &hit, block, pattern, limits),
             (_, None) => line_entries(whole, &hit, pattern, context, limits),
         };
         // A neighbour that is there already may turn out to match too.
@@ -84,6 +82,10 @@ pub fn search(whole: &str, pattern: &Regex, context: Option<usize>, first_line: 
         let has_advanced = hit.line.number > *first_shown.get_or_insert(hit.line.number);
         if has_advanced && (size > limits.size.most() || entries.len() + new_lines > limits.lines) {
             matches.next_line = Some(hit.line.number);
+            // The next page has all rows of that line.
+            if matches!(records, Records::Rows(_)) {
+                matches.shown -= entries.split_off(&(hit.line.number, 0)).len().min(matches.shown - 1);
+            }
             continue;
         }
         matches.shown += 1;
@@ -120,23 +122,42 @@ pub fn matching_lines<'a>(whole: &'a str, pattern: &'a Regex) -> impl Iterator<I
     hits(whole, pattern, &[]).map(|hit| (hit.line, hit.at))
 }
 
+/// A row that is larger than the page is shown by its start, which says what it is, and the text around the match.
 fn row_entry(whole: &str, hit: &Hit, row: Range<usize>, pattern: &Regex, limits: Limits) -> Entry {
-    let text = &whole[row.clone()];
-    let compact = Json::parse(text).map_or_else(|| text.to_owned(), |row| row.compact().into_string());
-    let fits = limits.size.of(&compact) <= limits.size.most();
-    let shown = if fits { compact } else { around_matches(whole, hit.line, hit.at, pattern) };
+    let text = whole[row.clone()].trim_start();
+    let enclosed = if text.starts_with(['"', '\'']) { format!("{{{text}}}") } else { text.to_owned() };
+    let mut shown = Json::parse(&enclosed).map_or_else(|| enclosed.clone(), |row| row.compact().into_string());
+    if limits.size.of(&shown) > limits.size.most() {
+        let around = around_matches(whole, hit.line, hit.at, pattern);
+        shown = format!("{} {}", excerpt::start(&shown, CONTEXT_LINE_CHARS), around.trim_start());
+    }
     ((hit.line.number, row.start), format!("{}: {shown}", hit.line.number))
 }
 
-fn block_entries(whole: &str, hit: &Hit, block: Range<usize>, pattern: &Regex) -> Vec<Entry> {
+/// A record that is larger than the page is shown from its start as far as it fits, with the line that matches.
+fn block_entries(whole: &str, hit: &Hit, block: Range<usize>, pattern: &Regex, limits: Limits) -> Vec<Entry> {
     let is_inside = |line: &Line| block.contains(&line.start);
-    let before = hit.line.preceding(whole).take_while(is_inside).take(MOST_RECORD_LINES);
-    let after = hit.line.following(whole).take_while(is_inside).take(MOST_RECORD_LINES);
-    let entry = |line: Line| match pattern.find(line.text) {
-        Some(found) => match_entry(whole, line, line.start + found.start(), pattern),
-        None => ((line.number, 0), format!("{}- {}", line.number, text::clip(line.text.trim_end(), RECORD_LINE_CHARS))),
-    };
-    before.chain(after).map(entry).chain([match_entry(whole, hit.line, hit.at, pattern)]).collect()
+    let first = hit.line.preceding(whole).take_while(is_inside).last().unwrap_or(hit.line);
+    let mut lines = std::iter::once(first).chain(first.following(whole).take_while(is_inside));
+    let mut entries = vec![match_entry(whole, hit.line, hit.at, pattern)];
+    let mut size = limits.size.of(&entries[0].1) + CONTEXT_LINE_CHARS;
+    while let Some(line) = lines.next() {
+        let entry = record_line_entry(line, if pattern.is_match(line.text) { ':' } else { '-' });
+        size += limits.size.of(&entry.1) + 1;
+        if entries.len() > 1 && (size > limits.size.most() || entries.len() > limits.lines) {
+            let last = lines.last().unwrap_or(line).number;
+            entries.push(((line.number, 1), format!("[… the record goes on from line {} to {last}]", line.number)));
+            break;
+        }
+        if line.number != hit.line.number || line.text.len() <= RECORD_LINE_CHARS {
+            entries.push(entry);
+        }
+    }
+    entries
+}
+
+fn record_line_entry(line: Line, mark: char) -> Entry {
+    ((line.number, 0), format!("{}{mark} {}", line.number, excerpt::start(line.text.trim_end(), RECORD_LINE_CHARS)))
 }
 
 /// A very long line gets no neighbours unless they are asked for, since it is its own context. An entry of a log goes
@@ -147,7 +168,7 @@ fn line_entries(whole: &str, hit: &Hit, pattern: &Regex, context: Option<usize>,
         Some(lines) => (lines, lines),
         None if line.text.len() >= lines::LONGEST / 4 => (0, 0),
         None => {
-            let following = line.following(whole).take(MOST_RECORD_LINES).enumerate();
+            let following = line.following(whole).take(MOST_TRACE_LINES).enumerate();
             let trace =
                 following.take_while(|(distance, near)| *distance == 0 || stack_trace::is_trace_line(near.text));
             (CONTEXT_LINES, trace.count().max(CONTEXT_LINES))

@@ -11,7 +11,9 @@ use tool_guardian_core::text;
 
 use super::grep;
 
-const MOST_SNIPPETS: usize = 3;
+const USUAL_SNIPPETS: usize = 3;
+/// A snippet with its first line is no longer than this.
+const SNIPPET_CHARS: usize = BYTES_BEFORE_MATCH + BYTES_FROM_MATCH + 60;
 const MOST_WORDS: usize = 8;
 /// Only this many matches are compared, which bounds the time.
 const MOST_MATCHES: usize = 5_000;
@@ -19,7 +21,8 @@ const BYTES_BEFORE_MATCH: usize = 250;
 const BYTES_FROM_MATCH: usize = 450;
 
 /// Returns the passages with their line numbers, or `None` if no word of the query occurs.
-pub fn best(whole: &str, query: &str) -> Option<String> {
+pub fn best(whole: &str, query: &str, most_chars: Option<usize>) -> Option<String> {
+    let most_snippets = most_chars.map_or(USUAL_SNIPPETS, |chars| (chars / SNIPPET_CHARS).max(1));
     let terms = match pattern_if_present(query, whole) {
         Some(phrase) => vec![phrase],
         None => query.split_whitespace().take(MOST_WORDS).filter_map(|word| pattern_if_present(word, whole)).collect(),
@@ -33,7 +36,7 @@ pub fn best(whole: &str, query: &str) -> Option<String> {
     let mut shown: Vec<Range<usize>> = Vec::new();
     let mut snippets = Vec::new();
     for (line, at) in matches {
-        if snippets.len() == MOST_SNIPPETS {
+        if snippets.len() == most_snippets {
             break;
         }
         if !shown.iter().any(|passage| passage.contains(&at)) {

@@ -17,6 +17,8 @@ mod rows;
 mod shares;
 mod white_space;
 
+use std::borrow::Cow;
+
 use crate::focus::Focus;
 use crate::structure::Structure;
 use crate::text_kind::TextKind;
@@ -110,9 +112,14 @@ fn summarise_by_content(
     }
     let kind = TextKind::of(text);
     if kind == TextKind::Diff {
+        let text: &str = &if text.contains('\x1b') {
+            anstream::adapter::strip_str(text).to_string().into()
+        } else {
+            Cow::Borrowed(text)
+        };
         return Some(Output { rule: "diff", text: diff::summarise(text, criteria, room) });
     }
-    if let Some(paths) = paths::of_listing(text) {
+    if let Some(paths) = paths::listing::paths(text) {
         return budget.must_shorten.then(|| Output { rule: "paths", text: paths::summarise(&paths, focus, room) });
     }
     let files = reaches(rules.shell_min_chars).then(|| files::split(text, focus)).flatten();

@@ -49,9 +49,11 @@ pub(crate) async fn read_result(
     let mut request = Request::of(RouterTool::Read, given, settings)?;
     let original = open_original(settings, request.id.as_deref(), row)?;
     if let Some(query) = request.query.take() {
+        let most_chars = request.max_chars.map(|chars| chars.min(request::MOST_CHARS));
         let whole = selected(original, &request).await?;
         let found =
-            tasks::sized(whole.len(), move || snippets::best(&whole, text::prefix(&query, LONGEST_QUERY))).await;
+            tasks::sized(whole.len(), move || snippets::best(&whole, text::prefix(&query, LONGEST_QUERY), most_chars))
+                .await;
         return Ok(ToolResult::of_text(found.as_deref().unwrap_or("Nothing in the result matches.")).into());
     }
     if request.is_by_lines() {

@@ -29,6 +29,13 @@ fn window(whole: &str, request: &Request) -> Result<Page, Reply> {
         let problem = format!("start_line is past the end: there are only {lines}.");
         return Err(Reply::error(problem, "ask again with a smaller start_line."));
     };
+    if let Some(chars) =
+        request.max_chars.filter(|chars| *chars < lines::PIECE_BYTES && window.text.chars().count() > *chars)
+    {
+        let closing =
+            format!("[line {first_line} is cut. To see all of it, ask the same with max_chars={}]", lines::LONGEST);
+        return Ok(Page { text: text::prefix(window.text, chars).to_owned(), closing });
+    }
     let next_line = (window.last_line < window.total_lines).then_some(window.last_line + 1);
     let ending = match next_line {
         None => ", the end",

@@ -79,7 +79,7 @@ impl Request {
         self.select.is_some() || self.grep.is_some() || self.start_line.is_some() || self.max_lines.is_some()
     }
 
-    fn without_conflict(mut self) -> Result<Self, Reply> {
+    fn without_conflict(self) -> Result<Self, Reply> {
         let conflict =
             |pair: &str| Reply::error(format!("{pair} cannot be used together."), "ask again with only one of them.");
         if self.query.is_some() && self.cursor.is_some() {
@@ -88,9 +88,11 @@ impl Request {
         if self.query.is_some() && self.grep.is_some() {
             return Err(conflict("query and grep"));
         }
-        // Snippets have no pages and no neighbouring lines, so a search that asks for those is one by lines.
-        if self.query.is_some() && (self.start_line.is_some() || self.context.is_some() || self.max_chars.is_some()) {
-            self.grep = self.query.take();
+        // Snippets have no pages and no neighbouring lines. A 0 or a 1 only fills the argument.
+        let asks_for_lines = self.start_line > Some(1) || self.context > Some(0) || self.max_lines.is_some();
+        if self.query.is_some() && asks_for_lines {
+            let problem = "query gives snippets, which take no start_line, max_lines or context.";
+            return Err(Reply::error(problem, "ask again without those, or with grep in place of query."));
         }
         if self.is_by_lines() && self.cursor.as_ref().is_some_and(|cursor| cursor != "0") {
             return Err(conflict(

@@ -168,6 +168,35 @@ mod tests {
         assert_eq!(evaluate(".[]", r#"["a","b"]"#).unwrap(), "\"a\"\n\"b\"");
     }
 
+    /// Each expected output is that of jq.
+    #[test]
+    fn filters_mean_what_they_do_in_jq() {
+        let rows = r#"[{"id":1,"n":"a \"b\"","u":null,"t":[]},{"id":3,"n":null,"u":{"k":"x"},"t":["p"]}]"#;
+        let cases = [
+            (".[]|[.id,.n,true]|@csv", "1,\"a \"\"b\"\"\",true\n3,,true"),
+            (r#".[1]|[.id,"a\tb"]|@tsv"#, "3\ta\\tb"),
+            (r#"map(.n)|join("+")"#, r#"a "b"+"#),
+            ("map(.id)|add/length", "2"),
+            (".[length/2].id, (.[:length/2]|length)", "3\n1"),
+            ("map(.n[0:1])", r#"["a",null]"#),
+            ("map(select(.id|IN(3,4)).id), (INDEX(.id)|keys)", "[3]\n[\"1\",\"3\"]"),
+            (r#".[0]|.u.k.z=1|.t[1]="q"|[.u,.t]"#, r#"[{"k":{"z":1}},[null,"q"]]"#),
+            (".[0]|del(.id,.n)|keys_unsorted", r#"["u","t"]"#),
+            ("[1,2,3,4]|del(.[0,2]), del(.[1:3])", "[2,4]\n[1,4]"),
+            (r#"[{name:"a",value:1}]|from_entries"#, r#"{"a":1}"#),
+            (r#""ab1"|test("a(?!c)"), gsub("(?<l>[a-z])";"<\(.l)>"), [scan("\\d")]"#, "true\n\"<a><b>1\"\n[\"1\"]"),
+            (
+                r#"["1,000","12 kg","2024-01-05","","-.5"," 007","1e2",3]|map(tonumber? // 0|.+0)"#,
+                "[0,0,0,0,-0.5,7,100,3]",
+            ),
+            (".[1].t|[tostream]", r#"[[[0],"p"],[[0]]]"#),
+        ];
+        for (filter, output) in cases {
+            assert_eq!(evaluate(filter, rows).as_deref(), Ok(output), "{filter}");
+        }
+        assert!(matches!(evaluate("1/0", rows), Err(SelectError::Failed(_))));
+    }
+
     #[test]
     fn each_mistake_has_its_own_error() {
         assert_eq!(evaluate(".[", "[1]"), Err(SelectError::Syntax));

@@ -83,3 +83,14 @@ def sub($pattern; replacement; $flags):
 def sub($pattern; replacement): sub($pattern; replacement; "");
 def gsub($pattern; replacement; $flags): sub($pattern; replacement; "g" + $flags);
 def gsub($pattern; replacement): sub($pattern; replacement; "g");
+
+# jaq reads `"12 kg"` as 12 and then fails, and jq only fails.
+def _fromjson: fromjson;
+def fromjson: [_fromjson] | if length == 1 then .[0] else error("the string is not one JSON value") end;
+def tonumber:
+  if isnumber then . else
+    (strings | capture("^\\s*(?:\\+|(?<sign>-))?(?=\\.?\\d)0*(?<whole>\\d*)\\.?(?<part>(?<=\\.)\\d+)?(?<power>[eE][-+]?\\d+)?\\s*$"))
+    // error("\(tojson) cannot be parsed as a number")
+    | .sign + (.whole | if . == "" then "0" else . end) + (.part | if . then "." + . else "" end) + .power
+    | _fromjson
+  end;

@@ -37,12 +37,14 @@ fn add(node: &Node, path: Path, cells: &mut Vec<(Path, Cell)>) {
                 add(member, path::with(&path, Step::Key(key.clone())), cells);
             }
         }
-        Node::List(items) if items.iter().any(|item| matches!(item, Node::Map(_))) => add_list(items, &path, cells),
+        Node::List(items) if items.iter().any(|item| matches!(item, Node::Map(_))) => add_list(node, &path, cells),
         _ => cells.push((path, Cell::of(node))),
     }
 }
 
-fn add_list(items: &[Node], path: &[Step], cells: &mut Vec<(Path, Cell)>) {
+fn add_list(list: &Node, path: &[Step], cells: &mut Vec<(Path, Cell)>) {
+    const MOST_PLACES: usize = 50_000;
+    let items = list.items();
     let mut columns: Vec<(Path, Vec<(usize, Cell)>)> = Vec::new();
     let mut positions = FxHashMap::default();
     for (index, item) in items.iter().enumerate() {
@@ -55,6 +57,10 @@ fn add_list(items: &[Node], path: &[Step], cells: &mut Vec<(Path, Cell)>) {
             }
             columns[position].1.push((index, cell));
         }
+    }
+    // Items that share few keys would make mostly empty lists.
+    if columns.len() * items.len() > MOST_PLACES {
+        return cells.push((path.to_vec(), Cell::of(list)));
     }
     cells.extend(columns.into_iter().map(|(path, column)| (path, Cell::of_list(column, items.len()))));
 }

@@ -3,6 +3,7 @@
 use super::node::Node;
 
 pub(super) const ORIGIN: &str = " of a sheet, from a list of its cells";
+const MOST_VALUES_IN_A_ROW: usize = 600;
 const FEWEST_CELLS: usize = 8;
 
 /// Returns `None` unless every item has a value, and an address that no other has.
@@ -10,7 +11,7 @@ pub(super) fn rows(list: &Node) -> Option<Vec<Node>> {
     let cells = list.items();
     let first = cells.first().filter(|_| cells.len() >= FEWEST_CELLS)?;
     let is_address = |(key, member): &&(String, Node)| {
-        ["address", "cell", "ref", "coordinate"].contains(&key.as_str()) && member.text().and_then(split).is_some()
+        ["address", "cell", "coordinate"].contains(&key.as_str()) && member.text().and_then(split).is_some()
     };
     let (address_key, _) = first.members().iter().find(is_address)?;
     let is_shared = |(key, member): &&(String, Node)| cells.iter().all(|cell| cell.get(key) == Some(member));
@@ -21,7 +22,19 @@ pub(super) fn rows(list: &Node) -> Option<Vec<Node>> {
         if rows.last().is_none_or(|(last, _)| *last != number) {
             rows.push((number, vec![("row".to_owned(), Node::Literal(number.to_owned()))]));
         }
-        let (_, row) = rows.last_mut()?;
+        let (_, row) = rows.last_mut().filter(|(_, row)| row.len() < MOST_VALUES_IN_A_ROW)?;
+        let column = letters.bytes().fold(0, |column, letter| column * 26 + usize::from(letter - b'A') + 1);
+        let place = [("row", number.parse().ok()?), ("column", column), ("col", column)];
+        // Some servers count from 0.
+        let agrees = |(key, expected): &(&str, usize)| match cell.get(key) {
+            Some(Node::Literal(given)) => {
+                given.parse().is_ok_and(|given: usize| expected.checked_sub(given).is_some_and(|less| less <= 1))
+            }
+            given => given.is_none_or(|given| given.text() == Some(letters)),
+        };
+        if !place.iter().all(agrees) {
+            return None;
+        }
         row.push((letters.to_owned(), cell.get("value")?.clone()));
         // The address says the same as these.
         let is_other = |key: &str| key != address_key && !["value", "row", "column", "col"].contains(&key);

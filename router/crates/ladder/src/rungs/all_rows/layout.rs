@@ -135,15 +135,7 @@ impl Layout {
         let mut positions = FxHashMap::<Path, usize>::default();
         for (row_number, row) in rows.iter().enumerate() {
             for (path, cell) in cell::of_row(row) {
-                let mut position = *positions.entry(path.clone()).or_insert(self.fields.len());
-                // CSV may have two columns of one name.
-                while self
-                    .fields
-                    .get(position)
-                    .is_some_and(|field| field.path != path || field.cells[row_number].is_some())
-                {
-                    position += 1;
-                }
+                let position = *positions.entry(path.clone()).or_insert(self.fields.len());
                 if position == self.fields.len() {
                     if (position - first) * rows.len() > MOST_CELLS || position > MOST_FIELDS {
                         return None;
@@ -153,6 +145,10 @@ impl Layout {
                 }
                 self.fields[position].cells[row_number] = Some(cell);
             }
+        }
+        if origin == grid::ORIGIN {
+            self.fields[first + 1..]
+                .sort_by_cached_key(|field| (field.path.len(), path::name(&field.path).len(), path::name(&field.path)));
         }
         self.place_columns(first);
         // The columns of a sheet stay side by side, under its first row.

@@ -5,6 +5,9 @@
 
 use super::node::Node;
 
+/// Fewer such links in one object are more likely its data.
+const FEWEST_LINKS: usize = 3;
+
 /// Removes them at any depth, and returns how many there were.
 pub(super) fn remove_derived(node: &mut Node) -> usize {
     match node {
@@ -13,11 +16,14 @@ pub(super) fn remove_derived(node: &mut Node) -> usize {
             const MOST_MEMBERS: usize = 300;
             let links = members.iter().take(MOST_MEMBERS).filter_map(|(_, member)| member.text());
             let links: Vec<_> = links.filter(|text| text.starts_with("http")).map(str::to_owned).collect();
+            let is_derived = |(key, member): &(String, Node)| {
+                let link = member.text().filter(|_| key.ends_with("_url"));
+                link.is_some_and(|link| links.iter().any(|base| adds_only_words(link, base)))
+            };
             let before = members.len();
-            members.retain(|(key, member)| {
-                let is_derived = |link: &str| links.iter().any(|base| adds_only_words(link, base));
-                !(key.ends_with("_url") && member.text().is_some_and(is_derived))
-            });
+            if members.iter().filter(|member| is_derived(member)).count() >= FEWEST_LINKS {
+                members.retain(|member| !is_derived(member));
+            }
             before - members.len() + members.iter_mut().map(|(_, member)| remove_derived(member)).sum::<usize>()
         }
         Node::Text(_) | Node::Literal(_) => 0,

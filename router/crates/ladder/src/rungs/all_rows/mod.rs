@@ -35,13 +35,13 @@ use worth::Worth;
 use writing::Choice;
 
 /// Once something is left out, further columns and longer values are added only up to this share of the room.
-const USUAL_SHARE: f64 = 0.5;
+const USUAL_SHARE: f64 = 0.6;
 /// Columns are left out before values are cut to less than this.
 const USUAL_WIDTH: usize = 200;
 /// Rows are left out before values are cut to less than this.
 const LEAST_WIDTH: usize = 24;
 /// More rows than this are listed only if they have titles. Bare ids tell less than a summary does.
-const MOST_UNTITLED_ROWS: usize = 200;
+const MOST_UNTITLED_ROWS: usize = 350;
 const MOST_WANTED_ROWS: usize = 5;
 
 pub(super) struct AllRows {
@@ -92,12 +92,12 @@ impl AllRows {
         if let Some(uncut) = self.within(&Choice { width: usize::MAX, ..telling.clone() }, room) {
             return Some(uncut);
         }
-        if self.fits(&telling, usual) {
-            return self.widest(telling, usual);
+        if let Some(size) = self.size(&telling).filter(|size| *size <= room) {
+            return self.widest(telling, usual.max(size));
         }
         let most_rows = self.layout.tables.iter().map(|table| table.rows).max().unwrap_or(0);
         if most_rows > MOST_UNTITLED_ROWS && !self.has_titles() {
-            return self.within(&telling, room);
+            return None;
         }
         let essential = self.with_fields(|worth| worth.is_essential);
         if let Some(size) = self.size(&essential).filter(|size| *size <= room) {

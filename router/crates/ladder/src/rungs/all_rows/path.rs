@@ -35,7 +35,7 @@ pub(super) fn for_jq(path: &[Step]) -> String {
 /// Returns the path as the name of a column, such as `items[].name`.
 pub(super) fn name(path: &[Step]) -> String {
     let written = join(path, |key| {
-        if key.is_empty() || key.contains(|c: char| c == '|' || c.is_control()) {
+        if key.is_empty() || key.contains(|c: char| c == '|' || c == '.' || c.is_control()) {
             json::quote(key).into_string()
         } else {
             key.to_owned()

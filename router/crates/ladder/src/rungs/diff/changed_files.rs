@@ -87,7 +87,7 @@ pub(super) fn of(diff: &str) -> Vec<ChangedFile<'_>> {
             if let Some(file) = files.last_mut() {
                 file.hunks = &diff[first.start..line.end()];
                 file.added += usize::from(line.text.starts_with('+'));
-                file.removed += usize::from(line.text.starts_with('-'));
+                file.removed += usize::from(line.text.starts_with('-') && line.text != "-- \n");
             }
         }
     }

@@ -104,7 +104,8 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let for_tests: usize =
         tests.iter().map(|line| line.text.len().min(2 * LEAST_TEST_CHARS) + CHARS_AROUND_A_LINE).sum();
     let left_by_tests = room.saturating_sub(for_tests).clamp(room / 5, room * 3 / 4);
-    summary.add_causes(&findings.important, if source == Source::Error { usual } else { left_by_tests });
+    let has_report = scan.findings.iter().any(|finding| finding.severity >= Severity::Report);
+    summary.add_causes(&findings.important, if source == Source::Output && has_report { left_by_tests } else { usual });
     summary.add_mentioned(&criteria.focus);
     summary.add_failed_tests(&tests);
     summary.add_other_reports(&failures);
@@ -112,7 +113,7 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     summary.add_rare(&rare);
     // A few minor findings go before the head and the tail, and the others get what those leave.
     let first_minor = &findings.minor[..findings.minor.len().min(3)];
-    summary.add_minor(first_minor, room.min(summary.selection.chars().min(usual) + usual / 6));
+    summary.add_minor(first_minor, room.min(summary.selection.chars().min(2 * usual) + usual / 6));
     summary.add_tail_and_head(rules);
     summary.add_minor(&findings.minor, usual);
     if fills_room {

@@ -26,10 +26,13 @@ pub(super) enum Role {
     Heading(usize),
     /// A field or a button.
     Control,
+    Link,
     Other,
 }
 
-pub(super) fn preview(elements: &[Element], focus: &Focus, room: usize) -> String {
+pub(super) fn preview(mut elements: Vec<Element>, focus: &Focus, room: usize) -> String {
+    mark_runs_of_links(&mut elements);
+    let elements = &elements[..];
     let chars = |elements: &[&Element]| elements.iter().map(|element| element.text.chars().count() + 1).sum::<usize>();
     let all: Vec<_> = elements.iter().collect();
     if let (listed, None) = in_order(&all, room.saturating_sub(TITLES_CHARS)) {
@@ -56,6 +59,18 @@ pub(super) fn preview(elements: &[Element], focus: &Focus, room: usize) -> Strin
     let (start, next) = in_order(&content, size.saturating_sub(map.chars().count()));
     let rest = next.map(|line| format!("[… more, from line {line}]")).unwrap_or_default();
     lines_of([TITLE.to_owned(), map, format!("The start:{start}"), rest])
+}
+
+/// A long list of links and nothing else is a menu, even if the page does not say so.
+fn mark_runs_of_links(elements: &mut [Element]) {
+    const FEWEST_MENU_LINKS: usize = 25;
+    let runs = elements.chunk_by_mut(|a, b| a.role == Role::Link && b.role == Role::Link);
+    for run in runs.filter(|run| run.len() >= FEWEST_MENU_LINKS) {
+        let line = run[0].line;
+        for element in run {
+            element.menu.get_or_insert(line);
+        }
+    }
 }
 
 /// Lists elements while they fit, and returns the line of the first that did not.
@@ -95,7 +110,14 @@ fn controls(elements: &[Element], room: usize) -> String {
 
 /// Lists the elements that the arguments mention. The best few of the content get what follows them too.
 fn matches(elements: &[Element], focus: &Focus, room: usize) -> String {
-    let mut best = focus.matching(elements.iter().map(|element| &element.text));
+    // The anchor in an address is often a heading without its punctuation.
+    let searched = |element: &Element| match element.role {
+        Role::Heading(_) => {
+            format!("{} {}", element.text, element.text.replace(|c: char| !c.is_alphanumeric() && c != ' ', ""))
+        }
+        _ => element.text.clone(),
+    };
+    let mut best = focus.matching(elements.iter().map(searched));
     best.truncate(4 * MOST_MATCHES);
     best.sort_by_key(|at| (elements[*at].menu.is_some(), !matches!(elements[*at].role, Role::Heading(_))));
     best.truncate(MOST_MATCHES);

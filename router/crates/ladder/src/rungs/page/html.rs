@@ -43,30 +43,36 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
     let mut elements = Vec::new();
     let mut current = Element { line: 1, text: String::new(), role: Role::Other, menu: None };
     let mut menus = Vec::new();
+    let mut is_in_link = false;
     let mut at = 0;
     while at < whole.len() {
         let tag_start = whole[at..].find('<').map_or(whole.len(), |offset| at + offset);
-        if current.text.trim().is_empty() {
-            current.line = line_at(tag_start - whole[at..tag_start].trim_start().len());
-            current.text.clear();
+        if current.text.is_empty() {
+            at = tag_start - whole[at..tag_start].trim_start().len();
+            current.line = line_at(at);
         }
         current.text += &whole[at..tag_start];
+        if current.role == Role::Link && !is_in_link && whole[at..tag_start].contains(char::is_alphanumeric) {
+            current.role = Role::Other;
+        }
         let tag = Tag::of(&lower_case[tag_start..]);
         at = tag_start + tag.length;
+        is_in_link = if tag.name == "a" { !tag.is_closing } else { is_in_link };
         let level =
             tag.name.strip_prefix('h').and_then(|level| level.parse::<usize>().ok()).filter(|level| *level <= 6);
         let is_menu = MENU_TAGS.contains(&tag.name);
-        let is_break_in_heading = current.role != Role::Other && level.is_none();
+        let is_break_in_heading = matches!(current.role, Role::Heading(_)) && level.is_none();
         if level.is_some() || is_menu || (BLOCK_TAGS.contains(&tag.name) && !is_break_in_heading) || at == whole.len() {
             if is_menu && tag.is_closing {
                 menus.pop();
             } else if is_menu {
                 menus.push(line_at(tag_start));
             }
-            let role = level.filter(|_| !tag.is_closing).map_or(Role::Other, Role::Heading);
+            // An element counts as a link until it has words outside one.
+            let role = level.filter(|_| !tag.is_closing).map_or(Role::Link, Role::Heading);
             let next = Element { line: current.line, text: String::new(), role, menu: menus.first().copied() };
             elements.extend(finished(std::mem::replace(&mut current, next)));
-        } else if tag.is_closing && ["td", "th"].contains(&tag.name) {
+        } else if !tag.is_closing && ["td", "th"].contains(&tag.name) && !current.text.is_empty() {
             current.text += " | ";
         } else if tag.length == 1 {
             current.text.push('<');
@@ -77,7 +83,7 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
 
 fn finished(element: Element) -> Option<Element> {
     let decoded = ENTITIES.iter().fold(element.text, |text, (entity, character)| text.replace(entity, character));
-    let words = text::one_line(decoded.trim_end().trim_end_matches('|'));
+    let words = text::one_line(&decoded);
     let marks = if let Role::Heading(depth) = element.role { "#".repeat(depth) + " " } else { String::new() };
     words.contains(char::is_alphanumeric).then(|| Element { text: marks + &words, ..element })
 }

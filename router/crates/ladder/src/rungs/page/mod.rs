@@ -23,7 +23,7 @@ pub(super) fn preview(whole: &str, structure: Option<&Structure>, criteria: &Cri
         && !criteria.is_file
         && let Some(elements) = snapshot::elements(whole).or_else(|| html::elements(whole))
     {
-        return elements::preview(&elements, &criteria.focus, room);
+        return elements::preview(elements, &criteria.focus, room);
     }
     // The model reads on in a file from where the page ends, so a long first page of one is not wasted.
     let size = if criteria.is_file { room } else { preview_size(whole.chars().count(), room) };

@@ -13,8 +13,6 @@ const CONTROL_ROLES: [&str; 12] = [
     "textbox",
 ];
 const TEXT_ROLES: [&str; 8] = ["text", "StaticText", "paragraph", "generic", "listitem", "code", "strong", "emphasis"];
-/// A list of this many links and nothing else is a menu, even if the page does not say so.
-const FEWEST_MENU_LINKS: usize = 25;
 
 /// One line, such as `  - link "Home" [ref=e7] [cursor=pointer]: text`.
 struct Node<'a> {
@@ -37,7 +35,6 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
     let mut parents: Vec<(Node, Option<usize>)> = Vec::new();
     let mut is_in_snapshot = false;
     let mut open_paragraph = None;
-    let mut link_runs = LinkRuns::default();
     for line in lines::of(whole) {
         is_in_snapshot = !line.text.starts_with(['#', '`']) && (is_in_snapshot || is_snapshot_line(line.text));
         let Some(node) = Node::of(line.text).filter(|_| is_in_snapshot) else {
@@ -53,27 +50,31 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
             parents.last().and_then(|(_, menu)| *menu).or(MENU_ROLES.contains(&node.role).then_some(line.number));
         let said = if node.name.is_empty() { node.text } else { node.name };
         let is_repeat = parents.iter().any(|(parent, _)| !parent.name.is_empty() && parent.name.contains(said));
-        // A heading may have its words in a child.
-        let unnamed_heading = parents.last().filter(|(parent, _)| parent.role == "heading" && parent.name.is_empty());
-        let role = unnamed_heading.map_or_else(|| node.role(), |(heading, _)| heading.role());
+        let role = node.role();
         let can_be_used = role == Role::Control || node.role == "link" || node.content.contains("[cursor=pointer]");
         let says_something = said.contains(char::is_alphanumeric) && node.role != "/url";
         let is_part_of_link =
             node.role != "link" && parents.iter().any(|(parent, _)| parent.role == "link" && !parent.name.is_empty());
         let is_wanted = (says_something && (!is_repeat || can_be_used) && !(is_repeat && is_part_of_link))
             || role == Role::Control
-            || node.role == "link";
+            || role == Role::Link && node.name.is_empty()
+            || matches!(role, Role::Heading(_));
         let is_plain_text = TEXT_ROLES.contains(&node.role) && !can_be_used && role == Role::Other;
         // The pieces of one paragraph, such as its words in code or in bold, go on one line.
         let paragraph =
             parents.last().filter(|(parent, _)| parent.role == "paragraph").map(|(parent, _)| parent.content);
         match elements.last_mut() {
+            // A heading may have its words in its children.
+            Some(heading) if parents.iter().any(|(parent, _)| parent.role == "heading") => {
+                if says_something && !is_repeat {
+                    heading.text = [heading.text.trim_end(), said].join(" ");
+                }
+            }
             _ if !is_wanted => {}
             Some(last) if is_plain_text && paragraph.is_some() && paragraph == open_paragraph => {
                 last.text.extend([" ", said])
             }
             _ => {
-                link_runs.add(&mut elements, node.role == "link");
                 let text = if is_plain_text { said.to_owned() } else { node.shown() };
                 elements.push(Element { line: line.number, text, role, menu });
                 open_paragraph = paragraph;
@@ -82,26 +83,6 @@ pub(super) fn elements(whole: &str) -> Option<Vec<Element>> {
         parents.push((node, menu));
     }
     Some(elements)
-}
-
-/// Counts the links that follow one another.
-#[derive(Default)]
-struct LinkRuns {
-    length: usize,
-}
-
-impl LinkRuns {
-    /// Marks a long run as a menu when something else follows it.
-    fn add(&mut self, elements: &mut [Element], is_link: bool) {
-        if !is_link && self.length >= FEWEST_MENU_LINKS {
-            let start = elements.len().saturating_sub(self.length);
-            let line = elements[start].line;
-            for element in &mut elements[start..] {
-                element.menu.get_or_insert(line);
-            }
-        }
-        self.length = if is_link { self.length + 1 } else { 0 };
-    }
 }
 
 impl<'a> Node<'a> {
@@ -125,6 +106,8 @@ impl<'a> Node<'a> {
             Role::Heading(level.and_then(|level| level.parse().ok()).unwrap_or(2))
         } else if CONTROL_ROLES.contains(&self.role) {
             Role::Control
+        } else if self.role == "link" {
+            Role::Link
         } else {
             Role::Other
         }

@@ -1,8 +1,11 @@
 //! Tests the ladder as a whole, through `shorten`.
 
+mod captured;
+mod data;
+mod generated;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use tool_guardian_fixtures::captured;
 use tool_guardian_fixtures::generated::logs::{self, FAILURES, Style};
 use tool_guardian_fixtures::generated::tables::{self, Format, Oddity};
 
@@ -55,14 +58,24 @@ fn a_small_text_and_a_document_under_the_ceiling_stay_whole() {
 }
 
 #[test]
-fn the_answers_in_captured_output_stay_visible() {
-    for sample in captured::ALL {
-        let shortened = shorten(sample.text, &Rules::default(), NOTICE).unwrap().text;
-        assert_shows(&shortened, sample.answers);
-        if ["cargo-test", "java-trace", "git-diff"].contains(&sample.name) {
-            insta::assert_snapshot!(sample.name, shortened);
-        }
-    }
+fn the_line_before_a_failed_step_is_shown_without_any_word_for_failure() {
+    let setup = repeated(400, |number| {
+        format!("Setting up {:x} for {:x} with care", words::hash(number), words::hash(number + 1))
+    });
+    let step = "$ pnpm build\nthe lock file is out of date\n##[error]Process completed with exit code 127.\n";
+    let log: String =
+        [&setup, step, &setup].concat().lines().map(|line| format!("2025-01-02T03:04:05.1234567Z {line}\n")).collect();
+    assert_shows(&by_rule("log", &log), &["401: $ pnpm build\n402: the lock file is out of date\n403: ##[error]"]);
+}
+
+#[test]
+fn a_build_that_quotes_markdown_is_still_a_log() {
+    let notes = repeated(40, |number| format!("## Release {number}\n\n- Fixed item {number}\n"));
+    let log = format!(
+        "{notes}{}sh: 1: pnpm: not found\nmake: *** [all] Error 127",
+        repeated(300, |number| format!("Compiling p{number} v1.0"))
+    );
+    assert_shows(&by_rule("log", &log.repeat(2)), &["pnpm: not found"]);
 }
 
 #[test]
@@ -341,6 +354,13 @@ fn fragment() -> impl Strategy<Value = String> {
         "...",
         "\t",
         "0 ",
+        "[{'a': 1}, ",
+        "commit 4f1c00d\nAuthor: é\n",
+        "==> a.rs <==\n",
+        "- link \"é\" [ref=e1]:\n",
+        "<html>\n<p>é<",
+        "src/é/a.rs\n",
+        "| a | b |\n|--|--|\n",
     ]);
     (prop_oneof![3 => pieces.prop_map(String::from), 1 => "(?s).{0,20}"], prop_oneof![1..4usize, 1..200usize])
         .prop_map(|(piece, times)| piece.repeat(times))
@@ -364,11 +384,12 @@ proptest! {
         is_error: bool,
     ) {
         let rules = Rules { ceiling_chars, ..Rules::default() };
-        let run = || shorten(&text, &rules, Circumstances { is_error, ..NOTICE }).map(|shortened| shortened.text);
+        let run = || shorten(&text, &rules, Circumstances { is_error, ..NOTICE }).map(|shortened| (shortened.text, shortened.is_complete));
         let (chars, shortened) = (text.chars().count(), run());
         prop_assert_eq!(&shortened, &run());
-        match shortened.map(|text| text.chars().count() + NOTICE.notice_chars) {
-            Some(after) => prop_assert!(after <= ceiling_chars && after * 10 <= chars * 9),
+        match shortened.map(|(text, is_complete)| (text.chars().count(), is_complete)) {
+            Some((after, true)) => prop_assert!(after <= ceiling_chars && after < chars),
+            Some((after, false)) => prop_assert!(after + NOTICE.notice_chars <= ceiling_chars.min(chars * 9 / 10)),
             None => prop_assert!(chars <= ceiling_chars.max(rules.compact_above_chars)),
         }
     }

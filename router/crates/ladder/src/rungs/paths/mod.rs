@@ -9,13 +9,13 @@
 //! src/generated/: a0.rs, a1.rs, +1,200 more
 //! ```
 
+pub(super) mod listing;
+
 use rustc_hash::FxHashMap;
 use tool_guardian_core::text::{self, thousands};
 
 use crate::focus::Focus;
 
-const FEWEST_PATHS: usize = 50;
-const LARGEST_BYTES: usize = 20_000_000;
 const MOST_WANTED_PATHS: usize = 20;
 /// A folder's names are cut to the first of these sizes at which the list fits.
 const NAMES_CHARS: [usize; 7] = [usize::MAX, 2_000, 1_000, 500, 300, 200, 120];
@@ -23,42 +23,6 @@ const NAMES_CHARS: [usize; 7] = [usize::MAX, 2_000, 1_000, 500, 300, 200, 120];
 struct Folder<'a> {
     path: &'a str,
     names: Vec<&'a str>,
-}
-
-/// Returns the paths of a text that has one on each line, as `find` prints them, or that `tree` drew.
-pub(super) fn of_listing(text: &str) -> Option<Vec<String>> {
-    let lines = || text.lines().map(str::trim_end).filter(|line| !line.is_empty());
-    let sample: Vec<_> = lines().take(300).collect();
-    let most = |holds: fn(&str) -> bool| sample.iter().filter(|line| holds(line)).count() * 10 >= sample.len() * 9;
-    let is_path =
-        |line: &str| line.len() < 400 && !line.contains([':', '\t', '"', '=', ',']) && line.matches(' ').count() <= 2;
-    let has_folders = sample.iter().filter(|line| line.contains('/')).count() * 2 > sample.len();
-    if sample.len() < FEWEST_PATHS || text.len() > LARGEST_BYTES {
-        None
-    } else if most(|line| branch(line).is_some_and(|(_, name)| name.matches(' ').count() <= 1 && !name.contains('@'))) {
-        Some(of_drawing(lines()))
-    } else if has_folders && lines().filter(|line| !is_path(line)).nth(2).is_none() {
-        Some(lines().map(str::to_owned).collect())
-    } else {
-        None
-    }
-}
-
-/// Returns the depth and the name of a line such as `│   └── lib.rs`.
-fn branch(line: &str) -> Option<(usize, &str)> {
-    let (stem, name) = line.split_once("── ").or_else(|| line.split_once("-- "))?;
-    stem.chars().all(|c| "│├└|` \u{a0}".contains(c)).then(|| (stem.chars().count() / 4, name))
-}
-
-fn of_drawing<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut parents: Vec<&str> = Vec::new();
-    let path_of = |line: &'a str| {
-        let Some((depth, name)) = branch(line) else { return line.to_owned() };
-        parents.truncate(depth);
-        parents.push(name.trim_end_matches('/'));
-        parents.join("/")
-    };
-    lines.map(path_of).collect()
 }
 
 pub(super) fn summarise<Path: AsRef<str>>(paths: &[Path], focus: &Focus, room: usize) -> String {
