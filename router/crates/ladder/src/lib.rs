@@ -6,11 +6,14 @@
 //! | Rung | Applies to | Keeps |
 //! |---|---|---|
 //! | `error` | a long error | its start, its end and each cause |
-//! | `rows` | a JSON list, JSON Lines or CSV | the columns, the first and last rows, and unusual rows |
-//! | `diff` | a unified diff | every change with less context, or else counts for each file |
-//! | `log` | a program's output | its start and end, failures, rare lines, and counts of the rest |
+//! | `rows` | JSON, CSV and other data | every row as a table, or else the columns and the unusual rows |
+//! | `diff` | a unified diff | every change with less context, or else counts and some changes for each file |
+//! | `paths` | a listing of files | the names in each folder |
+//! | `files` | several files in one text | each file's name and start |
+//! | `log` | a program's output | the likely cause of a failure, rare lines, and counts of the rest |
+//! | `json` | any other JSON | everything except white space |
 //! | `clean` | anything but JSON and CSV | everything except colour codes and repeats |
-//! | `page` | anything over the size limit | an outline and the first page |
+//! | `page` | anything over the size limit | an outline and the start |
 //!
 //! [`shorten`] is the way in, and `rungs/mod.rs` holds the order. The caller stores the original, and [`recovery`]
 //! reads from it when the model asks for what was left out.

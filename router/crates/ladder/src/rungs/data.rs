@@ -1,5 +1,7 @@
 //! Finds the lists and logs inside JSON, JSON Lines or CSV, and hands each to its rung.
 //!
+//! `all_rows` is tried first, because it loses least. What follows is for data that is too large for it, or mostly text.
+//!
 //! A server seldom returns a bare list. It wraps the list in an object, beside a count or a cursor that the model
 //! needs. So JSON is split into a *skeleton*, which holds the small fields as they are, and the large *parts* that were
 //! taken out of it. Each part is summarised below the skeleton, under its jq path:

@@ -119,3 +119,15 @@ fn an_exit_code_in_source_code_is_not_taken_for_the_commands() {
     let text = format!("{}print(\"[exit code: 1]\")\n{}", source(500), source(5));
     assert!(!by_rule("page", &text).ends_with("[exit code: 1]"));
 }
+
+#[test]
+fn the_links_of_a_web_api_are_named_once_and_a_repeated_object_is_written_once() {
+    let user = json!({"login": "shop-team", "url": "https://a.test/u/7", "about": prose(2)});
+    let mut reply = json!({"owner": user, "assignee": user, "url": "https://a.test/r"});
+    for number in 0..200 {
+        reply[format!("part_{number}_url")] =
+            json!(["https://a.test/r/forks", "https://a.test/r/git/refs{/sha}"][number % 2]);
+    }
+    let shown = by_rule("rows", &format!("{reply:#}"));
+    assert_shows(&shown, &[r#""assignee":(the same as .owner)"#, "200 links left out", ": forks, git/refs]"]);
+}

@@ -1,39 +1,54 @@
 //! Removes the links with which a web API points from an object to its parts, such as `…/repos/a/b/forks`.
 //!
-//! They are half of some replies. Each is another link of the same object with a word or a placeholder added, so
-//! nothing that a model could act on is lost.
+//! They are half of some replies. Each is another link of the same object with a word or a placeholder added, so it is
+//! enough to name those words once.
+
+use std::collections::BTreeSet;
 
 use super::node::Node;
 
 /// Fewer such links in one object are more likely its data.
 const FEWEST_LINKS: usize = 3;
+const MOST_MEMBERS: usize = 300;
 
-/// Removes them at any depth, and returns how many there were.
-pub(super) fn remove_derived(node: &mut Node) -> usize {
+#[derive(Default)]
+pub(super) struct Removed {
+    pub(super) links: usize,
+    pub(super) endings: BTreeSet<String>,
+}
+
+/// Removes them at any depth.
+pub(super) fn remove_derived(node: &mut Node, removed: &mut Removed) {
     match node {
-        Node::List(items) => items.iter_mut().map(remove_derived).sum(),
+        Node::List(items) => {
+            for item in items {
+                remove_derived(item, removed);
+            }
+        }
         Node::Map(members) => {
-            const MOST_MEMBERS: usize = 300;
             let links = members.iter().take(MOST_MEMBERS).filter_map(|(_, member)| member.text());
             let links: Vec<_> = links.filter(|text| text.starts_with("http")).map(str::to_owned).collect();
-            let is_derived = |(key, member): &(String, Node)| {
-                let link = member.text().filter(|_| key.ends_with("_url"));
-                link.is_some_and(|link| links.iter().any(|base| adds_only_words(link, base)))
+            let ending_of = |(key, member): &(String, Node)| {
+                let link = member.text().filter(|_| key.ends_with("_url"))?;
+                links.iter().find_map(|base| added_words(link, base)).map(str::to_owned)
             };
-            let before = members.len();
-            if members.iter().filter(|member| is_derived(member)).count() >= FEWEST_LINKS {
-                members.retain(|member| !is_derived(member));
+            let endings: Vec<_> = members.iter().filter_map(ending_of).collect();
+            if endings.len() >= FEWEST_LINKS {
+                members.retain(|member| ending_of(member).is_none());
+                removed.links += endings.len();
+                removed.endings.extend(endings.into_iter().filter(|ending| !ending.is_empty()));
             }
-            before - members.len() + members.iter_mut().map(|(_, member)| remove_derived(member)).sum::<usize>()
+            for (_, member) in members {
+                remove_derived(member, removed);
+            }
         }
-        Node::Text(_) | Node::Literal(_) => 0,
+        Node::Text(_) | Node::Literal(_) => {}
     }
 }
 
-fn adds_only_words(link: &str, base: &str) -> bool {
-    let is_words = |added: &str| {
-        let fixed = added.split('{').next().unwrap_or_default();
-        added.starts_with(['/', '{']) && fixed.bytes().all(|byte| byte.is_ascii_lowercase() || b"/_".contains(&byte))
-    };
-    link.strip_prefix(base).is_some_and(is_words)
+/// Returns the `git/refs` of `BASE/git/refs{/sha}`, or `None` if the link adds more than words.
+fn added_words<'a>(link: &'a str, base: &str) -> Option<&'a str> {
+    let added = link.strip_prefix(base).filter(|added| added.starts_with(['/', '{']))?;
+    let words = added.split('{').next()?.trim_matches('/');
+    words.bytes().all(|byte| byte.is_ascii_lowercase() || b"/_".contains(&byte)).then_some(words)
 }

@@ -35,13 +35,16 @@ use worth::Worth;
 use writing::Choice;
 
 /// Once something is left out, further columns and longer values are added only up to this share of the room.
-const USUAL_SHARE: f64 = 0.6;
+const USUAL_SHARE: f64 = 0.5;
+/// This share may be used if that keeps every column which says something.
+const GENEROUS_SHARE: f64 = 0.75;
 /// Columns are left out before values are cut to less than this.
 const USUAL_WIDTH: usize = 200;
 /// Rows are left out before values are cut to less than this.
 const LEAST_WIDTH: usize = 24;
 /// More rows than this are listed only if they have titles. Bare ids tell less than a summary does.
 const MOST_UNTITLED_ROWS: usize = 350;
+const MOST_ENDINGS_CHARS: usize = 600;
 const MOST_WANTED_ROWS: usize = 5;
 
 pub(super) struct AllRows {
@@ -57,9 +60,15 @@ impl AllRows {
     pub(super) fn of(structure: &Structure, criteria: &Criteria) -> Option<Self> {
         let node::Parsed { mut root, keys_with_json_text } = node::parse(structure)?;
         let mut remarks = String::new();
-        let links = links::remove_derived(&mut root);
-        if links > 0 {
-            remarks += &format!("\n[{} left out, which only add a word to another]", text::counted(links, "link"));
+        let mut removed = links::Removed::default();
+        links::remove_derived(&mut root, &mut removed);
+        if removed.links > 0 {
+            let endings =
+                text::list_within(&removed.endings, (criteria.rules.ceiling_chars / 25).min(MOST_ENDINGS_CHARS));
+            remarks += &format!(
+                "\n[{} left out, each another link plus one of: {endings}]",
+                text::counted(removed.links, "link")
+            );
         }
         if !keys_with_json_text.is_empty() {
             let keys = text::one_line(&text::list_within(keys_with_json_text, 100));
@@ -84,20 +93,21 @@ impl AllRows {
     /// Returns every row with its most useful values, or `None` if even the essential ones do not fit.
     pub(super) fn reduced(&self, criteria: &Criteria, room: usize) -> Option<String> {
         let usual = (room as f64 * USUAL_SHARE) as usize;
+        let generous = (room as f64 * GENEROUS_SHARE) as usize;
         let narrow = Choice { width: USUAL_WIDTH, ..self.whole.clone() };
         if self.fits(&narrow, usual) {
             return self.widest(narrow, usual);
         }
         let telling = self.with_fields(|worth| worth.is_essential || worth.score >= worth::LITTLE);
-        if let Some(uncut) = self.within(&Choice { width: usize::MAX, ..telling.clone() }, room) {
+        if let Some(uncut) = self.within(&Choice { width: usize::MAX, ..telling.clone() }, generous) {
             return Some(uncut);
         }
-        if let Some(size) = self.size(&telling).filter(|size| *size <= room) {
+        if let Some(size) = self.size(&telling).filter(|size| *size <= generous) {
             return self.widest(telling, usual.max(size));
         }
         let most_rows = self.layout.tables.iter().map(|table| table.rows).max().unwrap_or(0);
         if most_rows > MOST_UNTITLED_ROWS && !self.has_titles() {
-            return None;
+            return self.within(&telling, room);
         }
         let essential = self.with_fields(|worth| worth.is_essential);
         if let Some(size) = self.size(&essential).filter(|size| *size <= room) {

@@ -49,9 +49,8 @@ use severity::Severity;
 
 /// A summary is about this long, unless failures and clearly unusual lines need more.
 const USUAL_CHARS: usize = 2_600;
-/// After the causes, this much more is added for failures elsewhere, and for lines that are merely rare.
+/// After the causes, this much more is added for failures elsewhere.
 const CHARS_FOR_OTHER_REPORTS: usize = 800;
-const CHARS_FOR_RARE_LINES: usize = 250;
 const MOST_HEADING_CHARS: usize = 700;
 /// When a step has failed, the room is better spent on the cause.
 const MOST_HEADING_CHARS_AFTER_FAILURE: usize = 250;
@@ -107,10 +106,10 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let has_report = scan.findings.iter().any(|finding| finding.severity >= Severity::Report);
     summary.add_causes(&findings.important, if source == Source::Output && has_report { left_by_tests } else { usual });
     summary.add_mentioned(&criteria.focus);
+    summary.add_rare(&rare);
     summary.add_failed_tests(&tests);
     summary.add_other_reports(&failures);
     summary.add_minor(&failures, usual);
-    summary.add_rare(&rare);
     // A few minor findings go before the head and the tail, and the others get what those leave.
     let first_minor = &findings.minor[..findings.minor.len().min(3)];
     summary.add_minor(first_minor, room.min(summary.selection.chars().min(2 * usual) + usual / 6));
@@ -202,7 +201,10 @@ impl Summary<'_> {
 
     /// A line that is merely rare may be harmless, so it gets little room beside failures.
     fn add_rare(&mut self, rare: &[&Finding]) {
-        let limit = (self.selection.chars() + CHARS_FOR_RARE_LINES).max(self.usual * 3 / 2).min(self.room);
+        // Where nearly everything repeats, a line that does not is no boilerplate.
+        let is_regular = self.scan.repeated_bytes() * 100 >= self.text.len() * 95;
+        let least = if is_regular { self.selection.chars() + FINDING_LINE_CHARS } else { 0 };
+        let limit = (self.usual * 2).max(least).min(self.room);
         self.add_minor(rare, limit);
         for finding in rare.iter().filter(|finding| finding.count <= 5) {
             self.add_lines(finding.variants.iter().copied(), limit);

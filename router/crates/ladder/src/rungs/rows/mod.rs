@@ -1,4 +1,4 @@
-//! The `rows` rung, for a table: a JSON array, JSON Lines or CSV.
+//! The last choice of the `rows` rung: a summary of a table whose rows do not all fit.
 //!
 //! Each row is compared with the others, column by column. A row is kept if it is an *outlier*, which means that it has
 //! a rare value, an extreme number, a word for failure, or a key too many or too few. The first and last rows are kept
