@@ -60,7 +60,7 @@ impl<'a> Delimited<'a> {
     const SAMPLE_ROWS: usize = 200;
     const LONGEST_HEADER_BYTES: usize = 64 * 1024;
 
-    fn of(text: &'a str) -> Option<Self> {
+    pub(crate) fn of(text: &'a str) -> Option<Self> {
         // Without this check, one huge line would be read to its end once for each delimiter.
         if memchr::memchr(b'\n', text.as_bytes())? >= Self::LONGEST_HEADER_BYTES {
             return None;
@@ -72,10 +72,11 @@ impl<'a> Delimited<'a> {
     fn with_delimiter(text: &'a str, delimiter: u8) -> Option<Self> {
         let mut records = reader(text, delimiter).into_records().map_while(Result::ok);
         let header: Vec<_> = records.next()?.iter().map(|name| name.trim().to_owned()).collect();
-        let widths: Vec<_> = records.take(Self::SAMPLE_ROWS).map(|record| record.len()).collect();
+        let widths: Vec<_> =
+            records.filter(|record| !is_blank(record)).take(Self::SAMPLE_ROWS).map(|record| record.len()).collect();
         let regular_rows = widths.iter().filter(|width| **width == header.len()).count();
         let is_table = is_header(&header) && regular_rows >= 2 && regular_rows * 10 >= widths.len() * 9;
-        is_table.then_some(Self { text, header, delimiter })
+        is_table.then_some(Self { text, header: distinct(&header), delimiter })
     }
 
     pub(crate) fn byte_len(&self) -> usize {
@@ -89,12 +90,25 @@ impl<'a> Delimited<'a> {
         let mut start = 0;
         while reader.read_record(&mut record).unwrap_or(false) {
             let end = reader.position().byte() as usize;
-            if start > 0 {
+            if start > 0 && !is_blank(&record) {
                 visit(self.text.get(start..end).unwrap_or_default().trim_matches(['\r', '\n']), &record);
             }
             start = end;
         }
     }
+}
+
+/// A join in SQL gives two columns of one name, and neither must hide the other.
+pub(crate) fn distinct(header: &[String]) -> Vec<String> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let name = |(name, number): (&String, usize)| {
+        if seen.insert(name.clone()) { name.clone() } else { format!("{name} (column {number})") }
+    };
+    header.iter().zip(1..).map(name).collect()
+}
+
+fn is_blank(record: &csv::StringRecord) -> bool {
+    record.len() == 1 && record.as_slice().trim().is_empty()
 }
 
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {

@@ -75,6 +75,7 @@ fn by_sample(lines: &[&str], ends_with_failure: bool) -> TextKind {
         || pieces_of_huge_lines * 2 > lines.len()
         || percent(&sample, is_snapshot_line) >= 25
         || is_html
+        || percent(&sample, is_long_listing_line) >= 60
     {
         return TextKind::Document;
     }
@@ -126,6 +127,11 @@ fn without_fences<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         !is_in_fence
     };
     lines.iter().copied().filter(is_outside).collect()
+}
+
+/// `ls -l` starts a line with a file's permissions. Such a line means nothing without the name of its folder above it.
+fn is_long_listing_line(line: &str) -> bool {
+    line.get(1..10).is_some_and(|mode| mode.starts_with('r') && mode.bytes().all(|byte| b"rwxsStT-".contains(&byte)))
 }
 
 /// JSON with a fault in it is still no log.

@@ -7,6 +7,8 @@ mod python;
 mod record_titles;
 pub(crate) mod records;
 mod stray_quotes;
+mod titled_csv;
+mod yaml_list;
 
 /// A larger text is not copied. It is left to the rungs for text.
 const LARGEST_BYTES: usize = 20_000_000;
@@ -25,9 +27,12 @@ pub(crate) fn to_json(text: &str) -> Option<String> {
         .or_else(|| records::to_json(text).or_else(|| hash_lines::to_json(text)))
 }
 
-/// Does the same, and also reads a table that is drawn for people. Such a table is left as it is while it fits.
-pub(crate) fn to_json_with_drawn_tables(text: &str) -> Option<String> {
-    to_json(text).or_else(|| drawn_table::to_json(text))
+/// Does the same, and also reads a table that is drawn with bars or has a title. Those are left as they are while they fit.
+pub(crate) fn to_json_with_any_table(text: &str) -> Option<String> {
+    if text.len() > LARGEST_BYTES {
+        return None;
+    }
+    to_json(text).or_else(|| drawn_table::to_json(text)).or_else(|| titled_csv::to_json(text))
 }
 
 /// Reads JSON that was cut off or has stray quotes, or Python's values. Returns where the data starts, and its JSON with what followed it.

@@ -8,15 +8,15 @@
 //! ```
 //!
 //! becomes `{"commit":"4f1c…","Author":"Ann <ann@example.test>","message":"Round refunds once"}`. Search results and
-//! lists in YAML have this form too. A label that is indented under another gets a name such as `metadata.name`.
+//! lists in YAML have this form too, and `yaml_list` reads the latter. A label that is indented under another gets a name such as `metadata.name`.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
-use super::LONGEST_MARGIN_BYTES;
 use super::record_titles::{self, Titles};
+use super::{LONGEST_MARGIN_BYTES, yaml_list};
 use crate::failure_words;
 
 const FEWEST_RECORDS: usize = 5;
@@ -76,7 +76,12 @@ pub(crate) fn split(text: &str) -> Option<Vec<Range<usize>>> {
 }
 
 pub(super) fn to_json(text: &str) -> Option<String> {
-    let records = split(text)?;
+    // Commits with their patches are a diff.
+    let records = split(text).filter(|_| !text.contains("\n@@ -"))?;
+    let (before, list) = text.split_at(records.first()?.start);
+    if list.trim_start().starts_with("- ") {
+        return Some([before, &yaml_list::to_json(list, records.last()?.start - before.len())?].concat());
+    }
     let mut counts = FxHashMap::<String, usize>::default();
     for record in &records {
         for (name, _) in fields(&text[record.clone()], |_| true) {
@@ -86,7 +91,6 @@ pub(super) fn to_json(text: &str) -> Option<String> {
     // A sentence of a message may have a colon in it too.
     let is_label = |name: &str| counts.get(name).is_some_and(|count| *count >= 2 || !name.contains(' '));
     let rows: Vec<_> = records.iter().map(|record| row(&fields(&text[record.clone()], is_label))).collect();
-    let before = &text[..records.first()?.start];
     Some([before, JsonBuf::array(rows.iter().map(JsonBuf::as_json)).as_str()].concat())
 }
 
@@ -142,7 +146,8 @@ fn fields(record: &str, is_label: impl Fn(&str) -> bool) -> Vec<(String, String)
             continue;
         }
         let mut name = None;
-        let mut value = line.trim();
+        // git indents a message by four spaces. Any further indentation is the text's own.
+        let mut value = line.trim_end().strip_prefix("    ").unwrap_or(line.trim());
         if let Some(labelled) = Labelled::of(line) {
             parents.retain(|parent| parent.indent < labelled.indent);
             let is_nested_in_text = parents.is_empty() && labelled.indent > *own_indent.get_or_insert(labelled.indent);
@@ -206,15 +211,9 @@ impl<'a> Labelled<'a> {
             indent,
             is_list_item: item.is_some(),
             label,
-            value: unquoted(value.trim()),
+            value: value.trim(),
         })
     }
-}
-
-/// YAML puts quotes around a text that looks like a date. They stay around one that would pass for a number.
-fn unquoted(value: &str) -> &str {
-    let inner = ['\'', '"'].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
-    inner.filter(|inner| !inner.contains(['\'', '"', '\\']) && inner.parse::<f64>().is_err()).unwrap_or(value)
 }
 
 #[cfg(test)]
@@ -232,8 +231,13 @@ mod tests {
         assert_eq!(first_row(commit).unwrap(), row);
         let result = "Title: A\r\nURL: https://a.test\r\n\r\n";
         assert_eq!(first_row(result).unwrap(), r#"[{"Title":"A","URL":"https://a.test"}"#);
-        let yaml = "- id: 7\n  meta:\n    day: '2025-01-02'\n  ok: x\n";
-        assert_eq!(first_row(yaml).unwrap(), r#"[{"id":7,"meta.day":"2025-01-02","ok":"x"}"#);
+        let yaml = "- id: 7\n  meta:\n    day: '2025-01-02'\n  ok: true\n  tags:\n  - a\n";
+        let rows = to_json(&format!("items:\n{}kind: List\n", yaml.repeat(6))).unwrap();
+        assert!(
+            rows.ends_with(",{\"id\":7,\"meta\":{\"day\":\"2025-01-02\"},\"ok\":true,\"tags\":[\"a\"]}]\nkind: List\n"),
+            "{rows}"
+        );
+        assert_eq!(first_row(&format!("{commit}@@ -1 +1 @@\n+new\n")), None);
     }
 
     #[test]

@@ -58,7 +58,7 @@ pub(crate) fn first_that_fits(
 ) -> Option<Shortened> {
     let own_structure = Structure::of(text);
     let is_long = has_at_least(text, criteria.rules.struct_min_chars) || budget.must_shorten;
-    let convert = if budget.must_shorten { conversion::to_json_with_drawn_tables } else { conversion::to_json };
+    let convert = if budget.must_shorten { conversion::to_json_with_any_table } else { conversion::to_json };
     let converted = (own_structure.is_none() && is_long).then(|| convert(text)).flatten();
     let converted_structure = converted.as_deref().and_then(Structure::of);
     let structure = own_structure.as_ref().or(converted_structure.as_ref());

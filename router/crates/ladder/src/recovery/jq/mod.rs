@@ -109,7 +109,7 @@ fn compile(filter: &str) -> Result<Filter<data::JustLut<Val>>, SelectError> {
 /// Returns the value that the filter runs on. JSON Lines become an array, and CSV becomes an array of objects.
 fn input(text: &str) -> Result<Val, SelectError> {
     let structure = Structure::of(text);
-    let converted = structure.is_none().then(|| conversion::to_json_with_drawn_tables(text)).flatten();
+    let converted = structure.is_none().then(|| conversion::to_json_with_any_table(text)).flatten();
     match structure.or_else(|| Structure::of(converted.as_deref()?)) {
         Some(Structure::Json { value, .. }) => to_val(value),
         Some(Structure::Stream { values, .. }) => values.into_iter().map(to_val).collect(),
@@ -159,6 +159,11 @@ mod tests {
                 r#"[{"n":2.50,"s":"failed"}]"#
             );
         }
+    }
+
+    #[test]
+    fn two_columns_of_one_name_are_both_kept() {
+        assert_eq!(evaluate(".[0]", "id,name,id\n1,a,7\n2,b,8\n").unwrap(), r#"{"id":1,"name":"a","id (column 3)":7}"#);
     }
 
     #[test]

@@ -22,7 +22,8 @@ pub(super) fn of_row(row: &Node) -> Vec<(Path, Cell)> {
     match row {
         Node::List(items) => {
             for (index, item) in items.iter().enumerate() {
-                add(item, vec![Step::Index(index)], &mut cells);
+                // As a key, it keeps its number where only some items are written.
+                add(item, vec![Step::Key(format!("[{index}]"))], &mut cells);
             }
         }
         _ => add(row, Vec::new(), &mut cells),

@@ -45,24 +45,14 @@ pub(super) fn parse(structure: &Structure) -> Option<Parsed> {
                 return None;
             }
             let mut rows = Vec::new();
-            let names = distinct(&table.header);
             table.for_each_row(|_, record| {
-                let names = names.iter().cloned().chain((1..).map(|number| format!("extra field {number}")));
+                let names = table.header.iter().cloned().chain((1..).map(|number| format!("extra field {number}")));
                 rows.push(Node::Map(names.zip(record.iter().map(Node::of_field)).collect()));
             });
             Node::List(rows)
         }
     };
     Some(Parsed { root, keys_with_json_text: reader.keys_with_json_text })
-}
-
-/// CSV may have two columns of one name.
-fn distinct(header: &[String]) -> Vec<String> {
-    let mut seen = rustc_hash::FxHashSet::default();
-    let name = |(name, number): (&String, usize)| {
-        if seen.insert(name.clone()) { name.clone() } else { format!("{name} (column {number})") }
-    };
-    header.iter().zip(1..).map(name).collect()
 }
 
 impl Reader {
