@@ -38,7 +38,8 @@ of a log counts if its first 100 characters appear, without colour codes, CI tim
 characters, and include all that a router adds.
 
 The projects, tasks or test classes of each set are sorted by name, and every second one is **held out**. The router was
-tuned on the others, and the tables are of the held-out half, but for one row each.
+tuned on the others, and the tables are of the held-out half, but for one row each. No held-out result was read, but
+that half's totals were known while the sizes were set, so expect a little less on other data.
 
 Both routers run as programs with their default settings, in front of a stub that returns the result to a call with the
 recorded name and arguments. A log comes from a tool named `ci_log` with no arguments. The two plain cuts get as many
