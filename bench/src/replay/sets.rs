@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use tool_guardian_core::string_literal::StringLiteral;
 
 use crate::chat::{self, Call, Message};
 use crate::checkouts::{Checkout, Repository};
@@ -185,33 +186,8 @@ fn with_calls(mut messages: Vec<Message>, mut change: impl FnMut(Call) -> Option
 /// Returns the text that the server sent, from a result that was recorded as JSON or as Python prints it. `opening`
 /// stands before each block's string. A long result was cut off in the middle, so no parser takes it.
 fn text_of_blocks(recorded: &str, opening: &str) -> String {
-    let blocks: Vec<_> = recorded.split(opening).skip(1).map(string_literal).collect();
+    let blocks: Vec<_> = recorded.split(opening).skip(1).map(|block| StringLiteral::at_start_of(block).value).collect();
     if blocks.is_empty() { recorded.to_owned() } else { blocks.join("\n") }
-}
-
-/// Returns the value of the string at the start of `source`, or as much of it as there is.
-fn string_literal(source: &str) -> String {
-    let mut chars = source.chars();
-    let quote = chars.next();
-    let mut value = String::new();
-    while let Some(c) = chars.next().filter(|c| Some(*c) != quote) {
-        let escaped = if c == '\\' { chars.next() } else { None };
-        let mut hexadecimal = |digits: usize| {
-            let code = u32::from_str_radix(&chars.by_ref().take(digits).collect::<String>(), 16);
-            code.ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER)
-        };
-        value.push(match escaped {
-            None => c,
-            Some('n') => '\n',
-            Some('r') => '\r',
-            Some('t') => '\t',
-            Some('x') => hexadecimal(2),
-            Some('u') => hexadecimal(4),
-            Some('U') => hexadecimal(8),
-            Some(other) => other,
-        });
-    }
-    value
 }
 
 #[cfg(test)]

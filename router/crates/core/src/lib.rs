@@ -12,6 +12,7 @@ pub mod masking;
 pub mod policy;
 pub mod schema;
 pub mod search;
+pub mod string_literal;
 #[cfg(test)]
 mod testing;
 pub mod text;

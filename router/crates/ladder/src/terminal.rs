@@ -24,12 +24,11 @@ pub(crate) fn visible(line: &str) -> Cow<'_, str> {
 /// that. An application's own times have another form, and stay.
 pub(crate) fn without_ci_stamp(line: &str) -> &str {
     const STAMP_BYTES: usize = "2025-01-02T03:04:05.1234567Z".len();
-    let after_stamp = |text: &'_ str| {
-        let stamp = text.as_bytes().get(..STAMP_BYTES)?;
-        (stamp[10] == b'T' && stamp[19] == b'.' && stamp[27] == b'Z' && stamp[0].is_ascii_digit()).then_some(())
-    };
+    let is_stamp =
+        |stamp: &[u8]| stamp[10] == b'T' && stamp[19] == b'.' && stamp[27] == b'Z' && stamp[0].is_ascii_digit();
+    let is_stamped = |text: &&str| text.as_bytes().get(..STAMP_BYTES).is_some_and(is_stamp);
     let candidates = std::iter::once(line).chain(std::iter::once_with(|| line.splitn(3, '\t').nth(2)).flatten());
-    let stamped = candidates.map(|text| text.trim_start_matches('\u{feff}')).find(|text| after_stamp(text).is_some());
+    let stamped = candidates.map(|text| text.trim_start_matches('\u{feff}')).find(is_stamped);
     stamped.map_or(line, |text| text[STAMP_BYTES..].strip_prefix(' ').unwrap_or(&text[STAMP_BYTES..]))
 }
 

@@ -47,8 +47,9 @@ pub struct Original<'a> {
 }
 
 impl<'a> Original<'a> {
-    pub fn new(text: &'a str, rule: &'static str) -> Self {
-        Self { id: SpillId::of_text(text), text, chars: text.chars().count(), rule, draft: None }
+    /// `chars` is the number of characters in `text`.
+    pub fn new(text: &'a str, chars: usize, rule: &'static str) -> Self {
+        Self { id: SpillId::of_text(text), text, chars, rule, draft: None }
     }
 }
 
@@ -118,7 +119,6 @@ impl Archive {
             // The file system's own clock is too coarse to order entries that come quickly.
             self.set_time(id, SystemTime::now());
         }
-        files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         // The originals are stored, so a failure to prune is no failure of this call.
         let _ = self.remove_oldest(self.keep, |id| ids.contains(id));
         Ok(())
@@ -154,11 +154,12 @@ impl Archive {
     /// Keeps the newest `keep` within the byte cap, and returns those that it removed.
     pub fn prune(&self, keep: usize) -> io::Result<Vec<Entry>> {
         let _lock = self.lock();
-        files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         self.remove_oldest(keep, |_| false)
     }
 
+    /// Drafts that a killed router left behind go too.
     fn remove_oldest(&self, keep: usize, is_needed: impl Fn(&SpillId) -> bool) -> io::Result<Vec<Entry>> {
+        files::remove_temporary_files(&self.folder, ABANDONED_AFTER);
         let mut removed = Vec::new();
         let mut bytes_so_far = 0;
         for (index, entry) in self.entries()?.into_iter().enumerate() {

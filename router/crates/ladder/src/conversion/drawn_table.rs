@@ -1,6 +1,6 @@
 //! Reads a table that is drawn with bars, as Markdown, `psql` and `mysql` do.
 
-use tool_guardian_core::json::{JsonBuf, Object};
+use tool_guardian_core::json::JsonBuf;
 
 use super::{LONGEST_MARGIN_BYTES, records};
 use crate::structure;
@@ -18,14 +18,12 @@ pub(super) fn to_json(text: &str) -> Option<String> {
     let names = structure::distinct(&cells(header, has_frame));
     let mut rows = Vec::new();
     while let Some((_, line)) = lines.next_if(|(_, line)| line.contains('|')) {
-        let values: Vec<_> = cells(line, has_frame).iter().map(|cell| records::value_of(cell)).collect();
+        let values = cells(line, has_frame);
         // A bar inside a value would move the later values into the wrong columns.
         if values.len() != names.len() {
             return None;
         }
-        rows.push(
-            names.iter().map(String::as_str).zip(values.iter().map(JsonBuf::as_json)).collect::<Object>().to_json(),
-        );
+        rows.push(records::object_of(names.iter().map(String::as_str).zip(values.iter().map(String::as_str))));
     }
     let after = lines.next().map_or("", |(start, _)| &text[start..]);
     let rows = JsonBuf::array(rows.iter().map(JsonBuf::as_json));

@@ -27,7 +27,8 @@ pub(crate) fn to_json(text: &str) -> Option<String> {
         .or_else(|| records::to_json(text).or_else(|| hash_lines::to_json(text)))
 }
 
-/// Does the same, and also reads a table that is drawn with bars or has a title. Those are left as they are while they fit.
+/// Does the same, and also reads a table that is drawn with bars or has a title. Such a table is easy to read as it
+/// stands, so a result needs this only if it is over the ceiling or is given to a filter.
 pub(crate) fn to_json_with_any_table(text: &str) -> Option<String> {
     if text.len() > LARGEST_BYTES {
         return None;
@@ -35,7 +36,8 @@ pub(crate) fn to_json_with_any_table(text: &str) -> Option<String> {
     to_json(text).or_else(|| drawn_table::to_json(text)).or_else(|| titled_csv::to_json(text))
 }
 
-/// Reads JSON that was cut off or has stray quotes, or Python's values. Returns where the data starts, and its JSON with what followed it.
+/// Reads JSON that was cut off or has stray quotes, or Python's values. Returns where the data starts, and its JSON
+/// with what followed it.
 pub(crate) fn from_brackets(text: &str) -> Option<(usize, String)> {
     let json_from = |start: usize| {
         [cut_json::closed, stray_quotes::escaped, python::to_json].iter().find_map(|read| read(&text[start..]))

@@ -1,6 +1,7 @@
 //! Rewrites lists and dictionaries as Python prints them, such as `[{'id': 1, 'paid': True}]`, as JSON.
 
 use tool_guardian_core::json::{self, Json};
+use tool_guardian_core::string_literal::StringLiteral;
 
 use super::{LONGEST_MARGIN_BYTES, cut_json};
 
@@ -24,8 +25,9 @@ pub(super) fn to_json(data: &str) -> Option<String> {
             }
             ',' | ':' => json.push(first),
             '\'' | '"' => {
-                let Some((string, literal_length)) = string_literal(rest) else { break };
-                json::push_quoted(&mut json, &string);
+                let literal = StringLiteral::at_start_of(rest);
+                let Some(literal_length) = literal.length else { break };
+                json::push_quoted(&mut json, &literal.value);
                 length = literal_length;
             }
             _ if first.is_whitespace() => {}
@@ -68,40 +70,12 @@ fn atom_length(source: &str) -> usize {
             ',' | ':' | ')' | ']' | '}' if depth == 0 => break,
             '(' | '[' | '{' | '<' => depth += 1,
             ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
-            '\'' | '"' => at += string_literal(&source[at..]).map_or(source.len() - at, |(_, length)| length) - 1,
+            '\'' | '"' => at += StringLiteral::at_start_of(&source[at..]).length.unwrap_or(source.len() - at) - 1,
             _ => {}
         }
         at += character.len_utf8();
     }
     at
-}
-
-/// Returns the value and the length of the literal at the start of `source`, or `None` if it never ends.
-fn string_literal(source: &str) -> Option<(String, usize)> {
-    let mut characters = source.chars();
-    let quote = characters.next()?;
-    let mut value = String::new();
-    loop {
-        let character = characters.next()?;
-        if character == quote {
-            return Some((value, source.len() - characters.as_str().len()));
-        }
-        let escaped = if character == '\\' { Some(characters.next()?) } else { None };
-        let mut hexadecimal = |digits: usize| {
-            let code = u32::from_str_radix(&characters.by_ref().take(digits).collect::<String>(), 16);
-            code.ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER)
-        };
-        value.push(match escaped {
-            None => character,
-            Some('n') => '\n',
-            Some('r') => '\r',
-            Some('t') => '\t',
-            Some('x') => hexadecimal(2),
-            Some('u') => hexadecimal(4),
-            Some('U') => hexadecimal(8),
-            Some(other) => other,
-        });
-    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,8 @@
 //! ```
 //!
 //! becomes `{"commit":"4f1c…","Author":"Ann <ann@example.test>","message":"Round refunds once"}`. Search results and
-//! lists in YAML have this form too, and `yaml_list` reads the latter. A label that is indented under another gets a name such as `metadata.name`.
+//! lists in YAML have this form too, and `yaml_list` reads the latter. A label that is indented under another gets a
+//! name such as `metadata.name`.
 
 use std::ops::Range;
 
@@ -108,13 +109,8 @@ fn are_alike(text: &str, records: &[Range<usize>]) -> bool {
     let mut lines = 0;
     for record in records {
         let record = &text[record.clone()];
-        // The results of tests in TAP have labels too, and are a log.
-        if record.lines().any(|line| {
-            line.trim_start()
-                .trim_start_matches("not ")
-                .strip_prefix("ok ")
-                .is_some_and(|rest| rest.starts_with(char::is_numeric))
-        }) {
+        // The results of tests have labels too, and are a log.
+        if record.lines().any(is_tap_result) {
             return false;
         }
         lines += record.lines().filter(|line| !line.trim().is_empty()).count();
@@ -130,6 +126,12 @@ fn are_alike(text: &str, records: &[Range<usize>]) -> bool {
     counts.keys().filter(|name| ![TITLE, MESSAGE].contains(&name.as_str())).count() >= 2
         && labelled_lines * most_lines_per_label >= lines
         && !counts.keys().any(is_of_a_log)
+}
+
+/// Test runners that follow the Test Anything Protocol print lines such as `ok 1` and `not ok 2`.
+fn is_tap_result(line: &str) -> bool {
+    let after_verdict = line.trim_start().trim_start_matches("not ").strip_prefix("ok ");
+    after_verdict.is_some_and(|rest| rest.starts_with(char::is_numeric))
 }
 
 /// Returns the names and values of one record. A line without a label of its own continues the value before it.
@@ -180,7 +182,12 @@ fn row(fields: &[(String, String)]) -> JsonBuf {
     };
     let own =
         fields.iter().enumerate().filter(|(position, (name, value))| !value.is_empty() || !is_parent(*position, name));
-    let members: Vec<_> = own.map(|(_, (name, value))| (name.as_str(), value_of(value))).collect();
+    object_of(own.map(|(_, (name, value))| (name.as_str(), value.as_str())))
+}
+
+/// Returns a row as a JSON object, from the name and the text of each field.
+pub(super) fn object_of<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> JsonBuf {
+    let members: Vec<_> = fields.map(|(name, field)| (name, value_of(field))).collect();
     members.iter().map(|(name, value)| (*name, value.as_json())).collect::<Object>().to_json()
 }
 
@@ -190,12 +197,16 @@ pub(crate) fn value_of(field: &str) -> JsonBuf {
     number.map_or_else(|| json::quote(field), Json::to_buf)
 }
 
+/// Returns the hash and what follows it, if this is the line with which `git log` starts a commit.
+pub(crate) fn after_commit_label(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("commit ")?;
+    rest.get(..7)?.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(rest)
+}
+
 impl<'a> Labelled<'a> {
     fn of(line: &'a str) -> Option<Self> {
         let line = line.trim_end();
-        if let Some(value) = line.strip_prefix("commit ")
-            && value.get(..7).is_some_and(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        {
+        if let Some(value) = after_commit_label(line) {
             return Some(Self { indent: 0, is_list_item: false, label: "commit", value });
         }
         let content = line.trim_start();

@@ -1,6 +1,6 @@
 //! Reads CSV that has a title, a sentence or a code fence above it.
 
-use tool_guardian_core::json::{JsonBuf, Object};
+use tool_guardian_core::json::JsonBuf;
 
 use super::{LONGEST_MARGIN_BYTES, records};
 use crate::structure::Delimited;
@@ -20,9 +20,7 @@ pub(super) fn to_json(text: &str) -> Option<String> {
         let mut is_regular = true;
         table.for_each_row(|_, record| {
             is_regular &= record.len() == table.header.len();
-            let values: Vec<_> = record.iter().map(records::value_of).collect();
-            let members = table.header.iter().map(String::as_str).zip(values.iter().map(JsonBuf::as_json));
-            rows.push(members.collect::<Object>().to_json());
+            rows.push(records::object_of(table.header.iter().map(String::as_str).zip(record)));
         });
         is_regular.then(|| [before, JsonBuf::array(rows.iter().map(JsonBuf::as_json)).as_str(), after].concat())
     })

@@ -54,11 +54,11 @@ pub(super) fn summarise(
     };
     let as_rows = |text: String| Output { rule: "rows", text };
     let by_rows = || {
-        let Some(all_rows) = AllRows::of(structure, criteria) else { return by_parts(room) };
         // A user who has set how many rows to keep wants a summary.
         if criteria.rules.struct_keep_items.is_some() {
             return by_parts(room);
         }
+        let Some(all_rows) = AllRows::of(structure, criteria) else { return by_parts(room) };
         if let Some(whole) = all_rows.whole(room) {
             return Some(as_rows(whole));
         }

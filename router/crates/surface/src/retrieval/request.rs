@@ -18,6 +18,7 @@ const MOST_LINES: usize = 2_000;
 
 const ID_KEYS: [&str; 3] = ["id", "spill_id", "result_ref"];
 const GREP_KEYS: [&str; 3] = ["grep", "pattern", "query"];
+const GREP_KEYS_OF_READ_RESULT: [&str; 2] = ["grep", "pattern"];
 const SELECT_KEYS: [&str; 3] = ["select", "jq", "filter"];
 const NUMBER_KEYS: [&str; 4] = ["start_line", "max_lines", "max_chars", "context"];
 
@@ -40,9 +41,9 @@ pub(super) struct Request {
 
 impl Request {
     pub(super) fn of(tool: RouterTool, given: &Object, settings: &Settings) -> Result<Self, Reply> {
-        let has_query = tool == RouterTool::Read;
+        let is_read_result = tool == RouterTool::Read;
         let warning = unknown_keys(tool, given);
-        if let Some(problem) = warning.as_ref().filter(|_| tool == RouterTool::Read) {
+        if let Some(problem) = warning.as_ref().filter(|_| is_read_result) {
             return Err(Reply::error(problem, "ask again with only those."));
         }
         let [start_line, max_lines, max_chars, context] = NUMBER_KEYS.map(|key| number(given, key));
@@ -58,18 +59,19 @@ impl Request {
         };
         // Spaces belong to a pattern, so `grep` is not trimmed.
         let untrimmed_grep = given.string("grep").map(String::from).filter(|typed| !typed.is_empty());
+        let grep_keys: &[&str] = if is_read_result { &GREP_KEYS_OF_READ_RESULT } else { &GREP_KEYS };
         let request = Self {
             tool,
             id: first_text(given, &ID_KEYS),
             select: first_text(given, &SELECT_KEYS),
-            grep: untrimmed_grep.or_else(|| first_text(given, &GREP_KEYS[..GREP_KEYS.len() - usize::from(has_query)])),
+            grep: untrimmed_grep.or_else(|| first_text(given, grep_keys)),
             context: context?,
             start_line: from_one(start_line?),
             max_lines,
             max_chars,
             limits,
-            query: first_text(given, &["query"]).filter(|_| has_query),
-            cursor: first_text(given, &["cursor"]).filter(|_| has_query),
+            query: first_text(given, &["query"]).filter(|_| is_read_result),
+            cursor: first_text(given, &["cursor"]).filter(|_| is_read_result),
             warning,
         };
         request.without_conflict()

@@ -143,7 +143,7 @@ impl Shortener {
         let mut shortening = Shortening { rule: first.rule, id: None, can_select: first.can_select };
 
         let data = result.structured().filter(|_| !first.is_complete);
-        let mut structured = data.map(|data| Original::new(data.as_str(), "structured"));
+        let mut structured = data.map(Json::as_str).map(|data| Original::new(data, data.chars().count(), "structured"));
         let mut changes = Vec::new();
         let mut originals = Vec::new();
         for (unit, outcome) in units.iter().zip(outcomes) {
@@ -192,7 +192,7 @@ impl Shortener {
             // A fault of ours must not cost the user a result.
             let shortened = catch_unwind(AssertUnwindSafe(|| ladder::shorten(text, rules, circumstances))).ok()??;
             let original = (!shortened.is_complete).then(|| {
-                let mut original = Original::new(text, shortened.rule);
+                let mut original = Original::new(text, part.chars, shortened.rule);
                 original.draft = ahead.and_then(|thread| thread.ok()?.join().ok()?);
                 original
             });

@@ -1,5 +1,6 @@
 //! Splits a diff into the parts for each file, and judges how likely a reader is to want each.
 
+use crate::conversion::records::after_commit_label;
 use crate::lines::{self, Line};
 
 /// A tool writes these files, so nobody reviews their changes.
@@ -77,7 +78,7 @@ pub(super) fn of(diff: &str) -> Vec<ChangedFile<'_>> {
                 files.push(ChangedFile::new(name, line.number));
             }
             first_hunk = None;
-        } else if super::opens_commit(line.text) {
+        } else if after_commit_label(line.text).is_some() {
             first_hunk = None;
         } else if let Some(first) = first_hunk.or(line.text.starts_with("@@").then_some(line)) {
             if files.is_empty() {

@@ -11,6 +11,7 @@ use tool_guardian_core::text::{self, thousands};
 
 use super::page::{self, start::first_page};
 use super::{Criteria, shares};
+use crate::conversion::records::after_commit_label;
 use crate::lines;
 use changed_files::{ChangedFile, Sort};
 
@@ -52,24 +53,14 @@ pub(super) fn summarise(diff: &str, criteria: &Criteria, room: usize) -> String 
     summary
 }
 
-fn opens_commit(line: &str) -> bool {
-    line.strip_prefix("commit ")
-        .and_then(|rest| rest.get(..7))
-        .is_some_and(|id| id.bytes().all(|b| b.is_ascii_hexdigit()))
-}
-
 /// Returns the message before the first file, or a line for each commit if there are several.
 fn preamble(diff: &str, files: &[ChangedFile], room: usize) -> String {
-    let commits: Vec<_> = lines::of(diff).filter(|line| opens_commit(line.text)).collect();
+    let commits: Vec<_> = lines::of(diff).filter_map(|line| Some((line, after_commit_label(line.text)?))).collect();
     if commits.len() > 1 {
-        let entries = commits.iter().map(|commit| {
+        let entries = commits.iter().map(|(commit, hash)| {
             let subject = commit.following(diff).take(10).find(|line| line.text.starts_with("    "));
             let subject = text::clip(subject.map_or("", |line| line.text.trim()), 60);
-            format!(
-                "{} {subject} (line {})",
-                text::prefix(commit.text["commit ".len()..].trim_end(), 10),
-                commit.number
-            )
+            format!("{} {subject} (line {})", text::prefix(hash.trim_end(), 10), commit.number)
         });
         return format!("{}: {}\n", text::counted(commits.len(), "commit"), text::list_within(entries, room));
     }

@@ -140,7 +140,7 @@ fn failures<'a>(log: &'a str, scan: &Scan<'a>, important: &[&Finding<'a>], ends:
 fn endings<'a>(scan: &Scan<'a>, ends: &[Line<'a>]) -> Vec<Source<'a>> {
     let source = |line: &Line<'a>, score: f64| Source { line: *line, score, before: BEFORE_END, after: NOWHERE };
     let Some((first, later)) = ends.split_first() else {
-        let has_failed = scan.findings.iter().any(|finding| finding.severity >= Severity::Report);
+        let has_failed = scan.has_finding_of_at_least(Severity::Report);
         return scan
             .last_lines
             .front()

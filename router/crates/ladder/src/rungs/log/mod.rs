@@ -80,7 +80,7 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let tail_lines = rules.shell_tail_lines.unwrap_or(TAIL_LINES).min(room);
     let scan = Scan::of(text, tail_lines);
     let findings = ranking::rank(&scan);
-    let has_failed_step = scan.findings.iter().any(|finding| finding.severity == Severity::FailedStep);
+    let has_failed_step = scan.has_finding_of_at_least(Severity::FailedStep);
     let heading = counts::heading(
         &scan,
         (room / 4).min(if has_failed_step { MOST_HEADING_CHARS_AFTER_FAILURE } else { MOST_HEADING_CHARS }),
@@ -103,7 +103,7 @@ pub(super) fn summarise(text: &str, criteria: &Criteria, room: usize, source: So
     let for_tests: usize =
         tests.iter().map(|line| line.text.len().min(2 * LEAST_TEST_CHARS) + CHARS_AROUND_A_LINE).sum();
     let left_by_tests = room.saturating_sub(for_tests).clamp(room / 5, room * 3 / 4);
-    let has_report = scan.findings.iter().any(|finding| finding.severity >= Severity::Report);
+    let has_report = scan.has_finding_of_at_least(Severity::Report);
     summary.add_causes(&findings.important, if source == Source::Output && has_report { left_by_tests } else { usual });
     summary.add_mentioned(&criteria.focus);
     summary.add_rare(&rare);

@@ -18,6 +18,8 @@ use crate::{rarity, stack_trace};
 const RARE_GROUP_LINES: usize = 3;
 /// Up to this many lines that differ only in their values are each worth showing.
 pub(super) const MOST_VARIANTS: usize = 150;
+/// A failure that comes more often than this is not shown again beside another.
+const MANY_REPEATS: usize = 30;
 const BATCH_LINES: usize = 40_000;
 const MOST_GROUPS: usize = 30_000;
 
@@ -119,6 +121,10 @@ impl<'a> Scan<'a> {
         self.groups.values().filter(|group| group.count > RARE_GROUP_LINES).map(|group| group.bytes).sum()
     }
 
+    pub(super) fn has_finding_of_at_least(&self, severity: Severity) -> bool {
+        self.findings.iter().any(|finding| finding.severity >= severity)
+    }
+
     /// A pattern of wildcards alone is shared by lines that have nothing in common, so it counts as rare.
     pub(super) fn commonness(&self, line: &str) -> Commonness {
         let group = self.group_of(line).filter(|group| group.first_words[0] != WILDCARD);
@@ -131,7 +137,7 @@ impl<'a> Scan<'a> {
 
     /// Returns whether the line is one of many equal failures, which a summary shows only once.
     pub(super) fn is_often_repeated_failure(&self, line: &str) -> bool {
-        self.group_of(line).is_some_and(|group| group.reports_failure && group.count > 30 * group.findings)
+        self.group_of(line).is_some_and(|group| group.reports_failure && group.count > MANY_REPEATS * group.findings)
     }
 
     fn group_of(&self, line: &str) -> Option<&Group<'a>> {

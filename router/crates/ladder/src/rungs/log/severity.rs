@@ -59,7 +59,8 @@ pub(super) fn of(line: &str) -> Severity {
     }
 }
 
-/// pytest starts the lines of an error with `E`, and other test runners use a cross.
+/// pytest starts the lines of an error with `E`, and other test runners use a cross or `not ok`. A test that is
+/// expected to fail has a mark after its `not ok`.
 fn has_failure_mark(line: &str) -> bool {
     line.starts_with("E  ")
         || line.starts_with(FAILURE_MARKS) && !line.contains("Console")

@@ -8,7 +8,7 @@
 mod elements;
 mod html;
 mod outline;
-pub(super) mod passages;
+mod passages;
 mod snapshot;
 pub(super) mod start;
 

@@ -46,7 +46,7 @@ pub(super) fn mentioned(whole: &str, focus: &Focus, room: usize) -> String {
 }
 
 /// Returns a short line whole, and of a long one the part that has a word of the arguments.
-pub(in crate::rungs) fn around_match(line: &str, focus: &Focus) -> String {
+pub(super) fn around_match(line: &str, focus: &Focus) -> String {
     let place = focus.place_in(line).filter(|place| *place > LINE_CHARS / 2 && line.len() > LINE_CHARS);
     let start = line.floor_char_boundary(place.map_or(0, |place| place - LINE_CHARS / 4));
     [if start > 0 { "…" } else { "" }, &excerpt::start(&line[start..], LINE_CHARS)].concat()

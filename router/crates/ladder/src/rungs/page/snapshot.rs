@@ -114,8 +114,7 @@ impl<'a> Node<'a> {
     }
 
     fn shown(&self) -> String {
-        if self.role == "heading" {
-            let depth = if let Role::Heading(depth) = self.role() { depth } else { 1 };
+        if let Role::Heading(depth) = self.role() {
             return format!("{} {}", "#".repeat(depth), [self.name, self.text].concat().trim_start_matches('§'));
         }
         let content = self.content.split(" url=\"").next().unwrap_or_default();

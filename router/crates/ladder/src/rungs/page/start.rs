@@ -45,8 +45,8 @@ pub(in crate::rungs) fn first_page(whole: &str, room: usize) -> &str {
     }
 }
 
-/// Returns the first line after the menus. Little else may stand before it, and the
-/// text must have more than links, because a page of links has no other content.
+/// Returns the first line after the menus. Little else may stand before it. A page that has only links has no menus,
+/// because the links are its content.
 fn leading_menus(whole: &str, room: usize) -> Option<Line<'_>> {
     let mut after_menus = None;
     let (mut links_in_a_row, mut other_bytes) = (0, 0);
