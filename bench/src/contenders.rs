@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use tool_guardian_clients::{Client, Sandbox, stub_entry};
 use tool_guardian_prove::arm::Arm;
@@ -149,13 +149,17 @@ impl Contender {
 
 /// Downloads the default model into the user's hub cache, and returns the config's blocks that switch it on.
 pub(crate) fn semantic_config(router: &Path) -> Result<Value> {
+    Ok(json!({"toolGuardian": {"semantic": {"model": embedding_model(router)?}}}))
+}
+
+/// Has the router download its embedding model, and returns the model's folder.
+pub fn embedding_model(router: &Path) -> Result<PathBuf> {
     let sandbox = Sandbox::new()?;
     let output =
         Command::new(router).args(["setup", "semantic", "--config"]).arg(sandbox.write("mcp.json", "{}")?).output()?;
     let said = String::from_utf8_lossy(&output.stdout);
     let folder = said.lines().find_map(|line| line.split_once(" is in ")?.1.strip_suffix('.'));
-    ensure!(folder.is_some(), "no model could be had: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(json!({"toolGuardian": {"semantic": {"model": folder}}}))
+    folder.map(PathBuf::from).with_context(|| format!("no model could be had: {}", String::from_utf8_lossy(&output.stderr)))
 }
 
 /// Returns once searches are blended.

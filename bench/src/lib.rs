@@ -12,6 +12,7 @@ pub mod ladder;
 mod livemcp;
 pub mod models;
 pub mod readme;
+pub mod related_words;
 pub mod replay;
 pub mod report;
 pub mod search;

@@ -2,7 +2,7 @@
 //! model its tools.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -11,11 +11,14 @@ use tool_guardian_fixtures::harness::{Client, Sandbox};
 
 use crate::task_set::TaskSetup;
 
+/// This stands in place of a mode for the arm in which `tool-guardian proxy` chooses among the tools of `native`.
+pub const PROXY: &str = "proxy";
+
 #[derive(Clone)]
 pub enum Arm {
     /// The model is offered every tool of every server, with no router.
     Direct,
-    /// The model is offered the tools of Tool Guardian in one of its modes.
+    /// The model is offered the tools of Tool Guardian in one of its modes, or through its proxy.
     Mode { program: PathBuf, mode: String },
     /// The model is offered the tools of another router. This is its command line, with `{config}` for the servers'
     /// file.
@@ -65,10 +68,21 @@ impl Arm {
         }
     }
 
+    /// Returns the program whose proxy stands between the client and the model, if this arm has one.
+    pub(crate) fn proxy_program(&self) -> Option<&Path> {
+        match self {
+            Self::Mode { program, mode } if mode == PROXY => Some(program),
+            _ => None,
+        }
+    }
+
     /// Returns the words that complete the sentence "To use it, …".
     pub(crate) fn advice(&self) -> String {
         match self {
             Self::Direct => "load the servers directly, with no router".to_owned(),
+            Self::Mode { mode, .. } if mode == PROXY => "give your client the command `tool-guardian start --mode native`, \
+                and the address of `tool-guardian proxy` as its base URL"
+                .to_owned(),
             Self::Mode { mode, .. } => format!("give your client the command `tool-guardian start --mode {mode}`"),
             Self::Other(words) => format!("give your client the command `{}`", words.join(" ")),
         }
@@ -96,6 +110,7 @@ impl Arm {
         match self {
             Self::Direct => Ok(servers.iter().map(|(name, entry)| (name.as_str(), sandbox.server(entry))).collect()),
             Self::Mode { program, mode } => {
+                let mode = if mode == PROXY { "native" } else { mode };
                 // Naming an empty `.env` keeps the router from looking for one above the throw-away home.
                 let env_file = sandbox.write(".env", "")?;
                 let router = |subcommand: &str| {

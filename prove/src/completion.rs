@@ -6,6 +6,7 @@ const REASONING_FIELDS: [&str; 2] = ["reasoning", "reasoning_content"];
 /// In these a hosted model signs or encrypts its reasoning. It refuses a history from which they are missing.
 const REASONING_STATE_FIELDS: [&str; 5] =
     ["reasoning_details", "extra_content", "thinking_blocks", "reasoning_opaque", "provider_specific_fields"];
+const PROXY_MARK: &str = "_tg";
 
 pub(crate) struct Completion {
     /// The reply's text, without any reasoning.
@@ -47,9 +48,9 @@ impl Completion {
         let given_calls = given["tool_calls"].as_array().map(Vec::as_slice).unwrap_or_default();
         let has_state = std::iter::once(given).chain(given_calls).any(|part| reasoning_state(part).next().is_some());
         let parse_call = |(number, call): (usize, &Value)| {
-            // Reasoning state refers to calls by their ids. Otherwise the id is one that Mistral's template takes:
-            // nine letters or digits and nothing else, not even its own server's ids.
-            let given_id = call["id"].as_str().filter(|id| has_state && !id.is_empty());
+            // Reasoning state refers to calls by their ids, and the proxy notes tools in them. Otherwise the id is one
+            // that Mistral's template takes: nine letters or digits and nothing else, not even its own server's ids.
+            let given_id = call["id"].as_str().filter(|id| has_state && !id.is_empty() || id.contains(PROXY_MARK));
             let id = given_id.map_or_else(|| format!("c{message_index:04}{number:04}"), str::to_owned);
             ToolCall::parse(call, id, message_index)
         };

@@ -9,6 +9,7 @@ use crate::endpoint::{Endpoint, RequestError};
 use crate::failure::{Cause, Failure};
 use crate::meter::{MeasuredCost, Meter};
 use crate::prompt::SYSTEM_PROMPT;
+use crate::proxy::Proxy;
 use crate::suite::PreparedTask;
 use crate::truncation::{self, PromptSize};
 
@@ -24,6 +25,7 @@ pub struct Transcript {
     /// Why the conversation was stopped, if the model did not end every turn.
     pub(crate) stopped_by: Option<Failure>,
     pub(crate) measured: MeasuredCost,
+    pub(crate) proxy_log: Vec<String>,
 }
 
 impl Transcript {
@@ -47,7 +49,8 @@ impl Host {
     /// Returns an error only if the run cannot go on. The failure of one task is part of the transcript.
     pub(crate) fn converse(&mut self, arm: &Arm, task: &dyn PreparedTask, seed: u64) -> Result<Transcript> {
         let transcript = Transcript { messages: vec![Value::Null], ..Transcript::default() };
-        let mut conversation = Conversation { host: self, seed, transcript, last_size: None, context_length: None };
+        let proxy = arm.proxy_program().map(|program| Proxy::start(program, task.sandbox())).transpose()?;
+        let mut conversation = Conversation { host: self, proxy: proxy.as_ref(), seed, transcript, last_size: None, context_length: None };
         let mut tools = Tools::default();
         for (turn, prompt) in task.prompts().into_iter().enumerate() {
             if let Some(servers) = task.begin_turn(turn)? {
@@ -65,12 +68,13 @@ impl Host {
                 }
             }
         }
-        Ok(conversation.transcript)
+        Ok(Transcript { proxy_log: proxy.as_ref().map(Proxy::log).unwrap_or_default(), ..conversation.transcript })
     }
 }
 
 struct Conversation<'a> {
     host: &'a mut Host,
+    proxy: Option<&'a Proxy>,
     seed: u64,
     transcript: Transcript,
     last_size: Option<PromptSize>,
@@ -106,15 +110,28 @@ impl Conversation<'_> {
     }
 
     fn request(&mut self, functions: &Value) -> Result<Completion, RequestError> {
+        let messages = self.transcript.messages.clone();
+        let reply = match self.proxy {
+            None => self.ask_model(&messages, functions)?,
+            Some(proxy) => proxy.complete(&json!({"messages": messages, "tools": functions}), |request| {
+                self.ask_model(request["messages"].as_array().unwrap_or(&messages), &request["tools"])
+            })?,
+        };
+        let completion = Completion::parse(&reply, messages.len());
+        self.transcript.messages.push(completion.message.clone());
+        Ok(completion)
+    }
+
+    /// Sends one request to the model, counts its tokens, and returns the reply's body.
+    fn ask_model(&mut self, messages: &[Value], functions: &Value) -> Result<Value, RequestError> {
         let Host { endpoint, meter, .. } = &mut *self.host;
-        let Transcript { messages, measured, .. } = &mut self.transcript;
+        let measured = &mut self.transcript.measured;
         let is_first = measured.cost.requests == 0;
         let estimated = meter.begin_request(functions, messages);
         let reply = endpoint.complete(messages, functions, self.seed, is_first).inspect_err(|_| {
             meter.add_failed_request(measured, PromptSize { estimated, reported: None });
         })?;
         let completion = Completion::parse(&reply, messages.len());
-        messages.push(completion.message.clone());
 
         // Ollama knows the context length only once a request has loaded the model.
         if is_first {
@@ -123,12 +140,13 @@ impl Conversation<'_> {
         let size = PromptSize { estimated, reported: completion.usage.prompt_tokens };
         if truncation::was_cut(size, self.last_size.replace(size), self.context_length) {
             meter.add_failed_request(measured, size);
+            self.transcript.messages.push(completion.message);
             let kept = self.context_length.or(size.reported).unwrap_or_default();
             let detail = format!("the endpoint silently cut a prompt of about {estimated} tokens to fit {kept}");
             return Err(Failure::new(Cause::ContextOverflow, detail).into());
         }
         meter.add_reply(measured, &completion);
-        Ok(completion)
+        Ok(reply)
     }
 
     /// Adds the call's result to the transcript. Fails if the call was repeated too often since `earlier_calls`.

@@ -16,6 +16,7 @@ mod meter;
 mod plan;
 mod progress;
 mod prompt;
+mod proxy;
 mod run;
 mod suite;
 mod summary;

@@ -22,6 +22,9 @@ pub(crate) struct Trial {
     pub(crate) measured: MeasuredCost,
     pub(crate) seconds: f64,
     pub(crate) transcript: Vec<Value>,
+    /// The transcript shows what the client saw. These lines say which tools the proxy gave the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) proxy_log: Vec<String>,
 }
 
 /// One message of a transcript, as a person reads it.
@@ -90,6 +93,9 @@ impl Trial {
         for message in self.shown_messages() {
             let mark = message.failure.map(|failure| format!(" ({})", failure.cause)).unwrap_or_default();
             text += &format!("\n--- {}{mark}\n{}\n", message.role, message.text);
+        }
+        if !self.proxy_log.is_empty() {
+            text += &format!("\n--- the proxy's log\n{}\n", self.proxy_log.join("\n"));
         }
         text
     }

@@ -59,6 +59,7 @@ impl Worker {
             measured: transcript.measured,
             seconds: started.elapsed().as_secs_f64(),
             transcript: transcript.messages,
+            proxy_log: transcript.proxy_log,
             round,
             failure,
         })

@@ -102,6 +102,8 @@ pub(super) struct Args {
 pub(super) enum Subcommand {
     /// Serve MCP on stdio or HTTP, in compact mode by default and with this project's config if `init` has made one
     Start,
+    /// Stand between a client and a local model server, and show the model only the tools that fit the user's words
+    Proxy(Proxy),
     #[command(flatten)]
     Shared(Shared),
     /// Import, add, remove and list the servers in the router's config
@@ -162,6 +164,16 @@ pub(super) enum Subcommand {
         /// A recorded server's name, or a JSON object that describes the server
         script: String,
     },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Proxy {
+    /// The model server's address, such as http://127.0.0.1:11434 for Ollama
+    #[arg(long, value_name = "URL")]
+    pub(super) upstream: String,
+    /// The port on 127.0.0.1 at which clients reach the proxy
+    #[arg(long, value_name = "PORT", default_value = "11435")]
+    pub(super) listen: String,
 }
 
 #[derive(clap::Args)]

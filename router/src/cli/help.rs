@@ -71,6 +71,15 @@ const PAGES: &[Page] = &[
         ..BLANK
     },
     Page {
+        command: "proxy",
+        global_flags: &["config", "env_file", "budget"],
+        reworded_flags: &[
+            ("budget", "How many tokens the chosen tools may cost, besides the client's basic and pinned ones [default: 1200]"),
+        ],
+        examples: &["proxy --upstream http://127.0.0.1:11434", "proxy --upstream http://127.0.0.1:8080 --listen 8081"],
+        ..BLANK
+    },
+    Page {
         command: "plan",
         global_flags: &["config", "mode", "show_secrets"],
         reworded_flags: &[CONFIG_TO_FILL, MODE_TO_INSTALL, ("yes", "Start a project's servers without asking first")],

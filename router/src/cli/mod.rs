@@ -55,6 +55,7 @@ fn run(args: &Args) -> Result<ExitCode> {
         None if args.usage.bypass_summary => usage::bypass_summary(args),
         None if args.usage.skills_report => usage::skills_report(args),
         None | Some(Subcommand::Start) => run_by_flags(args),
+        Some(Subcommand::Proxy(proxy)) => serve::proxy(args, proxy),
         Some(Subcommand::Shared(command)) => setup::run_shared(command, args),
         Some(Subcommand::Setup(command)) => setup::run(command, args),
         Some(Subcommand::Login { server, no_browser }) => login::login(&load_usable(args)?, server, !no_browser),

@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 use tool_guardian_engine::config::{self, Environment, Mode};
 use tool_guardian_fixtures::tasks::{self, Suite};
-use tool_guardian_prove::arm::Arm;
+use tool_guardian_prove::arm::{Arm, PROXY};
 use tool_guardian_prove::bfcl::{self, Bfcl};
 use tool_guardian_prove::task_set::TaskSet;
 use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
@@ -43,7 +43,8 @@ pub(super) struct ProveArgs {
     /// Run only this many of the tasks, which the seed chooses
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), requires = "prove")]
     sample: Option<u32>,
-    /// The setups to compare, with commas between them: any modes, and direct for every tool loaded with no router
+    /// The setups to compare, with commas between them: any modes, direct for every tool loaded with no router, and
+    /// proxy for the tools that `tool-guardian proxy` chooses
     #[arg(long, alias = "arm", value_delimiter = ',', requires = "prove")]
     arms: Vec<String>,
     /// Also run the tasks through the router that this command starts. In it, {config} becomes the path of an
@@ -144,7 +145,8 @@ fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<
             arms.push(match Mode::parse(name) {
                 Some(mode) => arm_of(mode),
                 None if name.trim() == "direct" => Arm::Direct,
-                None => bail!("there is no arm {name}; choose from direct, router, compact, extreme, native and auto"),
+                None if name.trim() == PROXY => Arm::Mode { program: program.to_owned(), mode: PROXY.to_owned() },
+                None => bail!("there is no arm {name}; choose from direct, proxy, router, compact, extreme, native and auto"),
             });
         }
     } else if args.suite != SuiteName::Quick || args.tasks.is_some() {

@@ -1,13 +1,14 @@
 //! The side that faces the clients: their transports, and their half of the protocol.
 //!
-//! There are three fronts. `stdio` serves one client, `http` serves many, and `dsh` adds the requests of the DeepSeek
-//! Harness bundle to `stdio`. The other modules are what they share.
+//! Three fronts speak MCP. `stdio` serves one client, `http` serves many, and `dsh` adds the requests of the DeepSeek
+//! Harness bundle to `stdio`. A fourth, `proxy`, speaks the chat APIs of model servers. The other modules are shared.
 
 mod client;
 pub(crate) mod dsh;
 pub(crate) mod http;
 mod notifications;
 mod process_limits;
+pub(crate) mod proxy;
 mod responder;
 mod router;
 mod session;

@@ -6,6 +6,7 @@ pub mod arguments;
 pub mod breach;
 pub mod budget;
 pub mod catalogue;
+pub mod choice;
 pub mod json;
 pub mod limits;
 pub mod masking;

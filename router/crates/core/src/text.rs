@@ -74,6 +74,39 @@ pub fn first_words(text: &str, count: usize) -> String {
     clip(&kept, count.saturating_mul(CHARS_PER_WORD)).into_owned()
 }
 
+/// Splits at line ends, and after a full stop or a colon that white space follows.
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let is_abbreviation = |before: &str| ["e.g.", "i.e.", "etc.", "vs."].iter().any(|short| before.ends_with(short));
+    let ends = text.match_indices(['.', '!', '?', ':', '\n', '。']).filter_map(move |(at, mark)| {
+        let (before, after) = text.split_at(at + mark.len());
+        let is_end = mark == "\n" || mark == "。" || after.starts_with(char::is_whitespace) && !is_abbreviation(before);
+        is_end.then_some(before.len())
+    });
+    let pieces = ends.chain([text.len()]).scan(0, |start, end| Some(text[std::mem::replace(start, end)..end].trim()));
+    pieces.filter(|sentence| !sentence.is_empty())
+}
+
+/// Returns as many whole sentences as fit in `chars` characters, or else the start of the first. A text that fits is
+/// left as it is.
+pub fn first_sentences(text: &str, chars: usize) -> String {
+    if text.chars().count() <= chars {
+        return text.to_owned();
+    }
+    let mut kept = String::new();
+    for sentence in sentences(text) {
+        let longer = one_line(&format!("{kept} {sentence}"));
+        if longer.chars().count() <= chars {
+            kept = longer;
+        } else if kept.ends_with(':') || kept.chars().count() < chars / 4 {
+            let start = prefix(&longer, chars.saturating_sub(1));
+            return format!("{}…", start.rsplit_once(' ').map_or(start, |(whole_words, _)| whole_words));
+        } else {
+            break;
+        }
+    }
+    kept
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
 }
@@ -128,6 +161,9 @@ mod tests {
         assert_eq!(clip("日本語", 3), "日本語");
         assert_eq!(first_words("one\ntwo  three", 2), "one two…");
         assert_eq!(first_words(&"語".repeat(100), 2).chars().count(), 24);
+        let description = "Reads a file, e.g. a.txt.\nIt must exist. Modes: text, binary and more";
+        assert_eq!(first_sentences(description, 30), "Reads a file, e.g. a.txt.");
+        assert_eq!(first_sentences(description, 55), "Reads a file, e.g. a.txt. It must exist. Modes: text,…");
         assert_eq!(list_within(["ab", "cd", "ef", "gh"], 7), "ab, cd, +2 more");
     }
 }

@@ -6,6 +6,7 @@
 pub mod backend;
 mod background_writer;
 pub mod call;
+pub mod choosing;
 pub mod clients;
 pub mod config;
 pub mod diagnostics;

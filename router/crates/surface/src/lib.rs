@@ -13,6 +13,7 @@ pub mod given;
 mod layout;
 pub mod lookups;
 mod model_result;
+pub mod more_tools;
 mod overview;
 mod plan;
 pub mod reply;

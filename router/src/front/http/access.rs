@@ -17,7 +17,7 @@ pub(super) fn check_exposure(is_on_loopback: bool, settings: &HttpSettings) -> R
 }
 
 /// Keeps out web pages, and with them DNS rebinding.
-pub(super) fn check_origin_and_host(
+pub(in crate::front) fn check_origin_and_host(
     headers: &HeaderMap,
     is_on_loopback: bool,
     settings: &HttpSettings,
@@ -36,13 +36,15 @@ pub(super) fn check_origin_and_host(
     Err(Refusal(StatusCode::FORBIDDEN, "This Host is not allowed. Add it to toolGuardian.httpHosts."))
 }
 
-pub(super) fn is_authorized(headers: &HeaderMap, settings: &HttpSettings) -> bool {
-    let Some(token) = &settings.token else { return true };
+pub(in crate::front) fn is_authorized(headers: &HeaderMap, settings: &HttpSettings) -> bool {
     let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    // Digests are compared, so that the time taken says nothing of the token.
-    given.is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case("bearer") && text::digest(given.trim(), 64) == text::digest(token, 64)
-    })
+    settings.token.is_none()
+        || given.is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer") && is_token(given, settings))
+}
+
+/// Digests are compared, so that the time taken says nothing of the token.
+pub(in crate::front) fn is_token(given: &str, settings: &HttpSettings) -> bool {
+    settings.token.as_ref().is_some_and(|token| text::digest(given.trim(), 64) == text::digest(token, 64))
 }
 
 /// Returns the headers that let an allowed web page read the response. Any other request gets none.

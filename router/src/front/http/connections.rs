@@ -24,13 +24,13 @@ const WAIT_FOR_HEADERS: Duration = Duration::from_secs(75);
 const BUSY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
-pub(super) struct Connections {
+pub(in crate::front) struct Connections {
     routes: axum::Router,
     clients: Arc<Clients>,
     tasks: JoinSet<()>,
 }
 
-pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+pub(in crate::front) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
@@ -38,11 +38,11 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Connections {
-    pub(super) fn new(routes: axum::Router, clients: Arc<Clients>) -> Self {
+    pub(in crate::front) fn new(routes: axum::Router, clients: Arc<Clients>) -> Self {
         Self { routes, clients, tasks: JoinSet::new() }
     }
 
-    pub(super) async fn accept_from(&mut self, listener: &TcpListener) -> Infallible {
+    pub(in crate::front) async fn accept_from(&mut self, listener: &TcpListener) -> Infallible {
         loop {
             let accepted = listener.accept().await;
             while self.tasks.try_join_next().is_some() {}

@@ -1,11 +1,11 @@
 //! Serves many clients over Streamable HTTP, until a signal comes and the requests in flight are answered.
 
-mod access;
-mod connections;
+pub(super) mod access;
+pub(super) mod connections;
 mod endpoint;
 mod metrics;
 mod reload;
-mod responses;
+pub(super) mod responses;
 mod routes;
 mod sessions;
 
@@ -46,7 +46,9 @@ pub(crate) async fn serve(
     load: impl Fn() -> Config + Send + 'static,
 ) -> Result<()> {
     let terminated = signals::termination();
-    let address = address(typed_address).await?;
+    let address = address(typed_address).await.with_context(|| {
+        format!("--http needs a port or HOST:PORT, such as 8765 or 127.0.0.1:8765, not {typed_address}")
+    })?;
     let is_on_loopback = address.ip().is_loopback();
     access::check_exposure(is_on_loopback, &config.settings.http)?;
     let listener = connections::bind(address).with_context(|| format!("cannot listen on {address}"))?;
@@ -88,20 +90,16 @@ pub(crate) async fn serve(
     Ok(())
 }
 
-async fn address(typed: &str) -> Result<SocketAddr> {
+/// Reads a port on loopback, or `HOST:PORT`.
+pub(super) async fn address(typed: &str) -> Option<SocketAddr> {
     if let Ok(port) = typed.strip_prefix("localhost").unwrap_or(typed).trim_start_matches(':').parse() {
-        return Ok(SocketAddr::from(([127, 0, 0, 1], port)));
+        return Some(SocketAddr::from(([127, 0, 0, 1], port)));
     }
     if let Ok(address) = typed.parse() {
-        return Ok(address);
+        return Some(address);
     }
-    let resolved = async {
-        let (host, port) = typed.rsplit_once(':')?;
-        web::resolve(host, port.parse().ok()?).await.ok()?.into_iter().next()
-    };
-    resolved
-        .await
-        .with_context(|| format!("--http needs a port or HOST:PORT, such as 8765 or 127.0.0.1:8765, not {typed}"))
+    let (host, port) = typed.rsplit_once(':')?;
+    web::resolve(host, port.parse().ok()?).await.ok()?.into_iter().next()
 }
 
 impl HttpServer {

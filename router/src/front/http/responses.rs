@@ -17,7 +17,7 @@ use tool_guardian_engine::wire::{RpcError, message};
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// A status and its reason, which is sent as a JSON-RPC error with no id.
-pub(super) struct Refusal(pub(super) StatusCode, pub(super) &'static str);
+pub(in crate::front) struct Refusal(pub(in crate::front) StatusCode, pub(in crate::front) &'static str);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {

@@ -134,7 +134,7 @@ impl Listing {
         index.get(normalised).map_or(&[], Vec::as_slice)
     }
 
-    fn offer(&mut self, tool: Arc<Tool>) {
+    pub(crate) fn offer(&mut self, tool: Arc<Tool>) {
         self.by_name.insert(tool.name.clone(), Slot::Offered(self.tools.len()));
         self.by_normalised_name.take();
         self.tools.push(tool);

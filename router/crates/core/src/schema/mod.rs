@@ -4,6 +4,7 @@ pub mod example;
 pub mod header_arguments;
 pub(crate) mod keys;
 mod pattern;
+pub mod plain;
 pub mod signature;
 mod view;
 

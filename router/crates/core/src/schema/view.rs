@@ -22,6 +22,8 @@ pub(crate) struct View<'s> {
     root: &'s Value,
     /// These subschemas all apply here.
     parts: Vec<&'s Map<String, Value>>,
+    /// Alternatives are taken from this many of the first parts.
+    own_parts: usize,
     /// These references were followed to collect them.
     references: Vec<&'s str>,
     /// This is false if a reference led nowhere, or there were too many parts.
@@ -30,19 +32,19 @@ pub(crate) struct View<'s> {
 
 impl<'s> View<'s> {
     pub(crate) fn of_root(root: &'s Value) -> Self {
-        let mut view = Self { root, parts: Vec::new(), references: vec!["#"], is_complete: true };
+        let mut view = Self { root, parts: Vec::new(), own_parts: usize::MAX, references: vec!["#"], is_complete: true };
         view.add_part(root);
         view
     }
 
     /// Returns the view of the place where `node` applies, whose references start from `root`.
     pub(crate) fn within(root: &'s Value, node: &'s Value) -> Self {
-        Self { root, parts: Vec::new(), references: Vec::new(), is_complete: true }.at([node])
+        Self { root, parts: Vec::new(), own_parts: usize::MAX, references: Vec::new(), is_complete: true }.at([node])
     }
 
     /// Returns the view of another place in the same schema, at which all of `nodes` apply.
     fn at(&self, nodes: impl IntoIterator<Item = &'s Value>) -> Self {
-        let mut view = Self { root: self.root, parts: Vec::new(), references: Vec::new(), is_complete: true };
+        let mut view = Self { root: self.root, parts: Vec::new(), own_parts: usize::MAX, references: Vec::new(), is_complete: true };
         for node in nodes {
             view.add_part(node);
         }
@@ -80,6 +82,11 @@ impl<'s> View<'s> {
         Self { parts: [&alternative.parts[..], &self.parts].concat(), ..alternative.clone() }
     }
 
+    /// Does the same, but the result has only the alternatives of `alternative`, and not those of this place again.
+    pub(super) fn with_alternative(&self, alternative: &Self) -> Self {
+        Self { own_parts: alternative.parts.len(), ..self.narrowed_to(alternative) }
+    }
+
     pub(crate) fn references(&self) -> &[&'s str] {
         &self.references
     }
@@ -98,7 +105,8 @@ impl<'s> View<'s> {
 
     /// Returns the branches of `anyOf` or `oneOf` as they are written.
     pub(crate) fn forms(&self) -> impl Iterator<Item = &'s Value> {
-        self.get("anyOf").or(self.get("oneOf")).and_then(Value::as_array).into_iter().flatten()
+        let own = |keyword: &str| self.parts.iter().take(self.own_parts).find_map(|part| part.get(keyword));
+        own("anyOf").or_else(|| own("oneOf")).and_then(Value::as_array).into_iter().flatten()
     }
 
     /// Returns this place, its alternatives and theirs, up to a limit on their number.

@@ -1,11 +1,11 @@
-//! Builds the inverted index of a catalogue, and gives each tool's BM25F score for the words of a query.
+//! Builds the inverted index of a catalogue, and finds the tools that a query names.
 //!
 //! A tool's *number* is its position among all the tools of the catalogue. A *term* is the number of a word stem.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::vocabulary::{TermMatch, Vocabulary};
-use super::{Hit, thesaurus, words};
+use super::vocabulary::Vocabulary;
+use super::{thesaurus, words};
 use crate::catalogue::names::normalise;
 use crate::catalogue::{Catalogue, Located};
 use crate::json::Json;
@@ -20,7 +20,6 @@ const NAME_FIELDS: usize = 2;
 const K1: f32 = 1.5;
 /// BM25's b says how much less a word counts in a long field.
 const B: f32 = 0.6;
-const FILLER_WEIGHT: f32 = 0.3;
 /// Only this much of an argument's description, and of its enum, is indexed.
 const ARGUMENT_CHARS: usize = 200;
 
@@ -31,40 +30,25 @@ const NAMED_BY_ONE_WORD: u8 = 1;
 
 pub struct Index {
     pub(super) tools: Vec<Located>,
-    vocabulary: Vocabulary,
+    pub(super) vocabulary: Vocabulary,
     /// Lists, for each term, the tools that have it.
-    postings: Vec<Vec<Posting>>,
+    pub(super) postings: Vec<Vec<Posting>>,
+    /// Pairs the term of each verb of change with the tools whose names have that verb before any other.
+    pub(super) tools_by_verb: HashMap<usize, Vec<u32>>,
     /// Gives the numbers of the tools that have a normalised name, either as `tool` or as `server.tool`.
     tools_by_name: HashMap<String, Vec<u32>>,
 }
 
-struct Posting {
-    tool: u32,
+pub(super) struct Posting {
+    pub(super) tool: u32,
     /// Says how prominent the term is in this tool, from 0 to 1.
-    frequency: f32,
+    pub(super) frequency: f32,
 }
 
 /// Counts how often one term occurs in each field of one tool.
 struct Occurrences {
     tool: u32,
     by_field: [u8; FIELDS],
-}
-
-/// Both lists are indexed by the tools' numbers.
-pub(super) struct WordScores {
-    pub(super) scores: Vec<f32>,
-    /// Says whether the tool has every keyword of the query itself, and not just a synonym or a part of it.
-    pub(super) has_all_keywords: Vec<bool>,
-    /// At least half of the query's keywords match nothing in the catalogue.
-    pub(super) is_mostly_unknown: bool,
-}
-
-struct QueryWord<'a> {
-    written: String,
-    stem: String,
-    /// The word is not a filler such as "help" or "something".
-    is_keyword: bool,
-    matches: Vec<TermMatch<'a>>,
 }
 
 impl Index {
@@ -74,6 +58,7 @@ impl Index {
         let mut tools_by_name: HashMap<String, Vec<u32>> = HashMap::new();
         let mut occurrences_by_term: Vec<Vec<Occurrences>> = Vec::new();
         let mut field_lengths = vec![[0f32; FIELDS]; tools.len()];
+        let mut tools_by_verb: HashMap<usize, Vec<u32>> = HashMap::new();
         for (number, located) in (0u32..).zip(&tools) {
             for (field, text) in field_texts(catalogue, located).iter().enumerate() {
                 words::for_each(text, |word| {
@@ -83,49 +68,14 @@ impl Index {
                     field_lengths[number as usize][field] += 1.0;
                 });
             }
+            if let Some(term) = verb_of_change(&located.tool.name).and_then(|verb| vocabulary.term_of(verb)) {
+                tools_by_verb.entry(term).or_default().push(number);
+            }
             for name in [&located.tool.name, &catalogue.full_name(located)] {
                 tools_by_name.entry(normalise(name)).or_default().push(number);
             }
         }
-        Self { tools, vocabulary, postings: postings(occurrences_by_term, &field_lengths), tools_by_name }
-    }
-
-    /// A word of the query counts once for a tool, through whichever of its matches scores highest there.
-    pub(super) fn word_scores(&self, query: &str) -> WordScores {
-        let query_words = self.query_words(query);
-        let mut scores = vec![0f32; self.tools.len()];
-        let mut best_for_word = vec![0f32; self.tools.len()];
-        let mut keywords_found = vec![0u16; self.tools.len()];
-        for word in &query_words {
-            for matched in &word.matches {
-                let is_keyword_itself = word.is_keyword && matched.stem == word.stem;
-                for posting in &self.postings[matched.term] {
-                    let tool = posting.tool as usize;
-                    best_for_word[tool] = best_for_word[tool].max(matched.weight * posting.frequency);
-                    if is_keyword_itself {
-                        keywords_found[tool] += 1;
-                    }
-                }
-            }
-            for (score, best) in scores.iter_mut().zip(&mut best_for_word) {
-                *score += *best;
-                *best = 0.0;
-            }
-        }
-
-        let keywords: Vec<_> = query_words.iter().filter(|word| word.is_keyword).collect();
-        let known = keywords.iter().filter(|word| word.matches.iter().any(|matched| !matched.is_guess)).count();
-        let has_keywords = !keywords.is_empty();
-        // Fillers and guessed spellings alone must not make a tool match.
-        if has_keywords && known == 0 {
-            scores.fill(0.0);
-        }
-        let is_all = |found: u16| has_keywords && usize::from(found) >= keywords.len();
-        WordScores {
-            scores,
-            has_all_keywords: keywords_found.into_iter().map(is_all).collect(),
-            is_mostly_unknown: has_keywords && 2 * known <= keywords.len(),
-        }
+        Self { tools, vocabulary, postings: postings(occurrences_by_term, &field_lengths), tools_by_verb, tools_by_name }
     }
 
     /// Returns, for each tool, how plainly the query names it. That is 0 if it does not.
@@ -140,52 +90,8 @@ impl Index {
         exactness
     }
 
-    /// Explains a hit to a person. It returns each word that counted with its score, such as `erase as delet 1.20`.
-    pub fn matched_words(&self, query: &str, hit: &Hit) -> Vec<String> {
-        let score_of = |matched: &TermMatch| {
-            let posting = self.postings[matched.term].iter().find(|posting| posting.tool as usize == hit.number);
-            posting.map_or(0.0, |posting| matched.weight * posting.frequency)
-        };
-        let mut explained = Vec::new();
-        for word in self.query_words(query) {
-            let scored = word.matches.iter().map(|matched| (matched.stem, score_of(matched)));
-            if let Some((stem, score)) = scored.max_by(|(_, a), (_, b)| a.total_cmp(b))
-                && score > 0.0
-            {
-                let taken_as = if stem == word.stem { String::new() } else { format!(" as {stem}") };
-                explained.push(format!("{}{taken_as} {score:.2}", word.written));
-            }
-        }
-        explained
-    }
-
-    /// Returns each different word of the query. The weight of each of its matches includes how rare that term is.
-    fn query_words(&self, query: &str) -> Vec<QueryWord<'_>> {
-        let mut query_words = Vec::new();
-        let mut seen_stems = HashSet::new();
-        words::for_each(query, |word| {
-            let stem = words::stem(word);
-            if !seen_stems.insert(stem.clone()) {
-                return;
-            }
-            let is_keyword = !thesaurus::is_filler(&stem);
-            let word_weight = if is_keyword { 1.0 } else { FILLER_WEIGHT };
-            let mut matches = self.vocabulary.matches(word, |term| self.postings[term].len());
-            // A rare synonym must not outweigh the word that was actually written.
-            let highest_rarity = match matches.first() {
-                Some(own) if own.stem == stem => self.rarity(own.term),
-                _ => f32::INFINITY,
-            };
-            for matched in &mut matches {
-                matched.weight *= word_weight * self.rarity(matched.term).min(highest_rarity);
-            }
-            query_words.push(QueryWord { written: word.to_owned(), stem, is_keyword, matches });
-        });
-        query_words
-    }
-
     /// Returns BM25's inverse document frequency, which is higher for a term that fewer tools have.
-    fn rarity(&self, term: usize) -> f32 {
+    pub(super) fn rarity(&self, term: usize) -> f32 {
         let tools_with_term = self.postings[term].len() as f32;
         (1.0 + (self.tools.len() as f32 - tools_with_term + 0.5) / (tools_with_term + 0.5)).ln()
     }
@@ -199,6 +105,12 @@ fn field_texts(catalogue: &Catalogue, located: &Located) -> [String; FIELDS] {
     let about_arguments = properties.iter().map(|(_, property)| about_argument(property)).collect::<Vec<_>>().join(" ");
     let about_server = server.hints.iter().chain(&server.description).map(String::as_str).collect::<Vec<_>>().join(" ");
     [tool.name.clone(), server.name.clone(), tool.description.clone(), argument_names, about_arguments, about_server]
+}
+
+fn verb_of_change(name: &str) -> Option<&'static str> {
+    let mut first = None;
+    words::for_each(name, |word| first = first.or_else(|| thesaurus::verb_of_change(word)));
+    first
 }
 
 fn about_argument(property: Json) -> String {

@@ -1,7 +1,7 @@
 //! Combines each tool's scores, and picks the best few tools.
 
 use super::Index;
-use super::index::WordScores;
+use super::scoring::WordScores;
 use crate::catalogue::Located;
 use crate::text;
 
@@ -38,7 +38,7 @@ pub struct Matches {
 
 pub struct Hit {
     pub located: Located,
-    pub(super) number: usize,
+    pub(crate) number: usize,
     /// Says how plainly the query names the tool, and is 0 if it does not. A higher exactness beats any score.
     pub exactness: u8,
     pub score: f32,

@@ -1,19 +1,24 @@
 //! Numbers the word stems of a catalogue, and finds those that a word of a query may stand for.
 //!
 //! A word matches its own stem. With a lower weight it also matches its synonyms, the stems that it is a part of or
-//! begins with, and the word that it is most likely a typo for.
+//! begins with, the word that it is most likely a typo for, and the words that are related to it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::thesaurus;
 use super::words::{self, stem};
+use super::{related, thesaurus};
 
 const SYNONYM_WEIGHT: f32 = 0.6;
 /// This applies between `config` and `configuration`, or between `screen` and `takescreenshot`.
 const PART_WEIGHT: f32 = 0.7;
 const TYPO_WEIGHT: f32 = 0.9;
 const GUESSED_TYPO_WEIGHT: f32 = 0.25;
+/// This is for a word's nearest relative. Each further one counts less.
+const RELATIVE_WEIGHT: f32 = 0.65;
+const RELATIVE_DECAY: f32 = 0.15;
+/// Relatives matter less for a word that the catalogue has itself.
+const RELATIVE_OF_KNOWN_WORD: f32 = 0.6;
 const SHORTEST_PART: usize = 4;
 const MOST_LONGER_TERMS: usize = 16;
 /// A shorter word is often one edit away from another real word, so taking it for a typo is only a guess.
@@ -35,8 +40,16 @@ pub(super) struct TermMatch<'a> {
     /// The term was found through this stem or word.
     pub(super) stem: &'a str,
     pub(super) weight: f32,
+    pub(super) certainty: Certainty,
+}
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Certainty {
     /// It may add to a tool's score, but is too doubtful to make a query match anything by itself.
-    pub(super) is_guess: bool,
+    Guess,
+    /// It is about the same thing. A query with only such matches has hits, and a warning that they may not fit.
+    Related,
+    Sure,
 }
 
 impl Vocabulary {
@@ -68,6 +81,7 @@ impl Vocabulary {
         let own = self.find_stem(&own_stem, 1.0);
         let synonyms = thesaurus::synonyms(&own_stem);
         let may_be_typo = own.is_none() && synonyms.is_empty();
+        let relative_weight = RELATIVE_WEIGHT * if own.is_some() { RELATIVE_OF_KNOWN_WORD } else { 1.0 };
 
         let mut matches = Vec::from_iter(own);
         matches.extend(synonyms.iter().filter_map(|synonym| self.find_stem(synonym, SYNONYM_WEIGHT)));
@@ -75,12 +89,32 @@ impl Vocabulary {
         if may_be_typo {
             matches.extend(self.correction(word, tools_with));
         }
+        for relative in self.relatives(&own_stem, relative_weight) {
+            if matches.iter().all(|matched| matched.term != relative.term) {
+                matches.push(relative);
+            }
+        }
         matches
     }
 
-    fn find_stem(&self, stem: &str, weight: f32) -> Option<TermMatch<'_>> {
+    /// Returns the term of a word that the catalogue has in just this form.
+    pub(super) fn term_of(&self, word: &str) -> Option<usize> {
+        self.words.get(word).copied()
+    }
+
+    fn relatives(&self, own: &str, highest_weight: f32) -> impl Iterator<Item = TermMatch<'_>> {
+        let relatives = related::of(own);
+        let close = relatives.close.split_whitespace().map(|stem| (stem, Certainty::Related));
+        let loose = relatives.loose.split_whitespace().map(|stem| (stem, Certainty::Guess));
+        (0u8..).zip(close.chain(loose)).filter_map(move |(place, (stem, certainty))| {
+            let weight = highest_weight / (1.0 + RELATIVE_DECAY * f32::from(place));
+            Some(TermMatch { certainty, ..self.find_stem(stem, weight)? })
+        })
+    }
+
+    pub(super) fn find_stem(&self, stem: &str, weight: f32) -> Option<TermMatch<'_>> {
         let (stem, term) = self.stems.get_key_value(stem)?;
-        Some(TermMatch { term: *term, stem, weight, is_guess: false })
+        Some(TermMatch { term: *term, stem, weight, certainty: Certainty::Sure })
     }
 
     /// Returns the stems that `own` begins with, those that begin with it, and the compounds that contain it.
@@ -94,7 +128,7 @@ impl Vocabulary {
         let beginning_with = sorted_after.take_while(|(stem, _)| stem.starts_with(own));
         let containing = self.compounds.iter().filter(|(compound, _)| compound.contains(own) && stem(compound) != own);
         for (stem, term) in beginning_with.chain(containing).take(MOST_LONGER_TERMS) {
-            matches.push(TermMatch { term: *term, stem, weight: PART_WEIGHT, is_guess: false });
+            matches.push(TermMatch { term: *term, stem, weight: PART_WEIGHT, certainty: Certainty::Sure });
         }
         matches
     }
@@ -104,7 +138,8 @@ impl Vocabulary {
         let known = words::one_edit_away(word).into_iter().filter_map(|edit| self.words.get_key_value(&edit));
         let (corrected, term) = known.max_by_key(|(_, term)| (tools_with(**term), **term))?;
         let is_guess = word.len() < SHORTEST_SURE_TYPO;
-        let weight = if is_guess { GUESSED_TYPO_WEIGHT } else { TYPO_WEIGHT };
-        Some(TermMatch { term: *term, stem: corrected, weight, is_guess })
+        let (weight, certainty) =
+            if is_guess { (GUESSED_TYPO_WEIGHT, Certainty::Guess) } else { (TYPO_WEIGHT, Certainty::Sure) };
+        Some(TermMatch { term: *term, stem: corrected, weight, certainty })
     }
 }

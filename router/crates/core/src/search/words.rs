@@ -6,6 +6,11 @@ pub(super) fn stem(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 
+/// Returns the stem of a word in lower case, or `None` if the word does not say what a request is about.
+pub fn stem_of_keyword(word: &str) -> Option<String> {
+    Some(stem(word)).filter(|stem| !is_stop_word(word) && !super::thesaurus::is_filler(stem))
+}
+
 /// Returns an identifier with spaces between its words, such as `read Text File` for `readTextFile`.
 pub fn spelt_out(name: &str) -> String {
     alphanumeric_runs(name).flat_map(split_run).collect::<Vec<_>>().join(" ")

@@ -2,6 +2,7 @@
 //!
 //! In doubt they are not made, because a missed call only costs a turn and a wrong one runs.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -29,19 +30,21 @@ static EXPLANATION_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"(?i)\b(examples?|samples?|format|syntax|template|would|you (can|could|may|write|send))\b")
 });
 
-/// Returns the prose and the calls after it, or `None` if the reply has no calls that were meant to be made.
+/// Returns where the prose stands and the calls after it, or `None` if the reply has no calls that were meant to be made.
+/// The calls' spans count from the start of the prose.
 ///
 /// Such calls end the reply. Prose may precede them only if they are marked as calls, and it announces them rather than
 /// quoting or showing them.
-pub(super) fn prose_and_calls(reply: &str) -> Option<(&str, Vec<TextCall>)> {
+pub(super) fn prose_and_calls(reply: &str) -> Option<(Range<usize>, Vec<TextCall>)> {
     let text = without_leading_thought(reply);
+    let offset = reply.len() - text.len();
     let calls = find(text);
     let start = calls.first()?.span.start;
     if !is_only_markup_after_each(&calls, text) {
         return None;
     }
     if ONLY_MARKUP.is_match(&text[..start]) {
-        return Some(("", calls));
+        return Some((offset..offset, calls));
     }
     let markers = TRAILING_MARKERS.find(&text[..start])?;
     let prose = &text[..markers.start()];
@@ -54,7 +57,14 @@ pub(super) fn prose_and_calls(reply: &str) -> Option<(&str, Vec<TextCall>)> {
     if is_quoted(&text[..markers.end()], prose) || !announces_call(prose) {
         return None;
     }
-    Some((prose, calls))
+    Some((offset..offset + prose.len(), calls))
+}
+
+/// Returns whether a marked call would be made, if it came after this start of a reply.
+pub(super) fn may_precede_call(start: &str) -> bool {
+    let text = LEADING_THOUGHT.find(start).map_or(start, |thought| &start[thought.end()..]);
+    let prose = TRAILING_MARKERS.find(text).map_or(text, |markers| &text[..markers.start()]);
+    ONLY_MARKUP.is_match(text) || !is_quoted(text, prose) && announces_call(prose)
 }
 
 /// A thought with nothing after it stays, because the calls may be inside it.
@@ -94,6 +104,6 @@ fn last_sentence(prose: &str) -> &str {
     last_line.rsplit(". ").next().unwrap_or_default()
 }
 
-fn compile(pattern: &str) -> Regex {
+pub(super) fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a fixed pattern")
 }

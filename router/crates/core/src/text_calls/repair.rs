@@ -1,5 +1,6 @@
 //! Turns the calls in a model's text into calls to the tools that it was offered.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,25 +9,56 @@ use super::{TextCall, intent};
 use crate::arguments;
 use crate::budget::Budget;
 use crate::catalogue::Tool;
-use crate::json::JsonBuf;
+use crate::json::{Json, JsonBuf};
 
-/// Returns the `calls`, and the `text` that is left without them. The reasoning is read only if there is no answer.
-/// If any call names a tool that was not offered, none is returned.
-pub fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
-    let is_answered = !text.trim().is_empty();
-    let reply = if is_answered { text } else { reasoning };
-    let Some((prose, calls)) = intent::prose_and_calls(reply) else { return json!({"calls": []}) };
-    let calls: Option<Vec<_>> = calls.iter().map(|call| repaired_call(call, offered)).collect();
-    json!({"calls": calls.unwrap_or_default(), "text": if is_answered { prose } else { "" }})
+pub struct Rescued {
+    /// This part of the text is prose. Only a thought can stand before it, and the calls follow it.
+    pub prose: Range<usize>,
+    pub calls: Vec<RescuedCall>,
 }
 
-fn repaired_call(call: &TextCall, offered: &[Arc<Tool>]) -> Option<Value> {
-    let tool = offered.iter().find(|tool| tool.name == call.name)?;
-    let given = JsonBuf::from(call.arguments.clone());
+pub struct RescuedCall {
+    pub name: String,
+    pub arguments: JsonBuf,
+}
+
+/// Returns the calls that a reply was meant to make. The reasoning is read only if there is no answer. If any call names
+/// a tool that `offered` does not know, none is returned.
+pub fn rescue<'t>(text: &str, reasoning: &str, offered: impl Fn(&str) -> Option<&'t Tool>) -> Option<Rescued> {
+    let is_answered = !text.trim().is_empty();
+    let reply = if is_answered { text } else { reasoning };
+    let (prose, calls) = intent::prose_and_calls(reply)?;
+    let rescued = |call: TextCall| {
+        let arguments = repaired_arguments(&call, &reply[prose.start..][call.span.clone()], offered(&call.name)?);
+        Some(RescuedCall { name: call.name, arguments })
+    };
+    let calls = calls.into_iter().map(rescued).collect::<Option<_>>()?;
+    Some(Rescued { prose: if is_answered { prose } else { 0..0 }, calls })
+}
+
+/// Gives the result of [`rescue`] as JSON: the `calls`, and the `text` that is left without them.
+pub fn repaired(text: &str, reasoning: &str, offered: &[Arc<Tool>]) -> Value {
+    let find = |name: &str| offered.iter().find(|tool| tool.name == name).map(|tool| &**tool);
+    let Some(Rescued { prose, calls }) = rescue(text, reasoning, find) else { return json!({"calls": []}) };
+    let call = |call: RescuedCall| json!({"name": call.name, "arguments": call.arguments.as_str()});
+    json!({"calls": calls.into_iter().map(call).collect::<Vec<_>>(), "text": text[prose]})
+}
+
+fn repaired_arguments(call: &TextCall, written: &str, tool: &Tool) -> JsonBuf {
+    let given = as_written(call, written).unwrap_or_else(|| call.arguments.clone().into());
     // XML gives every value as a string. What cannot be repaired is left for the tool to refuse.
     let checked = arguments::check(tool, given.as_json(), &Budget::full()).unwrap_or_default();
-    let arguments = checked.repaired.filter(|_| checked.problems.is_none()).unwrap_or(given).into_string();
-    Some(json!({"name": call.name, "arguments": arguments}))
+    checked.repaired.filter(|_| checked.problems.is_none()).unwrap_or(given)
+}
+
+/// Finds the arguments' own text in the call's, because a tree has rounded any big number.
+fn as_written(call: &TextCall, written: &str) -> Option<JsonBuf> {
+    let object = Json::parse(&written[written.find('{')?..])?;
+    let members = object.get("function").filter(|inner| inner.is_object()).unwrap_or(object).entries();
+    members.map(|(_, value)| value).chain([object]).find_map(|value| {
+        let text = value.string_or_text();
+        Json::parse(&text).filter(|given| given.to_tree().as_ref() == Some(&call.arguments)).map(Json::compact)
+    })
 }
 
 #[cfg(test)]
@@ -83,6 +115,14 @@ mod tests {
             repair(&format!("<tool_call>{JSON}</tool_call>\n").repeat(2), "")["calls"].as_array().unwrap().len(),
             2
         );
+    }
+
+    #[test]
+    fn numbers_stay_as_they_were_written() {
+        let arguments = r#"{"id":18446744073709551617,"price":1.10}"#;
+        for form in [format!(r#"{{"name": "head", "arguments": {arguments}}}"#), format!("head[ARGS]{arguments}")] {
+            assert_eq!(repair(&form, "")["calls"][0]["arguments"], arguments);
+        }
     }
 
     #[test]

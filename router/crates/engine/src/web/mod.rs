@@ -16,6 +16,7 @@ pub use redirects::{Redirects, new_address, send_following};
 pub use resolver::resolve;
 
 const USER_AGENT: &str = concat!("tool-guardian/", env!("CARGO_PKG_VERSION"));
+const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(15);
 const CLOSE_IDLE_AFTER: Duration = Duration::from_secs(30);
 
 /// What differs between clients. The time limit for a whole request is set on that request.
@@ -38,7 +39,7 @@ impl ClientOptions {
 
     /// Returns the options for a remote MCP server and its token endpoint, where any header may be a credential.
     pub fn for_remote_server() -> Self {
-        Self { connect_timeout: Some(Duration::from_secs(15)), ..Self::new(Redirects::WithinOriginKeepingMethod) }
+        Self { connect_timeout: Some(WAIT_FOR_CONNECTION), ..Self::new(Redirects::WithinOriginKeepingMethod) }
     }
 }
 
@@ -59,8 +60,18 @@ impl From<reqwest::Error> for RequestError {
 
 /// Returns a client that takes proxies from the environment and certificates from the system.
 pub fn client(options: ClientOptions) -> Result<reqwest::Client, ClientError> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(USER_AGENT)
+    build(reqwest::Client::builder().user_agent(USER_AGENT), options)
+}
+
+/// Returns a client for other programs' requests. It names no user agent, follows no redirect and unpacks no response.
+pub fn relay_client() -> Result<reqwest::Client, ClientError> {
+    let options = ClientOptions { connect_timeout: Some(WAIT_FOR_CONNECTION), ..ClientOptions::new(Redirects::Never) };
+    // A model server may close an idle connection at any moment, and a request that is lost so cannot be repeated.
+    build(reqwest::Client::builder().no_gzip().no_deflate().pool_max_idle_per_host(0), options)
+}
+
+fn build(builder: reqwest::ClientBuilder, options: ClientOptions) -> Result<reqwest::Client, ClientError> {
+    let mut builder = builder
         .redirect(options.redirects.policy(options.addresses, options.redirects_left_to_caller))
         .dns_resolver(resolver::Resolver::new(options.addresses))
         .referer(false)
