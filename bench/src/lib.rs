@@ -12,7 +12,6 @@ pub mod ladder;
 mod livemcp;
 pub mod models;
 pub mod readme;
-pub mod related_words;
 pub mod replay;
 pub mod report;
 pub mod search;
@@ -20,6 +19,7 @@ pub mod servers;
 pub mod speed;
 pub mod tasks;
 pub mod tokens;
+pub mod word_vectors;
 
 use std::path::{Path, PathBuf};
 

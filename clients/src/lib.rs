@@ -9,6 +9,7 @@ pub mod careless;
 pub mod conformance;
 pub mod load;
 pub mod loopback;
+pub mod proxy;
 pub mod remote;
 pub mod soak;
 pub mod usage;

@@ -22,9 +22,30 @@ class Marks:
     end: str
     before_result: str = ""
     after_result: str = ""
+    # A result is a message of the user's, unless the model has a role for it.
+    tool: str | None = None
+    # These stand before the first call, around each, between two, and after the last.
+    before_calls: str = ""
+    before_call: str = "<tool_call>\n"
+    after_call: str = "\n</tool_call>"
+    between_calls: str = ""
+    after_calls: str = ""
+    between_tools: str = "\n"
 
 
 MARKS = {
+    "granite": Marks(
+        user="<|start_of_role|>user<|end_of_role|>",
+        assistant="<|start_of_role|>assistant<|end_of_role|>",
+        end="<|end_of_text|>\n",
+        tool="<|start_of_role|>tool<|end_of_role|>",
+        before_calls="<|tool_call|>[",
+        before_call="",
+        after_call="",
+        between_calls=", ",
+        after_calls="]",
+        between_tools=",\n",
+    ),
     "granitemoehybrid": Marks(
         user="<|start_of_role|>user<|end_of_role|>",
         assistant="<|start_of_role|>assistant<|end_of_role|>",
@@ -42,37 +63,51 @@ SYSTEM = "@SYSTEM@"
 TOOL = "@TOOL@"
 
 
-def system_parts(own_template: str) -> tuple[str, str, str]:
+def system_parts(weights: Path) -> tuple[str, str, str]:
     """Returns the texts before the system prompt, between it and the tools, and after the tools."""
+    template_file = weights / "chat_template.jinja"
+    if not template_file.exists():
+        # Granite 3.3 says how to call a tool only if there is no system prompt. So ours is put after those words.
+        rendered = render(json.loads((weights / "tokenizer_config.json").read_text())["chat_template"], "user")
+        instructions, rest = rendered.split("<|end_of_text|>", 1)
+        before_tools, after_tools = rest.split("<|start_of_role|>user")[0].split(TOOL)
+        return f"{instructions}\n", f"<|end_of_text|>{before_tools}[", f"]{after_tools}"
+    before, rest = render(template_file.read_text(encoding="utf-8"), "system").split(SYSTEM)
+    between, after = rest.split(TOOL)
+    return before, between, after
+
+
+def render(own_template: str, role: str) -> str:
     # These two tags are for training, and plain Jinja does not know them.
     source = own_template.replace("{% generation %}", "").replace("{% endgeneration %}", "")
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
-    environment.filters["tojson"] = str
-    rendered = environment.from_string(source).render(
-        messages=[{"role": "system", "content": SYSTEM}],
+    environment.filters["tojson"] = lambda _value, indent=None: TOOL
+    return environment.from_string(source).render(
+        messages=[{"role": role, "content": SYSTEM}],
         tools=[TOOL],
         enable_thinking=False,
         strftime_now=lambda _format: "01 July 2025",
     )
-    before, rest = rendered.split(SYSTEM)
-    between, after = rest.split(f"{TOOL}\n")
-    return before, between, after
 
 
 def go_template(parts: tuple[str, str, str], marks: Marks) -> str:
+    def each(items: str, item: str, between: str) -> str:
+        return "{{ range $n, $_ := " + items + " }}{{ if $n }}" + between + "{{ end }}" + item + "{{ end }}"
+
     before, between, after = parts
-    tools = "{{ range .Tools }}{{ json . }}\n{{ end }}"
-    call = '<tool_call>\n{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n</tool_call>'
+    tools = each(".Tools", "{{ json . }}", marks.between_tools)
+    call = '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}'
+    calls = each(".ToolCalls", marks.before_call + call + marks.after_call, marks.between_calls)
     # Ollama learns how a call begins from the text inside `if .ToolCalls`. Without the `if`, calls come back as text.
-    calls = "{{ if .ToolCalls }}{{ range .ToolCalls }}" + call + "{{ end }}{{ end }}"
+    calls = "{{ if .ToolCalls }}" + marks.before_calls + calls + marks.after_calls + "{{ end }}"
     content = "{{ .Content }}"
     return "".join(
         [
             before + "{{ .System }}" + between + tools + after,
             '{{ range .Messages }}{{ if eq .Role "user" }}' + marks.user + content + marks.end,
             '{{ else if eq .Role "assistant" }}' + marks.assistant + content + calls + marks.end,
-            '{{ else if eq .Role "tool" }}' + marks.user + marks.before_result + content + marks.after_result,
-            marks.end + "{{ end }}{{ end }}" + marks.assistant,
+            '{{ else if eq .Role "tool" }}' + (marks.tool or marks.user) + marks.before_result + content,
+            marks.after_result + marks.end + "{{ end }}{{ end }}" + marks.assistant,
         ]
     )
 
@@ -82,19 +117,23 @@ def jinja_template(parts: tuple[str, str, str], marks: Marks) -> str:
         """Jinja would drop a line break that follows a tag."""
         return "{{ " + json.dumps(literal) + " }}"
 
+    def each(items: str, item: str, between: str) -> str:
+        return "{% for " + items + " %}{% if not loop.first %}" + text(between) + "{% endif %}" + item + "{% endfor %}"
+
     before, between, after = map(text, parts)
     system = "{% for message in messages if message.role == 'system' %}{{ message.content }}{% endfor %}"
-    tools = "{% for tool in tools or [] %}{{ tool | tojson }}" + text("\n") + "{% endfor %}"
-    call = text('<tool_call>\n{"name": "') + "{{ call.function.name }}" + text('", "arguments": ')
-    call += "{{ call.function.arguments | tojson }}" + text("}\n</tool_call>")
-    calls = "{% for call in message.tool_calls or [] %}" + call + "{% endfor %}"
+    tools = each("tool in tools or []", "{{ tool | tojson }}", marks.between_tools)
+    call = text(marks.before_call + '{"name": "') + "{{ call.function.name }}" + text('", "arguments": ')
+    call += "{{ call.function.arguments | tojson }}" + text("}" + marks.after_call)
+    calls = text(marks.before_calls) + each("call in message.tool_calls", call, marks.between_calls)
+    calls = "{% if message.tool_calls %}" + calls + text(marks.after_calls) + "{% endif %}"
     content, end = "{{ message.content or '' }}", text(marks.end)
     return "".join(
         [
             before + system + between + tools + after,
             "{% for message in messages %}{% if message.role == 'user' %}" + text(marks.user) + content + end,
             "{% elif message.role == 'assistant' %}" + text(marks.assistant) + content + calls + end,
-            "{% elif message.role == 'tool' %}" + text(marks.user + marks.before_result) + content,
+            "{% elif message.role == 'tool' %}" + text((marks.tool or marks.user) + marks.before_result) + content,
             text(marks.after_result) + end + "{% endif %}{% endfor %}",
             "{% if add_generation_prompt %}" + text(marks.assistant) + "{% endif %}",
         ]
@@ -103,7 +142,7 @@ def jinja_template(parts: tuple[str, str, str], marks: Marks) -> str:
 
 def main(folder: Path) -> None:
     marks = MARKS[json.loads((folder / "weights/config.json").read_text())["model_type"]]
-    parts = system_parts((folder / "weights/chat_template.jinja").read_text(encoding="utf-8"))
+    parts = system_parts(folder / "weights")
     (folder / "Modelfile").write_text(f'FROM ./model.gguf\nTEMPLATE """{go_template(parts, marks)}"""\n')
     (folder / "template.jinja").write_text(jinja_template(parts, marks))
 

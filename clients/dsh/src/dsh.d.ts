@@ -5,7 +5,8 @@ export interface Schema { name: string; description: string; parameters: object 
 export interface Execution { name: string; arguments: any; agent?: Agent; parent?: symbol; signal: AbortSignal }
 export interface Result { content: Block[]; isError: boolean }
 export interface Decision { kind: string; content?: Block[]; reason?: string }
-export interface Assembly { sections: { name: string }[] }
+export interface Assembly { sections: { name: string }[]; tools: Schema[] }
+export interface Message { role: string; content: Block[]; source: { kind: string } }
 export interface Chunk { type: string; index?: number; block?: Block; blockType?: string; reason?: { kind: string }; [member: string]: unknown }
 
 export interface Definition extends Schema {
@@ -19,9 +20,11 @@ export interface Tools {
   schemas(agent?: Agent): Schema[];
 }
 
-export interface Agent { id: string; ctx: { tools: Tools } }
+export interface Agent { id: string; ctx: { tools: Tools }; session?: { deriveMessages(): Message[] } }
 
 export interface Events {
+  "agent/inbox/claimed"(event: { agent: Agent; message: Message }): void;
+  "agent/pre-step"(event: { agent: Agent }, next: () => Promise<unknown>): Promise<unknown>;
   "system-prompt/assemble"(assembly: Assembly, context: { agent?: Agent }, next: () => Promise<Assembly>): Promise<Assembly>;
   "tools/pre-execute"(execution: Execution, next: () => Promise<Decision>): Promise<Decision>;
   "tools/post-execute"(execution: Execution, result: Result, next: () => Promise<Decision>): Promise<Decision>;

@@ -2,6 +2,7 @@
 // If the router fails, DSH goes on as it would without the bundle.
 
 import { Child } from "./child.js";
+import { History } from "./history.js";
 import { ToolRegistry, asMcpTool } from "./registry.js";
 import { hookBuiltinCalls } from "./results.js";
 import { withTextCalls } from "./text-calls.js";
@@ -20,6 +21,7 @@ const schema = Object.assign((/** @type {object} */ value) => ({ ...value }), { 
 export function apply(ctx, config = {}) {
   const settings = ctx.settings.register(name, schema, { base: config });
   const child = new Child(() => settings.get(), warn);
+  const history = new History();
   const registry = new ToolRegistry(ctx.tools, child, warn);
   ctx.effect(() => {
     child.start();
@@ -27,13 +29,20 @@ export function apply(ctx, config = {}) {
   });
   settings.watch(() => child.configure());
 
+  ctx.on("agent/inbox/claimed", ({ agent, message }) => history.noteArriving(agent, message));
+  ctx.on("agent/pre-step", ({ agent }, next) => {
+    history.noteArrived(agent);
+    return next();
+  });
+
   ctx.on("system-prompt/assemble", async (_assembly, context, next) => {
     if (!context.agent) return next();
-    const haveToolsChanged = await registry.refresh(context.agent);
+    const haveToolsChanged = await registry.refresh(context.agent, history.of(context.agent));
     // This assembly still holds the tools as they were before the change, so DSH has to make a new one.
     if (haveToolsChanged) return ctx.systemPrompt.assemble(context);
     const assembly = await next();
-    return { ...assembly, sections: assembly.sections.filter(registry.sectionFilter(context.agent)) };
+    const sections = assembly.sections.filter(registry.sectionFilter(context.agent));
+    return { ...assembly, sections, tools: registry.shownOf(context.agent, assembly.tools) };
   });
 
   hookBuiltinCalls(ctx, child, (tool) => registry.owns(tool));

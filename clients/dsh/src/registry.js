@@ -17,6 +17,7 @@
  * @property {string[]} activated The groups that this conversation has activated.
  * @property {Registrations} own The tools that are registered for this conversation only.
  * @property {Map<string, {schema: Schema, dispose(): void}>} hidden The built-in tools that are hidden from it.
+ * @property {Schema[]} [shown] The only tools that its model is shown, if the router chooses them.
  */
 
 /** @param {Schema} schema */
@@ -54,9 +55,11 @@ export class ToolRegistry {
   /**
    * Asks the router which tools a conversation should see, applies that, and returns true if anything changed.
    * @param {Agent} agent
+   * @param {import("./history.js").Entry[]} history
    */
-  async refresh(agent) {
-    const view = await this.child.tryAsk("view", this.#describe(agent));
+  async refresh(agent, history) {
+    const view = await this.child.tryAsk("view", { ...this.#describe(agent), history });
+    this.#conversation(agent).shown = view?.shown;
     // Without a router nothing may stay hidden, since nothing could bring it back.
     const hiddenChanged = this.#setHidden(agent, view?.hidden ?? []);
     if (!view) return hiddenChanged;
@@ -86,12 +89,23 @@ export class ToolRegistry {
    * @returns {(section: {name: string}) => boolean}
    */
   sectionFilter(agent) {
-    const { hidden } = this.#conversation(agent);
+    const { hidden, shown } = this.#conversation(agent);
     const builtins = this.#builtins(agent).map(({ name }) => name);
+    const isShown = (/** @type {string} */ tool) => shown?.some(({ name }) => name === tool) ?? !hidden.has(tool);
     return (section) => {
       const tools = toolsOfSection(section.name, builtins);
-      return tools.length === 0 || tools.some((tool) => !hidden.has(tool));
+      return tools.length === 0 || tools.some(isShown);
     };
+  }
+
+  /**
+   * Returns the tools for the model's request. A built-in tool that is left out here can still be called.
+   * @param {Agent} agent
+   * @param {Schema[]} all
+   */
+  shownOf(agent, all) {
+    const { shown } = this.#conversation(agent);
+    return shown?.filter(({ name }) => all.some((tool) => tool.name === name)) ?? all;
   }
 
   /** @param {Agent} agent */

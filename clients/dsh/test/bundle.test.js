@@ -30,6 +30,22 @@ test("built-ins are hidden with their prompt text, and a changed setting applies
   assert.deepEqual(await aboutJobs(), ["tool:jobs", "job_list"]);
 });
 
+test("with chooseTools the model gets the tools for the user's words, and those that it asks for", async (t) => {
+  useHome(t);
+  const agent = new Host(t, { chooseTools: true, choiceBudget: 250 }).startConversation("a");
+  const first = await agent.hear("What time is it in Lima?");
+  assert.deepEqual(first.slice(0, 5), ["persona", "tool:bash", "bash", "retrieve_spill", "load_tools"]);
+  assert.ok(first.includes("tg__time__get_current_time") && !first.includes("job_kill"));
+  assert.doesNotMatch(await agent.call("tg__time__get_current_time", { timezone: "UTC" }), /call_tool/);
+  assert.deepEqual(await agent.offered(), first);
+
+  assert.match(await agent.call("load_tools", { query: "kill a job" }), /You now have these tools: job_kill/);
+  const tools = (offered) => offered.slice(offered.indexOf("bash"));
+  const later = await agent.offered();
+  assert.deepEqual(tools(later).slice(0, tools(first).length + 1), [...tools(first), "job_kill"]);
+  assert.ok(later.includes("tool:jobs"));
+});
+
 test("a built-in's result is shortened and retrieved, and a bypass is nudged or denied", async (t) => {
   useHome(t);
   const host = new Host(t);

@@ -88,6 +88,8 @@ class Agent {
   constructor(host, id) {
     this.#host = host;
     this.id = id;
+    this.messages = [];
+    this.session = { deriveMessages: () => this.messages };
     const restrict = ({ deny: [name] }) => {
       this.#hiddenNames.add(name);
       return () => this.#hiddenNames.delete(name);
@@ -100,6 +102,17 @@ class Agent {
     return all.filter(({ name }) => !this.#hiddenNames.has(name));
   }
 
+  /** Takes the user's words as DSH does, and returns what the request for them offers. */
+  async hear(text) {
+    const { listeners } = this.#host;
+    const message = { role: "user", content: [{ type: "text", text }], source: { kind: "user" } };
+    listeners["agent/inbox/claimed"]({ agent: this, message });
+    const offered = await this.offered();
+    await listeners["agent/pre-step"]({ agent: this }, async () => ({ kind: "enter" }));
+    this.messages.push(message);
+    return offered;
+  }
+
   /** Prepares a request to the model, and returns the names of its prompt sections and of its tools. */
   async offered() {
     const { sections, tools } = await this.#host.assemble({ agent: this });
@@ -109,6 +122,8 @@ class Agent {
   /** Calls a tool with the hooks before and after it, and returns the text that the model would get. */
   async call(name, args, signal = new AbortController().signal) {
     const { listeners } = this.#host;
+    const call = { type: "tool-call", name, arguments: JSON.stringify(args) };
+    this.messages.push({ role: "assistant", content: [call], source: { kind: "model" } });
     const execution = { name, arguments: args, agent: this, signal };
     const before = await listeners["tools/pre-execute"](execution, async () => ({ kind: "allow" }));
     if (before.kind === "deny") return `Denied: ${before.reason}`;

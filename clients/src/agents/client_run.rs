@@ -14,7 +14,7 @@ use tool_guardian_fixtures::stub::Reply;
 use super::Job;
 use super::chat_api::ModelRequest;
 use super::model::{Model, Step};
-use super::recipes::Recipe;
+use super::recipes::{PROMPT, Recipe};
 use crate::wait::wait_until;
 
 const LONGEST_TURN: Duration = Duration::from_secs(300);
@@ -27,6 +27,8 @@ pub(super) struct ClientRun<'a> {
     pub(super) job: &'a Job,
     pub(super) sandbox: Sandbox,
     pub(super) model: Model,
+    /// The client takes this for its model's address. It is the model's own unless a proxy stands before it.
+    pub(super) origin: String,
     pub(super) servers: Map<String, Value>,
     pub(super) variables: Vec<(String, String)>,
     /// The random code at the end of `WANTED_LINE`. It can reach the model only by way of the stub's result.
@@ -60,7 +62,8 @@ impl<'a> ClientRun<'a> {
         let entry = |name: &str| stub_entry(&stub, &json!({"catalogue": name, "replies": replies}));
         let servers = SEVEN.into_iter().map(|name| (name.to_owned(), entry(name))).collect();
         std::fs::create_dir(sandbox.path("project"))?;
-        Ok(Self { recipe, job, sandbox, model: Model::start(steps)?, servers, variables: Vec::new(), code })
+        let model = Model::start(steps)?;
+        Ok(Self { recipe, job, sandbox, origin: model.origin().to_owned(), model, servers, variables: Vec::new(), code })
     }
 
     pub(super) fn configure_directly(&self) -> Result<()> {
@@ -91,7 +94,12 @@ impl<'a> ClientRun<'a> {
 
     /// Runs the client to its end. Its exit code does not show whether the calls worked, so it is ignored.
     pub(super) fn take_turn(&self, more_args: &[&str]) -> Result<()> {
-        self.take_turn_with(&[self.recipe.turn, more_args].concat())
+        self.take_turn_on(PROMPT, more_args)
+    }
+
+    pub(super) fn take_turn_on(&self, prompt: &str, more_args: &[&str]) -> Result<()> {
+        let args = self.recipe.turn.iter().map(|arg| if *arg == PROMPT { prompt } else { arg });
+        self.take_turn_with(&args.chain(more_args.iter().copied()).collect::<Vec<_>>())
     }
 
     /// Does the same with other arguments than the recipe's.
@@ -162,6 +170,6 @@ impl<'a> ClientRun<'a> {
     }
 
     pub(super) fn with_origin(&self, text: &str) -> String {
-        text.replace("{origin}", self.model.origin())
+        text.replace("{origin}", &self.origin)
     }
 }

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::chat_api::{Action, ModelRequest};
 use super::client_run::{ClientRun, push_files_arguments};
 use super::model::{Step, call};
-use super::recipes::Recipe;
-use super::{Job, Outcome, Size};
+use super::recipes::{self, Recipe};
+use super::{Job, Outcome, Size, proxy};
 
 const BUNDLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dsh");
 /// These settings deny a shell command that bypasses the router, and hide two groups of DSH's own tools.
@@ -26,26 +26,33 @@ const CODE: &str = "6153063";
 
 pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
     let direct = super::turn::measure_direct(recipe, job, None).context("loading directly");
-    let outcome = |setup: &str, routed: Result<Size>| {
-        let failure = direct.as_ref().err().or(routed.as_ref().err());
-        Outcome {
-            direct: direct.as_ref().ok().copied(),
-            routed: routed.as_ref().ok().copied(),
-            ..Outcome::new(recipe, setup, failure)
-        }
-    };
+    let outcome = |setup: &str, routed: Result<Size>| Outcome::of_sizes(recipe, setup, &direct, routed);
     vec![
         outcome("bundle", measure_defaults(recipe, job)),
         outcome("bundle, two groups of built-ins hidden", check_every_feature(recipe, job)),
+        outcome("bundle, chooseTools", check_choice(recipe, job)),
     ]
 }
 
+fn check_choice(recipe: &Recipe, job: &Job) -> Result<Size> {
+    let steps = vec![
+        call("push_files", |_| push_files_arguments()),
+        call("load_tools", |_| json!({"query": proxy::QUERY})),
+        call("read_graph", |_| json!({})),
+    ];
+    let run = turn_with_bundle(recipe, job, "tool-guardian: {chooseTools: true}\n", proxy::PROMPT, steps)?;
+    let results = run.last_request(3)?.results;
+    ensure!(results[0].contains("Shortened") && results[2].contains("read_graph"), "the calls gave {:.600}", results.join("\n"));
+    proxy::check_lists(&run.model.requests())?;
+    run.model.first_request_size()
+}
+
 fn measure_defaults(recipe: &Recipe, job: &Job) -> Result<Size> {
-    turn_with_bundle(recipe, job, "", Vec::new())?.model.first_request_size()
+    turn_with_bundle(recipe, job, "", recipes::PROMPT, Vec::new())?.model.first_request_size()
 }
 
 /// Packs the bundle, installs it in DSH as a user would, and takes one turn.
-fn turn_with_bundle<'a>(recipe: &'a Recipe, job: &'a Job, settings: &str, steps: Vec<Step>) -> Result<ClientRun<'a>> {
+fn turn_with_bundle<'a>(recipe: &'a Recipe, job: &'a Job, settings: &str, prompt: &str, steps: Vec<Step>) -> Result<ClientRun<'a>> {
     let mut run = ClientRun::new(recipe, job, steps)?;
     // DSH's shell cannot see processes outside its sandbox otherwise, and the turn has to kill one.
     run.variables.push(("DSH_PERMISSION_MODE".to_owned(), "danger-full-access".to_owned()));
@@ -59,7 +66,7 @@ fn turn_with_bundle<'a>(recipe: &'a Recipe, job: &'a Job, settings: &str, steps:
         run.execute(Path::new("dsh"), &["plugin", "--profile", "headless", "add", &tarball.to_string_lossy()])?;
     let layers = run.execute(Path::new("dsh"), &["--profile", "headless", "--dump-config"])?;
     ensure!(layers.contains("# == dsh-tool-guardian"), "the bundle is no layer after: {packed:.200} {added:.400}");
-    run.take_turn(&[])?;
+    run.take_turn_on(prompt, &[])?;
     Ok(run)
 }
 
@@ -85,7 +92,7 @@ fn steps() -> Vec<Step> {
 }
 
 fn check_every_feature(recipe: &Recipe, job: &Job) -> Result<Size> {
-    let run = turn_with_bundle(recipe, job, STRICT_SETTINGS, steps())?;
+    let run = turn_with_bundle(recipe, job, STRICT_SETTINGS, recipes::PROMPT, steps())?;
     let last = run.last_request(steps().len())?;
     // Each row names a step, in the order of `steps`, and a text that its result must contain.
     let evidence = [

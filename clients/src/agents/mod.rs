@@ -9,6 +9,7 @@ mod dsh;
 mod install;
 mod isolation;
 mod model;
+mod proxy;
 mod recipes;
 mod turn;
 
@@ -213,6 +214,12 @@ impl Outcome {
             reason: failure.map(|error| format!("{error:#}")),
             ..Self::default()
         }
+    }
+
+    /// The outcome is a pass if both requests could be measured.
+    fn of_sizes(recipe: &Recipe, setup: &str, direct: &Result<Size>, routed: Result<Size>) -> Self {
+        let failure = direct.as_ref().err().or(routed.as_ref().err());
+        Self { direct: direct.as_ref().ok().copied(), routed: routed.as_ref().ok().copied(), ..Self::new(recipe, setup, failure) }
     }
 
     fn not_run(recipe: &Recipe, reason: anyhow::Error) -> Self {

@@ -4,6 +4,9 @@
 
 use serde_json::{Map, Value, json};
 
+/// The scripted model does not read the prompt.
+pub(super) const PROMPT: &str = "go now";
+
 pub(super) struct Recipe {
     pub(super) name: &'static str,
     pub(super) package: &'static str,
@@ -63,7 +66,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         ],
         config: (".claude.json", "{}"),
         example: include_str!("../../examples/claude-code.json"),
-        turn: &["-p", "go now"],
+        turn: &["-p", PROMPT],
         approval: &["--allowedTools", "mcp__tool-guardian,Bash"],
         ..DEFAULTS
     },
@@ -82,7 +85,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         ),
         example: include_str!("../../examples/codex.toml"),
         direct: codex_servers,
-        turn: &["exec", "--skip-git-repo-check", "go now"],
+        turn: &["exec", "--skip-git-repo-check", PROMPT],
         approval: &["-c", "mcp_servers.tool-guardian.default_tools_approval_mode='approve'"],
         ..DEFAULTS
     },
@@ -105,7 +108,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         ),
         example: include_str!("../../examples/opencode.json"),
         direct: opencode_servers,
-        turn: &["run", "go now"],
+        turn: &["run", PROMPT],
         ..DEFAULTS
     },
     Recipe {
@@ -121,7 +124,7 @@ pub(super) const RECIPES: &[Recipe] = &[
             r#"{"telemetryOptOut": true, "autoUpdateEnabled": false}"#,
         )],
         login: &["auth", "-p", "openai-compatible", "-k", "dummy", "-m", "mock", "-b", "{origin}/v1"],
-        turn: &["--act", "--auto-approve", "true", "go now"],
+        turn: &["--act", "--auto-approve", "true", PROMPT],
         ..DEFAULTS
     },
     Recipe {
@@ -141,7 +144,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         ),
         example: include_str!("../../examples/continue.yaml"),
         direct: continue_servers,
-        turn: &["--config", "../.continue/config.yaml", "--auto", "-p", "go now"],
+        turn: &["--config", "../.continue/config.yaml", "--auto", "-p", PROMPT],
         ..DEFAULTS
     },
     Recipe {
@@ -161,7 +164,7 @@ pub(super) const RECIPES: &[Recipe] = &[
                 "security": {"auth": {"selectedType": "gemini-api-key"}}}"#,
         ),
         example: include_str!("../../examples/gemini.json"),
-        turn: &["-m", "gemini-2.5-flash", "--yolo", "-p", "go now"],
+        turn: &["-m", "gemini-2.5-flash", "--yolo", "-p", PROMPT],
         ..DEFAULTS
     },
     Recipe {
@@ -179,7 +182,7 @@ pub(super) const RECIPES: &[Recipe] = &[
             "llm-pi-ai:\n  providers:\n    mock: {apiKeyEnv: MOCK_KEY, api: openai-completions, baseURL: '{origin}/v1', \
              models: [{id: mock}]}\nagent-default-model: {provider: mock, model: mock}\n",
         )],
-        turn: &["--profile", "headless", "--patch", "servers.yml", "go now"],
+        turn: &["--profile", "headless", "--patch", "servers.yml", PROMPT],
         ..DEFAULTS
     },
 ];

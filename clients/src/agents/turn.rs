@@ -22,7 +22,7 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
     if job.uses_install {
         setup += ", written by install";
     }
-    match recipe.name {
+    let mut outcomes = match recipe.name {
         "claude-code" => {
             let mut outcomes = vec![
                 compare(recipe, job, &format!("{setup}, deferral off"), Some(Deferral::Off)),
@@ -36,7 +36,12 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
         }
         "dsh" => super::dsh::run(recipe, job),
         _ => vec![compare(recipe, job, &setup, None)],
+    };
+    if !job.uses_install && super::proxy::CLIENTS.contains(&recipe.name) {
+        let direct = measure_direct(recipe, job, Some(Deferral::Off)).context("loading directly");
+        outcomes.push(Outcome::of_sizes(recipe, "native, through the proxy", &direct, super::proxy::check(recipe, job)));
     }
+    outcomes
 }
 
 /// Runs the client once with the servers loaded directly, and once through the router.
@@ -51,7 +56,7 @@ fn compare(recipe: &Recipe, job: &Job, setup: &str, deferral: Option<Deferral>) 
     }
 }
 
-fn prepare<'a>(
+pub(super) fn prepare<'a>(
     recipe: &'a Recipe,
     job: &'a Job,
     deferral: Option<Deferral>,

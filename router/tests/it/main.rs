@@ -30,6 +30,10 @@ mod project;
 mod protocol;
 mod prove;
 mod prove_folder;
+mod proxy_choice;
+mod proxy_context;
+mod proxy_http;
+mod proxy_replies;
 mod relay;
 #[cfg(unix)]
 mod released_data;

@@ -366,3 +366,27 @@ fn an_interruption_prints_what_is_finished() {
     assert_eq!(output.status.code(), Some(130));
     assert_has(&String::from_utf8(output.stdout).unwrap(), &["PASS  list_describe", "1 of 1", "Stopped after 1 of 3"]);
 }
+
+#[test]
+fn the_arm_proxy_counts_every_request_that_the_model_gets() {
+    let server = endpoint(|request| {
+        let tools = request["tools"].to_string();
+        assert!(request["tools"].as_array().unwrap().len() < 25 && tools.contains("read_result"));
+        match results(request).last() {
+            None => calls("load_tools", json!({"query": "read a text file"})),
+            Some(found) if found.starts_with("You now have") => {
+                says(r#"{"name": "read_text_file", "arguments": {"path": "/work/notes.txt"}}"#)
+            }
+            Some(result) => says(first_code(result)),
+        }
+    });
+    let home = Home::empty();
+    let mut suite: Value = serde_json::from_str(FULL).unwrap();
+    suite["tasks"].as_array_mut().unwrap().truncate(1);
+    let tasks = home.write("tasks.json", suite.to_string());
+    let report = report(&server, &["--tasks", tasks.to_str().unwrap(), "--arms", "proxy"]);
+    let trial = &report["trials"][0];
+    assert_eq!(json!([trial["arm"], trial["passed"], trial["requests"], trial["prompt_tokens"]]), json!(["proxy", true, 3, 2_100]));
+    assert_lacks(&trial["transcript"].to_string(), &["load_tools"]);
+    assert_has(&trial["proxy_log"].to_string(), &["the model searched for tools", "rescued a call to read_text_file"]);
+}

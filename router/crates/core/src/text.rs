@@ -74,12 +74,16 @@ pub fn first_words(text: &str, count: usize) -> String {
     clip(&kept, count.saturating_mul(CHARS_PER_WORD)).into_owned()
 }
 
-/// Splits at line ends, and after a full stop or a colon that white space follows.
+/// Splits after a full stop or a colon that white space follows, and at line ends where the text is not merely wrapped.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let is_abbreviation = |before: &str| ["e.g.", "i.e.", "etc.", "vs."].iter().any(|short| before.ends_with(short));
     let ends = text.match_indices(['.', '!', '?', ':', '\n', '。']).filter_map(move |(at, mark)| {
         let (before, after) = text.split_at(at + mark.len());
-        let is_end = mark == "\n" || mark == "。" || after.starts_with(char::is_whitespace) && !is_abbreviation(before);
+        let is_end = match mark {
+            "\n" => !after.trim_start_matches([' ', '\t']).starts_with(char::is_lowercase),
+            "。" => true,
+            _ => after.starts_with(char::is_whitespace) && !is_abbreviation(before),
+        };
         is_end.then_some(before.len())
     });
     let pieces = ends.chain([text.len()]).scan(0, |start, end| Some(text[std::mem::replace(start, end)..end].trim()));

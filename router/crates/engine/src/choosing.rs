@@ -52,7 +52,7 @@ impl Chooser {
     }
 
     pub async fn shortlist(&self, steps: &[Step], budget: usize) -> Shortlist<'_> {
-        let mut shortlist = Shortlist::new(&self.toolbox, budget);
+        let mut shortlist = Shortlist::new(&self.toolbox, budget, Vec::new());
         for step in steps {
             match step {
                 Step::Said(words) if shortlist.chosen().is_empty() => shortlist.begin(&self.rankings(words).await),

@@ -17,6 +17,7 @@ use tool_guardian_surface::reply::{self, Reply};
 use tool_guardian_surface::{Surface, direct, failures, lookups};
 
 use super::DshSettings;
+use super::choice::TOOLS_FOR_RESULTS_AND_SKILLS;
 
 /// One conversation, as the bundle describes it.
 pub(super) struct Conversation {
@@ -27,7 +28,7 @@ pub(super) struct Conversation {
 }
 
 /// What the bundle is to show the model.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct View {
     /// Every conversation gets these definitions.
     pub(super) shared: Vec<Value>,
@@ -35,6 +36,9 @@ pub(super) struct View {
     pub(super) own: Vec<Value>,
     /// The names of the built-ins to hide from this conversation.
     pub(super) hidden: Vec<String>,
+    /// If the router chooses, the model is shown just these definitions, in this order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) shown: Option<Vec<Value>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,6 +134,11 @@ impl<'a> Groups<'a> {
         active.map(LoadableGroup::name_with_cost).chain(unknown.map(|name| format!("{name} (no such group)"))).collect()
     }
 
+    pub(super) fn active_tools(&self, conversation: &Conversation) -> Vec<Arc<Tool>> {
+        let active = self.all.iter().filter(|group| self.is_active(group, conversation));
+        active.flat_map(LoadableGroup::tools).cloned().collect()
+    }
+
     pub(super) fn restorable_with_costs(&self, conversation: &Conversation) -> Vec<String> {
         self.restorable(conversation).into_iter().map(LoadableGroup::name_with_cost).collect()
     }
@@ -151,7 +160,7 @@ impl<'a> Groups<'a> {
             !holders.is_empty() && !holders.iter().any(|group| self.is_active(group, conversation))
         };
         let hidden = conversation.builtins.iter().filter(is_hidden).map(|tool| tool.name.clone()).collect();
-        View { shared, own: definitions_of(&conversation.activated), hidden }
+        View { shared, own: definitions_of(&conversation.activated), hidden, shown: None }
     }
 
     /// Returns the router's own tools, without those that would have nothing to work on.
@@ -161,7 +170,7 @@ impl<'a> Groups<'a> {
         let is_useful = |tool: &Tool| {
             has_servers
                 || has_groups && tool.name == GroupTool::List.name()
-                || ["retrieve_spill", "list_skills", "read_skill"].contains(&tool.name.as_str())
+                || TOOLS_FOR_RESULTS_AND_SKILLS.contains(&tool.name.as_str())
         };
         let layout = self.surface.layout();
         let tools = layout.definitions.iter().filter_map(|definition| Tool::of_definition(definition.as_json()));
@@ -291,11 +300,15 @@ impl LoadableGroup {
     }
 }
 
-fn activated_definition(catalogue: &Catalogue, located: &Located) -> Value {
+pub(super) fn name_for_model(server: &str, tool: &Tool) -> String {
+    direct::unique_name(&format!("tg__{server}__{}", tool.name))
+}
+
+pub(super) fn activated_definition(catalogue: &Catalogue, located: &Located) -> Value {
     let server = catalogue.server_name(located);
     let tool = &located.tool;
     json!({
-        "name": direct::unique_name(&format!("tg__{server}__{}", tool.name)),
+        "name": name_for_model(server, tool),
         "description": tool.description,
         "parameters": direct::input_schema(tool).as_json().to_tree().unwrap_or_else(|| json!({"type": "object"})),
         "server": server,

@@ -3,6 +3,7 @@
 //!
 //! DSH can register and hide tools while a conversation runs, and has tools of its own, which are called built-ins here.
 
+mod choice;
 mod command;
 mod groups;
 mod settings;
@@ -26,12 +27,13 @@ use tool_guardian_engine::store::call_log::{BypassRow, CallRow};
 use tool_guardian_engine::tasks::lock;
 use tool_guardian_engine::wire::{Outcome, RpcError};
 use tool_guardian_surface::shortening::Shortener;
-use tool_guardian_surface::{ClientState, Style};
+use tool_guardian_surface::{ClientState, Style, Surface};
 
 use super::router::Router;
 use super::session::Extension;
 use super::stdio;
 use crate::bypass;
+use choice::{Choice, Entry, LastChooser};
 use groups::{Conversation, GroupTool, Groups};
 pub(crate) use settings::DshSettings;
 
@@ -50,6 +52,7 @@ pub(crate) async fn serve(flags: &Flags) {
         settings: Mutex::new(Arc::new(DshSettings::of_variables(&environment))),
         conversations: Mutex::default(),
         bypasses: AtomicUsize::new(0),
+        last_chooser: LastChooser::default(),
     };
     stdio::serve_with(Config::of_commands(flags, &environment, Vec::new()), Some(Box::new(bridge))).await;
 }
@@ -59,6 +62,7 @@ struct Bridge {
     /// Each conversation counts as a client of its own.
     conversations: Mutex<HashMap<String, Arc<ClientState>>>,
     bypasses: AtomicUsize,
+    last_chooser: LastChooser,
 }
 
 /// The members of all the requests. The bundle holds each conversation's state, so that it outlives this process.
@@ -68,6 +72,7 @@ struct Params {
     settings: Map<String, Value>,
     conversation: String,
     activated: Vec<String>,
+    history: Vec<Entry>,
     /// The built-ins, in the form in which MCP defines tools.
     tools: Vec<Box<RawValue>>,
     name: String,
@@ -106,9 +111,7 @@ impl Extension for Bridge {
                 .map_err(|_| RpcError::invalid_params("The bundle's request cannot be read."))?;
             match method {
                 "bridge/configure" => Ok(self.configure(router, params.settings)),
-                "bridge/view" => {
-                    Ok(json!(groups::view(&router.surface(), &self.settings(), &params.conversation()).await).into())
-                }
+                "bridge/view" => Ok(self.view(router, &params).await),
                 "bridge/call" => self.call(router, &params, requester).await,
                 "bridge/shorten" => {
                     let shortened = self.shorten(router, &params).await;
@@ -157,6 +160,21 @@ impl Bridge {
         json!({"version": VERSION, "problems": problems}).into()
     }
 
+    /// Returns `None` unless the user has switched the choice of tools on.
+    async fn choice<'a>(&self, surface: &'a Surface, params: &Params) -> Option<Choice<'a>> {
+        let settings = Some(self.settings()).filter(|settings| settings.chooses_tools)?;
+        Some(Choice::of(surface, &settings, &params.conversation(), &params.history, &self.last_chooser).await)
+    }
+
+    async fn view(&self, router: &Router, params: &Params) -> JsonBuf {
+        let surface = router.surface();
+        let view = match self.choice(&surface, params).await {
+            Some(choice) => choice.view().await,
+            None => groups::view(&surface, &self.settings(), &params.conversation()).await,
+        };
+        json!(view).into()
+    }
+
     async fn call(&self, router: &Router, params: &Params, requester: Arc<dyn Requester>) -> Outcome {
         let surface = router.surface();
         let settings = self.settings();
@@ -172,7 +190,10 @@ impl Bridge {
                 context.row.ok = !result.is_error();
                 result.into_json()
             }
-            None => surface.call(&params.name, arguments, &client, requester).await?,
+            None => match self.choice(&surface, params).await.filter(|choice| choice.is_loader(&params.name)) {
+                Some(choice) => surface.deliver(choice.answer_search(arguments).await).into_json(),
+                None => surface.call(&params.name, arguments, &client, requester).await?,
+            },
         };
         let activated = JsonBuf::from(json!(conversation.activated));
         Ok(Object::from_iter([("activated", activated.as_json()), ("result", result.as_json())]).to_json())
@@ -207,7 +228,8 @@ impl Bridge {
         self.bypasses.fetch_add(1, Ordering::Relaxed);
         let row = BypassRow { harness: NAME, tool: &params.name, server, target, mode, ok: mode != "deny" };
         self.client_state(router, params).caller.log.bypassed(&row);
-        Some(json!({"mode": mode, "advice": bypass::advice(server, target, Mode::Router)}).into())
+        let advice = bypass::advice(server, target, if settings.chooses_tools { Mode::Native } else { Mode::Router });
+        Some(json!({"mode": mode, "advice": advice}).into())
     }
 
     fn repair_text_calls(&self, params: &Params) -> JsonBuf {

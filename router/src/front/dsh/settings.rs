@@ -1,7 +1,8 @@
 //! The bundle's settings. Those that the user gives in DSH beat the config file's, and variables beat both.
 
 use serde_json::{Map, Value};
-use tool_guardian_engine::config::reader::{SWITCH, SettingsReader, TEXT, ValueKind, texts};
+use tool_guardian_core::choice;
+use tool_guardian_engine::config::reader::{COUNT, SWITCH, SettingsReader, TEXT, ValueKind, texts};
 use tool_guardian_engine::config::{Config, ConfigError, ConfigFiles, Document, Environment, Flags, Mode};
 
 const BYPASS_MODE: ValueKind<&str> = ValueKind {
@@ -19,6 +20,8 @@ pub(crate) struct DshSettings {
     pub(super) bypass_mode: Option<&'static str>,
     pub(super) shell_tools: Vec<String>,
     pub(super) repairs_text_calls: bool,
+    pub(super) chooses_tools: bool,
+    pub(super) choice_budget: usize,
 }
 
 impl DshSettings {
@@ -43,6 +46,8 @@ impl DshSettings {
             bypass_mode: (bypass_mode != "off").then_some(bypass_mode),
             shell_tools,
             repairs_text_calls: reader.get("TOOL_GUARDIAN_TEXT_CALLS", "textCalls", SWITCH).unwrap_or(true),
+            chooses_tools: reader.get("TOOL_GUARDIAN_CHOOSE_TOOLS", "chooseTools", SWITCH).unwrap_or(false),
+            choice_budget: reader.key("choiceBudget", &COUNT).unwrap_or(choice::DEFAULT_BUDGET),
         }
     }
 
@@ -88,6 +93,8 @@ pub(super) fn load(mut typed: Map<String, Value>, mut environment: Environment) 
     let (config, own_settings) = files.resolve(&flags, DshSettings::read);
     let mut config = config.allowing_no_servers();
     config.error = error.or(config.error);
+    // The hints speak of `call_tool` and the look-ups, which the model then does not have.
+    config.settings.hints &= !own_settings.chooses_tools;
     (config, own_settings)
 }
 

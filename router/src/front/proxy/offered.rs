@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 use tool_guardian_core::catalogue::{Selector, Tool};
-use tool_guardian_core::choice::{self, Definition, Offered, Toolbox};
+use tool_guardian_core::choice::{self, Definition, Listed, Offered, Toolbox};
 use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 use tool_guardian_core::schema::plain;
 use tool_guardian_core::tokens;
@@ -47,7 +47,7 @@ struct Function {
 /// Says which tools a request to the model has, besides those that always stay.
 #[derive(Default)]
 pub(super) struct Selection {
-    pub(super) chosen: Vec<usize>,
+    pub(super) chosen: Vec<Listed>,
     pub(super) has_loader: bool,
     /// The tools that were not chosen are listed too, by their names alone.
     pub(super) names_the_rest: bool,
@@ -71,13 +71,10 @@ impl OfferedTools {
         });
         let toolbox = Toolbox::new(offered.collect::<Option<_>>()?);
 
-        let optional = || (0..functions.len()).filter(|position| !toolbox.offered()[*position].stays);
-        let fits = |tokens_of: &dyn Fn(usize) -> usize| {
-            optional().try_fold(budget, |left, position| left.checked_sub(tokens_of(position))).is_some()
-        };
-        let fit = if fits(&|position| tokens::estimate(functions[position].definition.as_json().compact().as_str())) {
+        let tokens_as_written = |listed: Listed| tokens::estimate(functions[listed.position].definition.as_json().compact().as_str());
+        let fit = if toolbox.do_all_fit(budget, tokens_as_written) {
             Fit::AsTheyAre
-        } else if fits(&|position| toolbox.definition(position).tokens) {
+        } else if toolbox.do_all_fit(budget, |listed| toolbox.definition(listed).tokens) {
             Fit::WhenBrief
         } else {
             Fit::NotAll
@@ -135,10 +132,11 @@ impl OfferedTools {
     pub(super) fn selected(&self, selection: &Selection) -> JsonBuf {
         let (toolbox, blank) = (self.toolbox(), self.api.blank_tool());
         let offered = toolbox.offered();
-        let write = |position: usize| {
-            self.write(&self.functions[position].definition, &offered[position].name, Some(toolbox.definition(position)))
+        let write = |listed: Listed| {
+            let position = listed.position;
+            self.write(&self.functions[position].definition, &offered[position].name, Some(toolbox.definition(listed)))
         };
-        let mut tools: Vec<_> = (0..offered.len()).filter(|position| offered[*position].stays).map(write).collect();
+        let mut tools: Vec<_> = toolbox.staying().map(write).collect();
         if selection.has_loader {
             tools.push(self.write(&blank, &self.loader, Some(&more_tools::definition(&self.loader))));
         }
@@ -146,8 +144,8 @@ impl OfferedTools {
         if selection.names_the_rest {
             let open = json!({"type": "object", "properties": {}, "additionalProperties": true});
             let bare = Definition::new("", String::new(), open);
-            let rest = (0..offered.len()).filter(|position| !offered[*position].stays && !selection.chosen.contains(position));
-            tools.extend(rest.map(|position| self.write(&blank, &offered[position].name, Some(&bare))));
+            let rest = toolbox.optional().filter(|one| selection.chosen.iter().all(|chosen| chosen.position != one.position));
+            tools.extend(rest.map(|one| self.write(&blank, &offered[one.position].name, Some(&bare))));
         }
         self.with_others(tools)
     }

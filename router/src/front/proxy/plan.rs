@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use serde_json::Value;
-use tool_guardian_core::choice::Shortlist;
+use tool_guardian_core::choice::{Listed, Shortlist};
 use tool_guardian_core::text;
 use tool_guardian_engine::diagnostics;
 use tool_guardian_surface::more_tools;
@@ -34,10 +34,7 @@ impl Plan {
         let tools = &request.tools;
         let selection = match (tools.fit, &request.steps) {
             (Fit::AsTheyAre, _) | (Fit::NotAll, None) => None,
-            (Fit::WhenBrief, _) => {
-                let optional = tools.toolbox().offered().iter().enumerate().filter(|(_, offered)| !offered.stays);
-                Some(Selection { chosen: optional.map(|(position, _)| position).collect(), ..Selection::default() })
-            }
+            (Fit::WhenBrief, _) => Some(Selection { chosen: tools.toolbox().optional().collect(), ..Selection::default() }),
             (Fit::NotAll, Some(steps)) => {
                 let room = budget.saturating_sub(more_tools::definition(&tools.loader).tokens);
                 let chosen = tools.chooser.shortlist(steps, room).await.chosen().to_vec();
@@ -64,7 +61,7 @@ impl Plan {
 
     /// Returns the codes of the tools that the model has found by its own searches.
     pub(super) fn codes(&self) -> String {
-        self.chosen()[self.derived..].iter().map(|position| id_marks::code(self.name(*position))).collect()
+        self.chosen()[self.derived..].iter().map(|listed| id_marks::code(self.name(listed.position))).collect()
     }
 
     /// Prepares another round, and returns false if the client should get this one's ending.
@@ -86,10 +83,7 @@ impl Plan {
 
     async fn answer_searches(&mut self, heard: &Heard) {
         let tools = self.request.tools.clone();
-        let mut shortlist = Shortlist::new(tools.toolbox(), self.budget);
-        for position in self.chosen() {
-            shortlist.add(*position);
-        }
+        let mut shortlist = Shortlist::new(tools.toolbox(), self.budget, self.chosen().to_vec());
         let mut text = heard.text.trim();
         for search in heard.searches.iter().take(MOST_SEARCHES_IN_A_ROUND) {
             let query = more_tools::query(&search.arguments);
@@ -112,12 +106,13 @@ impl Plan {
         if !self.leaves_tools_out() {
             return format!("{offered} offered, and all sent");
         }
-        let staying = toolbox.offered().iter().filter(|offered| offered.stays).count();
-        let tokens = text::thousands(self.chosen().iter().map(|position| toolbox.definition(*position).tokens).sum());
-        format!("{offered} offered, {staying} always sent, and ~{tokens} tokens for {}", self.counted_names(self.chosen()))
+        let staying = toolbox.staying().count();
+        let tokens = text::thousands(self.chosen().iter().map(|listed| toolbox.definition(*listed).tokens).sum());
+        let chosen = self.counted_names(&self.chosen().iter().map(|listed| listed.position).collect::<Vec<_>>());
+        format!("{offered} offered, {staying} always sent, and ~{tokens} tokens for {chosen}")
     }
 
-    fn chosen(&self) -> &[usize] {
+    fn chosen(&self) -> &[Listed] {
         self.selection.as_ref().map_or(&[], |selection| &selection.chosen)
     }
 

@@ -19,10 +19,12 @@ struct Detail {
     most_tokens: usize,
 }
 
-const DETAILS: [Detail; 3] = [
+/// A spare tool always gets the last of these.
+const DETAILS: [Detail; 4] = [
     Detail { description_chars: 160, arguments: DescriptionLimits { required: 100, optional: 70 }, most_tokens: 170 },
     Detail { description_chars: 130, arguments: DescriptionLimits { required: 70, optional: 0 }, most_tokens: 300 },
-    Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: usize::MAX },
+    Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: 300 },
+    Detail { description_chars: 90, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: usize::MAX },
 ];
 
 /// What a model is told of one tool, besides its name.
@@ -47,8 +49,10 @@ impl Definition {
     }
 
     /// Keeps every argument, and as much of the descriptions as is worth its tokens.
-    pub(super) fn brief(name: &str, tool: &Tool, shared_sentences: &HashSet<String>) -> Self {
-        let own: Vec<_> = text::sentences(&tool.description).filter(|own| !shared_sentences.contains(*own)).collect();
+    pub(super) fn brief(name: &str, tool: &Tool, shared_sentences: &HashSet<String>, is_spare: bool) -> Self {
+        let is_shared = |sentence: &&str| shared_sentences.contains(*sentence);
+        let after_preamble = text::sentences(&tool.description).skip_while(is_shared);
+        let own: Vec<_> = after_preamble.take_while(|sentence| !is_shared(sentence)).collect();
         let with_detail = |detail: &Detail| {
             let is_kept_whole = own.is_empty() || tool.description.len() <= detail.description_chars;
             let description = if is_kept_whole { &tool.description } else { &own.join("\n") };
@@ -57,7 +61,7 @@ impl Definition {
         };
         let [fuller @ .., leanest] = &DETAILS;
         let fitting = |detail: &Detail| Some(with_detail(detail)).filter(|brief| brief.tokens <= detail.most_tokens);
-        fuller.iter().find_map(fitting).unwrap_or_else(|| with_detail(leanest))
+        fuller.iter().filter(|_| !is_spare).find_map(fitting).unwrap_or_else(|| with_detail(leanest))
     }
 
     fn of_plain(name: &str, description: String, Plain { schema, note }: Plain) -> Self {

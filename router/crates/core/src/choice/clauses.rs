@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::search::{literals, stem_of_keyword};
+use crate::search::{keyword_stems, literals};
 
 /// Of a longer request, this many clauses are taken from each end.
 const CLAUSES_AT_EACH_END: usize = 6;
@@ -35,19 +35,12 @@ fn clauses(words: &str) -> Vec<&str> {
     let mut start = 0;
     for boundary in outside_data.chain(std::iter::once(words.len()..words.len())) {
         let clause = &words[start..boundary.start];
-        if keywords(clause) >= FEWEST_KEYWORDS || boundary.end == words.len() && keywords(clause) > 0 {
+        if keyword_stems(clause).len() >= if boundary.end == words.len() { 1 } else { FEWEST_KEYWORDS } {
             clauses.push(clause.trim());
             start = boundary.end;
         }
     }
     clauses
-}
-
-/// Text in a script without spaces counts by its characters.
-fn keywords(clause: &str) -> usize {
-    let words = clause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let keywords = words.filter(|word| stem_of_keyword(&word.to_lowercase()).is_some());
-    keywords.map(|word| if word.is_ascii() { 1 } else { word.len().div_ceil(9) }).sum()
 }
 
 #[cfg(test)]

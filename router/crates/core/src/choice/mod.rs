@@ -17,7 +17,7 @@ pub use brief::Definition;
 pub use clauses::queries;
 pub use essential::essential;
 pub use shortlist::Shortlist;
-pub use toolbox::{Offered, Ranking, Toolbox};
+pub use toolbox::{Listed, Offered, Ranking, Toolbox};
 pub use user_words::user_words;
 
 /// This many tokens of definitions are chosen unless the user sets another number.

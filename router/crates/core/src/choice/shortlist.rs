@@ -3,123 +3,131 @@
 //! A model server keeps what it has read of the last request, and the tools stand near its start. So the list only
 //! grows, at its end, and only when it must.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use super::toolbox::{Ranked, Ranking, Toolbox};
+use super::toolbox::{Listed, Ranked, Ranking, Toolbox};
 
 /// A hit counts this much less for each hit before it, so that every clause gets its first few.
 const RANK_DECAY: f32 = 0.2;
-/// A tool that scores less than this share of the best one is not worth reading.
-const LEAST_SHARE: f32 = 0.25;
-/// A later clause must match some tool this well, by words or in meaning, to count as a new need.
-const LEAST_STRENGTH: f32 = 1.5;
-const LEAST_SIMILARITY: f32 = 0.35;
+/// The best hit of all has the priority 1. Below the first of these a tool is a spare, and below the second it is left out.
+const SPARE_PRIORITY: f32 = 0.5;
+const LEAST_PRIORITY: f32 = 0.06;
 /// A listed tool that scores this share of the best one will do for a later clause.
-const SUFFICIENT_SHARE: f32 = 0.9;
+const SUFFICIENT_SHARE: f32 = 0.95;
 /// For a new need or a model's own search, this many of the best hits are added, if they score this share.
-const HITS_FOR_A_NEED: usize = 4;
+const HITS_FOR_A_NEED: usize = 5;
 const SHARE_FOR_A_NEED: f32 = 0.5;
 
 pub struct Shortlist<'a> {
     toolbox: &'a Toolbox,
     budget: usize,
-    /// The positions of the tools that were chosen, in the order in which they came. None of them stays anyway.
-    chosen: Vec<usize>,
+    /// These are in the order in which they came. None of them is a tool that stays anyway.
+    chosen: Vec<Listed>,
     tokens: usize,
 }
 
+struct Candidate {
+    listed: Listed,
+    priority: f32,
+    is_named: bool,
+}
+
 impl<'a> Shortlist<'a> {
-    pub fn new(toolbox: &'a Toolbox, budget: usize) -> Self {
-        Self { toolbox, budget, chosen: Vec::new(), tokens: 0 }
+    pub fn new(toolbox: &'a Toolbox, budget: usize, chosen: Vec<Listed>) -> Self {
+        let tokens = chosen.iter().map(|listed| toolbox.definition(*listed).tokens).sum();
+        Self { toolbox, budget, chosen, tokens }
     }
 
-    pub fn chosen(&self) -> &[usize] {
+    pub fn chosen(&self) -> &[Listed] {
         &self.chosen
+    }
+
+    pub fn has(&self, position: usize) -> bool {
+        self.toolbox.offered()[position].stays || self.chosen.iter().any(|listed| listed.position == position)
     }
 
     /// Adds a tool whatever it costs, as when the model has called it.
     pub fn add(&mut self, position: usize) {
-        if !self.has(position) {
-            self.chosen.push(position);
-            self.tokens += self.toolbox.definition(position).tokens;
-        }
+        self.push(Listed { position, is_spare: false });
     }
 
     /// Adds the tools for what the user says first. `rankings` has one for each of the message's queries.
     pub fn begin(&mut self, rankings: &[Ranking]) {
-        let hits = rankings.iter().map(|ranking| (ranking, ranking.hits.len(), LEAST_SHARE));
-        self.add_within(self.budget, by_priority(hits, rankings));
+        self.add_within(self.budget, candidates(rankings, |ranking| &ranking.hits));
     }
 
     /// Adds the tools for those clauses of a later message that no listed tool fits. They get what is left of the
     /// budget, and at least half of it.
     pub fn follow(&mut self, rankings: &[Ranking]) {
-        let needs = rankings.iter().filter(|ranking| self.is_new_need(ranking));
-        let hits = by_priority(needs.map(|ranking| (ranking, HITS_FOR_A_NEED, SHARE_FOR_A_NEED)), rankings);
-        self.add_within(self.budget.max(self.tokens + self.budget / 2), hits);
+        let needed = candidates(rankings, |ranking| if self.is_new_need(ranking) { best_hits(ranking) } else { &[] });
+        self.add_within(self.budget.max(self.tokens + self.budget / 2), needed);
     }
 
     /// Adds the tools that the model's own search finds, and returns them with those that were listed already.
     pub fn search(&mut self, rankings: &[Ranking]) -> Vec<usize> {
         let limit = self.tokens + self.budget;
         let mut found = Vec::new();
-        let mut added = 0;
-        let hits = rankings.iter().map(|ranking| (ranking, ranking.hits.len(), SHARE_FOR_A_NEED));
-        for hit in by_priority(hits, rankings).into_iter().take(2 * HITS_FOR_A_NEED) {
-            let is_new = !self.has(hit.position);
-            if is_new && added > 0 && (added == HITS_FOR_A_NEED || !self.has_room_for(hit.position, limit)) {
-                continue;
+        for candidate in candidates(rankings, best_hits).into_iter().take(HITS_FOR_A_NEED) {
+            let listed = Listed { is_spare: false, ..candidate.listed };
+            if found.is_empty() || self.has(listed.position) || self.has_room_for(listed, limit) {
+                self.push(listed);
+                found.push(listed.position);
             }
-            added += usize::from(is_new);
-            self.add(hit.position);
-            found.push(hit.position);
         }
         found
     }
 
     fn is_new_need(&self, ranking: &Ranking) -> bool {
-        let is_strong = ranking.strength >= LEAST_STRENGTH || ranking.similarity >= Some(LEAST_SIMILARITY);
         let is_met = ranking.hits.iter().any(|hit| hit.share >= SUFFICIENT_SHARE && self.has(hit.position));
-        is_strong && !is_met || ranking.hits.iter().any(|hit| hit.is_named && !self.has(hit.position))
+        ranking.is_request && !is_met || ranking.hits.iter().any(|hit| hit.is_named && !self.has(hit.position))
     }
 
-    fn add_within(&mut self, limit: usize, hits: Vec<&Ranked>) {
-        for hit in hits {
+    fn add_within(&mut self, limit: usize, candidates: Vec<Candidate>) {
+        for Candidate { listed, is_named, .. } in candidates {
+            let spare = Listed { is_spare: true, ..listed };
+            if self.has_room_for(listed, limit) {
+                self.push(listed);
             // A tool that the user names comes even if it is larger than the whole budget.
-            if self.has_room_for(hit.position, limit) || hit.is_named && self.chosen.is_empty() {
-                self.add(hit.position);
+            } else if self.has_room_for(spare, limit) || is_named && self.chosen.is_empty() {
+                self.push(spare);
             }
         }
     }
 
-    fn has(&self, position: usize) -> bool {
-        self.toolbox.offered()[position].stays || self.chosen.contains(&position)
+    fn push(&mut self, listed: Listed) {
+        if !self.has(listed.position) {
+            self.chosen.push(listed);
+            self.tokens += self.toolbox.definition(listed).tokens;
+        }
     }
 
-    fn has_room_for(&self, position: usize, limit: usize) -> bool {
+    fn has_room_for(&self, listed: Listed, limit: usize) -> bool {
         /// No definition is smaller, so none need be written to see that it does not fit.
         const SMALLEST: usize = 30;
-        self.tokens + SMALLEST <= limit && self.tokens + self.toolbox.definition(position).tokens <= limit
+        self.tokens + SMALLEST <= limit && self.tokens + self.toolbox.definition(listed).tokens <= limit
     }
 }
 
-/// Merges the hits of several queries, the most wanted first. Each query comes with how many of its hits count, and the
-/// share that they must score.
-fn by_priority<'r>(queries: impl Iterator<Item = (&'r Ranking, usize, f32)>, all: &[Ranking]) -> Vec<&'r Ranked> {
+fn best_hits(ranking: &Ranking) -> &[Ranked] {
+    let count = ranking.hits.iter().take(HITS_FOR_A_NEED).take_while(|hit| hit.share >= SHARE_FOR_A_NEED).count();
+    &ranking.hits[..count]
+}
+
+/// Merges the hits that count in each of a message's rankings, the most wanted first.
+fn candidates(rankings: &[Ranking], hits_of: impl Fn(&Ranking) -> &[Ranked]) -> Vec<Candidate> {
     // The whole message outscores any of its clauses, so they are compared with each other.
-    let strongest_clause = all.iter().skip(1).map(|ranking| ranking.strength).fold(f32::EPSILON, f32::max);
-    let mut best: HashMap<usize, (f32, &Ranked)> = HashMap::new();
-    for (ranking, depth, least_share) in queries {
-        let weight = if all.len() == 1 { 1.0 } else { (ranking.strength / strongest_clause).clamp(0.1, 1.0).sqrt() };
-        for (rank, hit) in ranking.hits.iter().take(depth).enumerate().filter(|(_, hit)| hit.share >= least_share) {
-            let priority = if hit.is_named { 2.0 } else { weight * hit.share / (1.0 + RANK_DECAY * rank as f32) };
-            let known = best.entry(hit.position).or_insert((priority, hit));
-            if priority > known.0 {
-                *known = (priority, hit);
-            }
+    let strongest_clause = rankings.iter().skip(1).map(|ranking| ranking.strength).fold(f32::EPSILON, f32::max);
+    let mut candidates = Vec::new();
+    for (number, ranking) in rankings.iter().enumerate() {
+        let weight = if number == 0 { 1.0 } else { (ranking.strength / strongest_clause).clamp(0.1, 1.0).sqrt() };
+        for (rank, Ranked { position, share, is_named }) in (0u8..).zip(hits_of(ranking)) {
+            let priority = if *is_named { 2.0 } else { weight * share / (1.0 + RANK_DECAY * f32::from(rank)) };
+            let listed = Listed { position: *position, is_spare: priority < SPARE_PRIORITY };
+            candidates.push(Candidate { listed, priority, is_named: *is_named });
         }
     }
-    let mut hits: Vec<_> = best.into_values().collect();
-    hits.sort_by(|(a, first), (b, second)| b.total_cmp(a).then(first.position.cmp(&second.position)));
-    hits.into_iter().map(|(_, hit)| hit).collect()
+    candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
+    let mut seen = HashSet::new();
+    candidates.retain(|candidate| candidate.priority >= LEAST_PRIORITY && seen.insert(candidate.listed.position));
+    candidates
 }

@@ -7,10 +7,14 @@ use std::sync::{Arc, OnceLock};
 
 use super::brief::{self, Definition};
 use crate::catalogue::{Catalogue, Listing, Server, Tool};
-use crate::search::{Index, Meaning, Query};
+use crate::search::{Index, Meaning, Query, keyword_stems};
 
 /// No budget that suits a small model has room for more.
 const DEEPEST_HIT: usize = 40;
+/// A query is a request if it has a word of its best hit's name, scores this share of what the rarest word can, or is
+/// this similar to a tool.
+const REQUEST_BY_WORDS: f32 = 0.7;
+const REQUEST_BY_MEANING: f32 = 0.35;
 
 /// One tool as the client offers it.
 pub struct Offered {
@@ -24,6 +28,14 @@ pub struct Offered {
     pub stays: bool,
 }
 
+/// A tool on a model's list.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Listed {
+    pub position: usize,
+    /// The tool is listed only in case the better hits are wrong, so it gets the fewest words.
+    pub is_spare: bool,
+}
+
 pub struct Toolbox {
     offered: Vec<Offered>,
     positions_by_name: HashMap<String, usize>,
@@ -32,7 +44,8 @@ pub struct Toolbox {
     positions_in_catalogue: Vec<usize>,
     index: OnceLock<Index>,
     shared_sentences: OnceLock<HashSet<String>>,
-    definitions: Vec<OnceLock<Definition>>,
+    /// Each tool has its usual definition, and the one for a spare.
+    definitions: Vec<[OnceLock<Definition>; 2]>,
 }
 
 /// The tools that one query finds, the best first.
@@ -40,7 +53,8 @@ pub struct Ranking {
     pub(super) hits: Vec<Ranked>,
     /// This is the highest score by words. It says how much the query has to do with tools at all.
     pub(super) strength: f32,
-    pub(super) similarity: Option<f32>,
+    /// The query plainly asks for something that a tool does, as `thanks` and `go on` do not.
+    pub(super) is_request: bool,
 }
 
 pub(super) struct Ranked {
@@ -77,7 +91,7 @@ impl Toolbox {
             positions_by_name: offered.iter().enumerate().map(|(position, one)| (one.name.clone(), position)).collect(),
             index: OnceLock::new(),
             shared_sentences: OnceLock::new(),
-            definitions: offered.iter().map(|_| OnceLock::new()).collect(),
+            definitions: offered.iter().map(|_| Default::default()).collect(),
             offered,
         }
     }
@@ -97,15 +111,32 @@ impl Toolbox {
 
     /// Returns what the model is told of a tool. One that stays keeps its descriptions, since a client's own tools have
     /// their formats and their rules of safety there.
-    pub fn definition(&self, position: usize) -> &Definition {
-        self.definitions[position].get_or_init(|| {
+    pub fn definition(&self, Listed { position, is_spare }: Listed) -> &Definition {
+        self.definitions[position][usize::from(is_spare)].get_or_init(|| {
             let Offered { name, tool, stays, .. } = &self.offered[position];
             if *stays {
                 return Definition::whole(name, tool);
             }
             let all = || self.offered.iter().map(|offered| &*offered.tool);
-            Definition::brief(name, tool, self.shared_sentences.get_or_init(|| brief::shared_sentences(all())))
+            Definition::brief(name, tool, self.shared_sentences.get_or_init(|| brief::shared_sentences(all())), is_spare)
         })
+    }
+
+    pub fn staying(&self) -> impl Iterator<Item = Listed> {
+        self.all().filter(|listed| self.offered[listed.position].stays)
+    }
+
+    pub fn optional(&self) -> impl Iterator<Item = Listed> {
+        self.all().filter(|listed| !self.offered[listed.position].stays)
+    }
+
+    /// Returns whether there is no need to choose, given how many tokens each tool has.
+    pub fn do_all_fit(&self, budget: usize, tokens: impl Fn(Listed) -> usize) -> bool {
+        self.optional().try_fold(budget, |left, listed| left.checked_sub(tokens(listed))).is_some()
+    }
+
+    fn all(&self) -> impl Iterator<Item = Listed> + use<> {
+        (0..self.offered.len()).map(|position| Listed { position, is_spare: false })
     }
 
     pub fn rank(&self, text: &str, meaning: Option<&Meaning>) -> Ranking {
@@ -124,11 +155,12 @@ impl Toolbox {
                 hits.push(Ranked { position, share: if is_named { 1.0 } else { hit.score / best }, is_named });
             }
         }
-        Ranking {
-            hits,
-            strength: found.iter().map(|hit| hit.words).fold(0.0, f32::max),
-            similarity: found.iter().filter_map(|hit| hit.similarity).reduce(f32::max),
-        }
+        let strength = found.iter().map(|hit| hit.words).fold(0.0, f32::max);
+        let highest_rarity = (self.offered.len() as f32).ln();
+        let is_request = strength >= REQUEST_BY_WORDS * highest_rarity
+            || found.iter().any(|hit| hit.similarity >= Some(REQUEST_BY_MEANING))
+            || found.first().is_some_and(|hit| !keyword_stems(&hit.located.tool.name).is_disjoint(&keyword_stems(text)));
+        Ranking { hits, strength, is_request }
     }
 
     /// The index does not know the prefixes that a client puts before a name.

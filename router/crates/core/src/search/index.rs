@@ -4,8 +4,8 @@
 
 use std::collections::HashMap;
 
-use super::vocabulary::Vocabulary;
-use super::{thesaurus, words};
+use super::vocabulary::{Name, Vocabulary};
+use super::words;
 use crate::catalogue::names::normalise;
 use crate::catalogue::{Catalogue, Located};
 use crate::json::Json;
@@ -13,9 +13,9 @@ use crate::text;
 
 const FIELDS: usize = 6;
 /// These are in the order in which [`field_texts`] returns the fields.
-const FIELD_WEIGHTS: [f32; FIELDS] = [3.0, 1.5, 1.0, 0.5, 0.3, 1.5];
-/// This many fields at the start hold names.
-const NAME_FIELDS: usize = 2;
+const FIELD_WEIGHTS: [f32; FIELDS] = [3.0, 2.0, 1.0, 0.5, 0.3, 1.5];
+/// The first fields hold names.
+const NAME_FIELDS: [Name; 2] = [Name::OfTool, Name::OfServer];
 /// BM25's k1 says how soon further occurrences of a word stop adding to a score.
 const K1: f32 = 1.5;
 /// BM25's b says how much less a word counts in a long field.
@@ -33,8 +33,6 @@ pub struct Index {
     pub(super) vocabulary: Vocabulary,
     /// Lists, for each term, the tools that have it.
     pub(super) postings: Vec<Vec<Posting>>,
-    /// Pairs the term of each verb of change with the tools whose names have that verb before any other.
-    pub(super) tools_by_verb: HashMap<usize, Vec<u32>>,
     /// Gives the numbers of the tools that have a normalised name, either as `tool` or as `server.tool`.
     tools_by_name: HashMap<String, Vec<u32>>,
 }
@@ -58,24 +56,20 @@ impl Index {
         let mut tools_by_name: HashMap<String, Vec<u32>> = HashMap::new();
         let mut occurrences_by_term: Vec<Vec<Occurrences>> = Vec::new();
         let mut field_lengths = vec![[0f32; FIELDS]; tools.len()];
-        let mut tools_by_verb: HashMap<usize, Vec<u32>> = HashMap::new();
         for (number, located) in (0u32..).zip(&tools) {
             for (field, text) in field_texts(catalogue, located).iter().enumerate() {
                 words::for_each(text, |word| {
-                    let term = vocabulary.add(word, field < NAME_FIELDS);
+                    let term = vocabulary.add(word, NAME_FIELDS.get(field).copied());
                     occurrences_by_term.resize_with(vocabulary.len(), Vec::new);
                     count_occurrence(&mut occurrences_by_term[term], number, field);
                     field_lengths[number as usize][field] += 1.0;
                 });
             }
-            if let Some(term) = verb_of_change(&located.tool.name).and_then(|verb| vocabulary.term_of(verb)) {
-                tools_by_verb.entry(term).or_default().push(number);
-            }
             for name in [&located.tool.name, &catalogue.full_name(located)] {
                 tools_by_name.entry(normalise(name)).or_default().push(number);
             }
         }
-        Self { tools, vocabulary, postings: postings(occurrences_by_term, &field_lengths), tools_by_verb, tools_by_name }
+        Self { tools, vocabulary, postings: postings(occurrences_by_term, &field_lengths), tools_by_name }
     }
 
     /// Returns, for each tool, how plainly the query names it. That is 0 if it does not.
@@ -105,12 +99,6 @@ fn field_texts(catalogue: &Catalogue, located: &Located) -> [String; FIELDS] {
     let about_arguments = properties.iter().map(|(_, property)| about_argument(property)).collect::<Vec<_>>().join(" ");
     let about_server = server.hints.iter().chain(&server.description).map(String::as_str).collect::<Vec<_>>().join(" ");
     [tool.name.clone(), server.name.clone(), tool.description.clone(), argument_names, about_arguments, about_server]
-}
-
-fn verb_of_change(name: &str) -> Option<&'static str> {
-    let mut first = None;
-    words::for_each(name, |word| first = first.or_else(|| thesaurus::verb_of_change(word)));
-    first
 }
 
 fn about_argument(property: Json) -> String {

@@ -196,6 +196,22 @@ mod tests {
     }
 
     #[test]
+    fn plain_requests_find_tools_that_are_described_in_other_words() {
+        let catalogue = recorded(tool_guardian_fixtures::names());
+        let index = Index::build(&catalogue);
+        for (text, tool) in [
+            ("remember a fact", "memory.create_entities"),
+            ("download web page", "fetch.fetch"),
+            ("commit history of one file", "github.list_commits"),
+            ("show me https://example.com/issues/branch", "fetch.fetch"),
+            ("open /srv/browser/click.txt and read it", "filesystem.read_text_file"),
+        ] {
+            let hits = names(&catalogue, &index.search(Query { text, server: None, limit: 5 }, None));
+            assert!(hits.iter().any(|hit| hit == tool), "{text}: {hits:?}");
+        }
+    }
+
+    #[test]
     fn a_server_filters_before_the_limit() {
         let catalogue = catalogue_of_names(&[("a", &["read", "read_x"]), ("b", &["read_y_z"])]);
         let matches = Index::build(&catalogue).search(Query { text: "read", server: Some(1), limit: 1 }, None);

@@ -8,11 +8,11 @@ use super::{Hit, Index, literals, thesaurus, words};
 /// This is for a filler such as "help", and for a word inside a path or a quotation.
 const MINOR_WORD_WEIGHT: f32 = 0.3;
 /// A word counts for a tool through its best match there. Its other matches add up to this share of that.
-const FURTHER_MATCHES: f32 = 0.15;
+const FURTHER_MATCHES: f32 = 0.2;
 /// A word that is merely related says no more than a term that about one tool in thirty has.
 const HIGHEST_RELATED_RARITY: f32 = 3.5;
-/// This lowers the score of a tool that makes a change for which no word of the query asks.
-const UNASKED_CHANGE: f32 = 0.85;
+/// A tool that has only related words is a match if it scores this share of the best tool's score.
+const LEAST_SHARE_BY_RELATION: f32 = 0.3;
 
 /// Both lists are indexed by the tools' numbers.
 pub(super) struct WordScores {
@@ -44,6 +44,7 @@ impl Index {
         let mut scores = vec![0f32; self.tools.len()];
         let mut of_word = vec![WordScore::default(); self.tools.len()];
         let mut keywords_found = vec![0u16; self.tools.len()];
+        let mut has_sure_match = vec![false; self.tools.len()];
         for word in query_words.iter().filter(|word| !word.matches.is_empty()) {
             for matched in &word.matches {
                 let is_keyword_itself = word.is_keyword && matched.stem == word.stem;
@@ -51,14 +52,18 @@ impl Index {
                     let tool = posting.tool as usize;
                     of_word[tool].add(matched.weight * posting.frequency);
                     keywords_found[tool] += u16::from(is_keyword_itself);
+                    has_sure_match[tool] |= matched.certainty == Certainty::Sure;
                 }
             }
             for (score, of_word) in scores.iter_mut().zip(&mut of_word) {
                 *score += std::mem::take(of_word).total();
             }
         }
-        for tool in self.tools_with_unasked_change(&query_words) {
-            scores[*tool as usize] *= UNASKED_CHANGE;
+        let least = LEAST_SHARE_BY_RELATION * scores.iter().copied().fold(0.0, f32::max);
+        for (score, has_sure_match) in scores.iter_mut().zip(has_sure_match) {
+            if !has_sure_match && *score < least {
+                *score = 0.0;
+            }
         }
 
         let keywords: Vec<_> = query_words.iter().filter(|word| word.is_keyword).collect();
@@ -84,29 +89,18 @@ impl Index {
             let posting = self.postings[matched.term].iter().find(|posting| posting.tool as usize == hit.number);
             posting.map_or(0.0, |posting| matched.weight * posting.frequency)
         };
-        let query_words = self.query_words(query);
-        let is_unasked = self.tools_with_unasked_change(&query_words).any(|tool| *tool as usize == hit.number);
         let mut explained = Vec::new();
-        for word in &query_words {
+        for word in self.query_words(query) {
             let scored = || word.matches.iter().map(|matched| (matched.stem, score_of(matched)));
             if let Some((stem, best)) = scored().max_by(|(_, a), (_, b)| a.total_cmp(b))
                 && best > 0.0
             {
                 let score = WordScore { best, sum: scored().map(|(_, score)| score).sum() }.total();
-                let score = if is_unasked { UNASKED_CHANGE * score } else { score };
                 let taken_as = if stem == word.stem { String::new() } else { format!(" as {stem}") };
                 explained.push(format!("{}{taken_as} {score:.2}", word.written));
             }
         }
         explained
-    }
-
-    fn tools_with_unasked_change(&self, query_words: &[QueryWord]) -> impl Iterator<Item = &u32> {
-        let is_asked = |verb: usize| {
-            let mut matches = query_words.iter().flat_map(|word| &word.matches);
-            matches.any(|matched| matched.term == verb && matched.certainty == Certainty::Sure)
-        };
-        self.tools_by_verb.iter().filter(move |(verb, _)| !is_asked(**verb)).flat_map(|(_, tools)| tools)
     }
 
     /// Returns each different word of the query. The weight of each of its matches includes how rare that term is.

@@ -1,4 +1,4 @@
-//! Lists the synonyms, the filler words and the verbs of change that are common in English requests for tools.
+//! Lists the synonyms and the filler words that are common in English requests for tools.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -67,13 +67,6 @@ different include based related regarding use via way thing something anything e
 really kindly interested curious wondering thanks hi hey hello sure exactly actually well all every one only over \
 within through between without out up now tool";
 
-/// A tool with one of these in its name changes something.
-#[rustfmt::skip]
-const VERBS_OF_CHANGE: [&str; 21] = [
-    "create", "add", "delete", "remove", "update", "edit", "write", "set", "push", "merge", "send", "post", "move",
-    "insert", "drop", "clear", "reset", "close", "cancel", "replace", "upload",
-];
-
 static SYNONYMS_BY_STEM: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
     let mut synonyms = HashMap::<_, Vec<_>>::new();
     for line in SYNONYMS.lines() {
@@ -89,10 +82,6 @@ static SYNONYMS_BY_STEM: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(
 /// Returns the stems of the words that may stand for the word with this stem.
 pub(super) fn synonyms(stem: &str) -> &'static [String] {
     SYNONYMS_BY_STEM.get(stem).map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn verb_of_change(word: &str) -> Option<&'static str> {
-    VERBS_OF_CHANGE.into_iter().find(|verb| *verb == word)
 }
 
 pub(super) fn is_filler(word_stem: &str) -> bool {

@@ -6,19 +6,27 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
 
+use rustc_hash::FxHashMap;
+
+use super::thesaurus;
+use super::word_vectors::{self, WordVector};
 use super::words::{self, stem};
-use super::{related, thesaurus};
 
 const SYNONYM_WEIGHT: f32 = 0.6;
 /// This applies between `config` and `configuration`, or between `screen` and `takescreenshot`.
 const PART_WEIGHT: f32 = 0.7;
 const TYPO_WEIGHT: f32 = 0.9;
 const GUESSED_TYPO_WEIGHT: f32 = 0.25;
-/// This is for a word's nearest relative. Each further one counts less.
+/// This is for a close relative. A more distant one counts less.
 const RELATIVE_WEIGHT: f32 = 0.65;
-const RELATIVE_DECAY: f32 = 0.15;
 /// Relatives matter less for a word that the catalogue has itself.
-const RELATIVE_OF_KNOWN_WORD: f32 = 0.6;
+const RELATIVE_OF_KNOWN_WORD: f32 = 0.5;
+const TOPIC_WEIGHT: f32 = 1.1;
+const MOST_RELATIVES: usize = 16;
+const LEAST_SIMILARITY: f32 = 0.17;
+/// A relative this similar can make a match by itself. A word in a name says more about a tool, and so needs less.
+const CLOSE: f32 = 0.42;
+const CLOSE_TO_A_NAME: f32 = 0.32;
 const SHORTEST_PART: usize = 4;
 const MOST_LONGER_TERMS: usize = 16;
 /// A shorter word is often one edit away from another real word, so taking it for a typo is only a guess.
@@ -32,6 +40,16 @@ pub(super) struct Vocabulary {
     stems: BTreeMap<String, usize>,
     /// These words occur in names, and are long enough to be several words run together.
     compounds: BTreeMap<String, usize>,
+    terms_in_names: FxHashMap<usize, Name>,
+    /// These two lists are in the same order. Only the stems of common English words are in them.
+    vectors: Vec<WordVector>,
+    stems_of_vectors: Vec<(String, usize)>,
+}
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Name {
+    OfTool,
+    OfServer,
 }
 
 /// A word of a query may stand for this term.
@@ -57,21 +75,35 @@ impl Vocabulary {
         self.stems.len()
     }
 
-    /// Returns the word's term, which is a new one if its stem is new.
-    pub(super) fn add(&mut self, word: &str, is_in_name: bool) -> usize {
+    /// Returns the word's term, which is a new one if its stem is new. `name` says which name the word stands in, if any.
+    pub(super) fn add(&mut self, word: &str, name: Option<Name>) -> usize {
         let term = match self.words.get(word) {
             Some(term) => *term,
             None => {
-                let unused_term = self.stems.len();
-                let term = *self.stems.entry(stem(word)).or_insert(unused_term);
+                let term = self.add_stem(stem(word));
                 self.words.insert(word.to_owned(), term);
                 term
             }
         };
-        if is_in_name && word.len() >= 2 * SHORTEST_PART && !self.compounds.contains_key(word) {
+        if let Some(name) = name {
+            let known = self.terms_in_names.entry(term).or_insert(name);
+            *known = name.max(*known);
+        }
+        if name.is_some() && word.len() >= 2 * SHORTEST_PART && !self.compounds.contains_key(word) {
             self.compounds.insert(word.to_owned(), term);
         }
         term
+    }
+
+    fn add_stem(&mut self, stem: String) -> usize {
+        let unused_term = self.stems.len();
+        *self.stems.entry(stem).or_insert_with_key(|stem| {
+            if let Some(vector) = WordVector::of(stem) {
+                self.vectors.push(vector);
+                self.stems_of_vectors.push((stem.clone(), unused_term));
+            }
+            unused_term
+        })
     }
 
     /// Returns what the word may stand for, with its own term first if it has one. `tools_with` says how many tools
@@ -97,18 +129,17 @@ impl Vocabulary {
         matches
     }
 
-    /// Returns the term of a word that the catalogue has in just this form.
-    pub(super) fn term_of(&self, word: &str) -> Option<usize> {
-        self.words.get(word).copied()
-    }
-
+    /// Returns the terms that are related to a stem in meaning, the nearest first.
     fn relatives(&self, own: &str, highest_weight: f32) -> impl Iterator<Item = TermMatch<'_>> {
-        let relatives = related::of(own);
-        let close = relatives.close.split_whitespace().map(|stem| (stem, Certainty::Related));
-        let loose = relatives.loose.split_whitespace().map(|stem| (stem, Certainty::Guess));
-        (0u8..).zip(close.chain(loose)).filter_map(move |(place, (stem, certainty))| {
-            let weight = highest_weight / (1.0 + RELATIVE_DECAY * f32::from(place));
-            Some(TermMatch { certainty, ..self.find_stem(stem, weight)? })
+        let near = WordVector::of(own).map(|own| word_vectors::near(&own, &self.vectors, LEAST_SIMILARITY));
+        near.unwrap_or_default().into_iter().take(MOST_RELATIVES).map(move |(place, similarity)| {
+            let (stem, term) = &self.stems_of_vectors[place];
+            let name = self.terms_in_names.get(term);
+            let is_close = similarity >= if name.is_some() { CLOSE_TO_A_NAME } else { CLOSE };
+            // Related words share a topic, and a server's name is the topic of all its tools.
+            let highest_weight = if is_close && name == Some(&Name::OfServer) { TOPIC_WEIGHT } else { highest_weight };
+            let certainty = if is_close { Certainty::Related } else { Certainty::Guess };
+            TermMatch { term: *term, stem, weight: highest_weight * (similarity / CLOSE).min(1.0).powi(2), certainty }
         })
     }
 

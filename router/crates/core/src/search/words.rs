@@ -1,14 +1,20 @@
 //! Splits text into the words that are indexed and searched for.
 
+use std::collections::HashSet;
+
 use rust_stemmers::{Algorithm, Stemmer};
+
+use super::thesaurus;
 
 pub(super) fn stem(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 
-/// Returns the stem of a word in lower case, or `None` if the word does not say what a request is about.
-pub fn stem_of_keyword(word: &str) -> Option<String> {
-    Some(stem(word)).filter(|stem| !is_stop_word(word) && !super::thesaurus::is_filler(stem))
+/// Returns the stems of the words that say what a text is about.
+pub fn keyword_stems(text: &str) -> HashSet<String> {
+    let mut stems = HashSet::new();
+    for_each(text, |word| stems.extend(Some(stem(word)).filter(|stem| !thesaurus::is_filler(stem))));
+    stems
 }
 
 /// Returns an identifier with spaces between its words, such as `read Text File` for `readTextFile`.

@@ -115,6 +115,7 @@ impl<'s> Writer<'s> {
         let own = view.description().filter(|own| limit > 0 && !only_repeats(position.name, own));
         let mut description = own.map(|own| text::first_sentences(own, limit)).unwrap_or_default();
         rules.dedup();
+        rules.retain(|rule| !description.contains(rule));
         if !rules.is_empty() {
             description = format!("{description} ({})", rules.join(", ")).trim_start().to_owned();
         }
