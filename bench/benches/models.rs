@@ -1,9 +1,9 @@
 //! Runs `--prove` with real models, which takes hours. It goes on from where it was stopped.
-//! Name `granite-4.0-350m` or `smollm3-3b` after `--` to run that model alone, and keep the other's figures.
+//! Name models, suites or arms after `--`, such as `smollm3-3b full proxy`, to run those alone and keep the other figures.
 
 use tool_guardian_bench::{contenders, models};
 
 fn main() -> anyhow::Result<()> {
-    let [python_router, _] = contenders::peers()?;
-    models::report(&contenders::release_binary()?, &python_router)?.publish()
+    let named: Vec<_> = std::env::args().skip(1).collect();
+    models::report(&contenders::release_binary()?, &named)?.publish()
 }

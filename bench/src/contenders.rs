@@ -159,7 +159,9 @@ pub fn embedding_model(router: &Path) -> Result<PathBuf> {
         Command::new(router).args(["setup", "semantic", "--config"]).arg(sandbox.write("mcp.json", "{}")?).output()?;
     let said = String::from_utf8_lossy(&output.stdout);
     let folder = said.lines().find_map(|line| line.split_once(" is in ")?.1.strip_suffix('.'));
-    folder.map(PathBuf::from).with_context(|| format!("no model could be had: {}", String::from_utf8_lossy(&output.stderr)))
+    folder
+        .map(PathBuf::from)
+        .with_context(|| format!("no model could be had: {}", String::from_utf8_lossy(&output.stderr)))
 }
 
 /// Returns once searches are blended.

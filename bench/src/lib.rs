@@ -11,6 +11,7 @@ mod interface;
 pub mod ladder;
 mod livemcp;
 pub mod models;
+pub mod proxy;
 pub mod readme;
 pub mod replay;
 pub mod report;

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::contenders::{self, PYTHON, PYTHON_VARIABLES};
-use crate::report::{Report, rounded};
-use crate::{is_wanted, row, workspace};
+use crate::report::{Report, Table, rounded};
+use crate::{row, workspace};
 
-const SMALL: &str = "granite-4.0-350m";
-const LARGER: &str = "smollm3-3b";
+const FULL: &str = "full";
+const BFCL: &str = "bfcl";
+/// This arm is the Python router.
+const OTHER: &str = "other";
 const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --max-tokens 256 --timeout 7200";
-const BFCL_FLAGS: &str = "--suite bfcl --sample 30";
 
 const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes about four hours on one core and can be stopped and resumed. It
@@ -50,53 +51,125 @@ const COLUMNS: [&str; 9] = [
     "Failures",
 ];
 
-pub fn report(router: &Path, python_router: &Path) -> Result<Report> {
+/// One table of the report.
+struct Run {
+    model: &'static str,
+    suite: &'static str,
+    arms: &'static [&'static str],
+}
+
+const RUNS: [Run; 5] = [
+    Run { model: "granite-3.3-2b", suite: FULL, arms: &["direct", "proxy"] },
+    Run { model: "smollm3-3b", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
+    Run { model: "granite-4.0-350m", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
+    Run { model: "granite-3.3-2b", suite: BFCL, arms: &["direct", "proxy"] },
+    Run { model: "granite-4.0-350m", suite: BFCL, arms: &["direct", "proxy", "router"] },
+];
+
+/// An arm's row in the table of arms, and each task with its verdict.
+struct Figures {
+    row: Vec<Value>,
+    verdicts: Vec<(Value, Value)>,
+}
+
+/// `named` has models, suites and arms. Where it names any of a kind, the others keep their published figures.
+pub fn report(router: &Path, named: &[String]) -> Result<Report> {
+    let is_wanted = |name: &str, of_its_kind: &dyn Fn(&Run, &str) -> bool| {
+        let names_its_kind = named.iter().any(|named| RUNS.iter().any(|run| of_its_kind(run, named)));
+        !names_its_kind || named.iter().any(|named| named == name)
+    };
     let mut report = Report::new("prove", "`--prove` with real models", METHOD);
-    for model in [LARGER, SMALL] {
-        if is_wanted(model) {
-            measure(&mut report, model, router, python_router)?;
+    let published = Report::read(&report.name)?;
+    let mut by_task = Vec::new();
+    for run in &RUNS {
+        let mut arms = Vec::new();
+        for arm in run.arms {
+            let is_measured = is_wanted(run.model, &|run, name| run.model == name)
+                && is_wanted(run.suite, &|run, name| run.suite == name)
+                && is_wanted(arm, &|run, name| run.arms.contains(&name));
+            arms.extend(if is_measured { Some(run.measure(arm, router)?) } else { run.published(arm, &published) });
+        }
+        if arms.is_empty() {
             continue;
         }
-        let published = Report::read(&report.name)?;
-        report.tables.extend(published.tables.into_iter().filter(|table| table.title.contains(model)));
-        report.headlines.extend(published.headlines.into_iter().filter(|(what, _)| what.contains(model)));
+        let extra: &[&str] = if run.suite == BFCL { &["First turn passed"] } else { &[] };
+        report.table(&run.title(), &[&COLUMNS[..], extra].concat(), arms.iter().map(|arm| arm.row.clone()).collect());
+        run.add_headline(&mut report, &arms);
+        by_task.extend((run.suite == FULL).then(|| run.table_of_tasks(&arms)));
     }
+    report.tables.extend(by_task);
     Ok(report)
 }
 
-fn measure(report: &mut Report, model: &str, router: &Path, python_router: &Path) -> Result<()> {
-    let python_command = format!("env {} '{}'", PYTHON_VARIABLES.join(" "), python_router.display());
-    let mut command = prove_command(router, model, "full")?;
-    command.args(["--suite", "full", "--arms", "direct,router,compact", "--router-command", &python_command]);
-    let run = finished_run(&mut command)?;
-    report.table(&format!("{model} on our 24 tasks"), &COLUMNS, items(&run["arms"]).map(arm_row).collect());
-    report.headline(&format!("Our 24 tasks passed by the real model {model}"), headline(&run));
-    if model == SMALL {
-        measure_bfcl(report, model, router)?;
+impl Run {
+    fn title(&self) -> String {
+        format!("{} on {}", self.model, if self.suite == BFCL { "30 tasks of BFCL" } else { "our 24 tasks" })
     }
-    let columns: Vec<_> = ["Task"].into_iter().chain(items(&run["arms"]).map(arm_name)).collect();
-    report.table(&format!("{model}, task by task"), &columns, task_rows(&run));
-    Ok(())
-}
 
-fn measure_bfcl(report: &mut Report, model: &str, router: &Path) -> Result<()> {
-    let mut command = prove_command(router, model, "bfcl")?;
-    let run = finished_run(command.args(BFCL_FLAGS.split(' ')).env("PATH", path_with_bfcl()?))?;
-    let with_first_turns = |arm: &Value| [arm_row(arm), row![first_turns_passed(&run, arm)]].concat();
-    let columns = [&COLUMNS[..], &["First turn passed"]].concat();
-    let rows = items(&run["arms"]).map(with_first_turns).collect();
-    report.table(&format!("{model} on 30 tasks of BFCL"), &columns, rows);
-    let first_turns: Vec<_> = items(&run["arms"]).map(|arm| first_turns_passed(&run, arm).to_string()).collect();
-    let figure = format!("{}. The first turn alone passed in {} tasks", headline(&run), first_turns.join(" and "));
-    report.headline(&format!("30 public tasks of BFCL passed by {model}"), figure);
-    Ok(())
-}
+    fn title_of_tasks(&self) -> String {
+        format!("{}, task by task", self.model)
+    }
 
-fn prove_command(router: &Path, model: &str, suite: &str) -> Result<Command> {
-    let mut command = Command::new(workspace("prove/llama-cpp/run"));
-    command.arg(model).arg(router).args(FLAGS.split(' '));
-    command.arg("--out").arg(contenders::target()?.join(format!("proved/{model}-{suite}")));
-    Ok(command)
+    fn measure(&self, arm: &str, router: &Path) -> Result<Figures> {
+        let mut command = Command::new(workspace("prove/llama-cpp/run"));
+        command.arg(self.model).arg(router).args(FLAGS.split(' ')).args(["--suite", self.suite, "--arms", arm]);
+        command.arg("--out").arg(contenders::target()?.join(format!("proved/{}-{}-{arm}", self.model, self.suite)));
+        if self.suite == BFCL {
+            command.args(["--sample", "30"]).env("PATH", path_with_bfcl()?);
+        }
+        if arm == OTHER {
+            let [python_router, _] = contenders::peers()?;
+            let line = format!("env {} '{}'", PYTHON_VARIABLES.join(" "), python_router.display());
+            command.args(["--router-command", &line]);
+        }
+        let run = finished_run(&mut command)?;
+        let mut row = arm_row(&run["arms"][0]);
+        if self.suite == BFCL {
+            row.push(items(&run["trials"]).filter(|trial| has_passed_first_turn(trial)).count().into());
+        }
+        let verdict = |trial: &Value| (trial["task"].clone(), trial["cause"].as_str().unwrap_or("**passed**").into());
+        Ok(Figures { row, verdicts: items(&run["trials"]).map(verdict).collect() })
+    }
+
+    fn published(&self, arm: &str, report: &Report) -> Option<Figures> {
+        let table = |title: String| report.tables.iter().find(|table| table.title == title);
+        let row = table(self.title())?.rows.iter().find(|row| row[0] == label(arm))?.clone();
+        let verdicts = table(self.title_of_tasks()).and_then(|tasks| {
+            let column = tasks.columns.iter().position(|name| name == label(arm))?;
+            Some(tasks.rows.iter().map(|row| (row[0].clone(), row[column].clone())).collect())
+        });
+        Some(Figures { row, verdicts: verdicts.unwrap_or_default() })
+    }
+
+    fn add_headline(&self, report: &mut Report, arms: &[Figures]) {
+        let passed = |arm: &Figures| {
+            let place = match text(&arm.row[0]) {
+                "direct" => "directly".to_owned(),
+                "proxy" => "through the proxy".to_owned(),
+                PYTHON => "with the Python tool-guardian".to_owned(),
+                mode => format!("in `{mode}`"),
+            };
+            format!("{} {place}", text(&arm.row[1]).split(' ').next().unwrap_or_default())
+        };
+        let figure = arms.iter().map(passed).collect::<Vec<_>>().join(", ");
+        if self.suite == FULL {
+            return report.headline(&format!("Our 24 tasks passed by the real model {}", self.model), figure);
+        }
+        let first_turns: Vec<_> = arms.iter().map(|arm| arm.row[COLUMNS.len()].to_string()).collect();
+        let figure = format!("{figure}. First turns passed, in that order: {}", first_turns.join(", "));
+        report.headline(&format!("30 public tasks of BFCL passed by {}", self.model), figure);
+    }
+
+    fn table_of_tasks(&self, arms: &[Figures]) -> Table {
+        let columns = ["Task"].into_iter().chain(arms.iter().map(|arm| text(&arm.row[0]))).map(str::to_owned).collect();
+        let task_row = |(task, _): &(Value, Value)| {
+            let verdict =
+                |arm: &Figures| arm.verdicts.iter().find(|(own, _)| own == task).map(|(_, verdict)| verdict.clone());
+            std::iter::once(task.clone()).chain(arms.iter().map(|arm| verdict(arm).unwrap_or_default())).collect()
+        };
+        let rows = arms.first().iter().flat_map(|first| &first.verdicts).map(task_row).collect();
+        Table { title: self.title_of_tasks(), columns, rows }
+    }
 }
 
 fn finished_run(command: &mut Command) -> Result<Value> {
@@ -119,7 +192,7 @@ fn arm_row(arm: &Value) -> Vec<Value> {
     let whole = |name: &str| number(&arm[name]).round() as u64;
     let causes = arm["causes"].as_object().into_iter().flatten().map(|(cause, count)| format!("{cause} {count}"));
     row![
-        arm_name(arm),
+        label(text(&arm["arm"])),
         format!("{} of {}", arm["passed"], arm["trials"]),
         format!("{:.0}-{:.0}%", 100.0 * number(&arm["interval"][0]), 100.0 * number(&arm["interval"][1])),
         rounded(number(&arm["requests_per_task"]), 1),
@@ -131,22 +204,6 @@ fn arm_row(arm: &Value) -> Vec<Value> {
     ]
 }
 
-fn headline(run: &Value) -> String {
-    let figure = |arm: &Value| {
-        let place = match arm_name(arm) {
-            "direct" => "directly".to_owned(),
-            PYTHON => "with the Python tool-guardian".to_owned(),
-            mode => format!("in `{mode}`"),
-        };
-        format!("{} {place}", arm["passed"])
-    };
-    items(&run["arms"]).map(figure).collect::<Vec<_>>().join(", ")
-}
-
-fn first_turns_passed(run: &Value, arm: &Value) -> usize {
-    items(&run["trials"]).filter(|trial| trial["arm"] == arm["arm"] && has_passed_first_turn(trial)).count()
-}
-
 /// The message that shows a failure's cause lies in the turn that failed.
 fn has_passed_first_turn(trial: &Value) -> bool {
     let up_to_cause =
@@ -154,17 +211,12 @@ fn has_passed_first_turn(trial: &Value) -> bool {
     trial["passed"] == true || up_to_cause.filter(|message| message["role"] == "user").count() > 1
 }
 
-fn task_rows(run: &Value) -> Vec<Vec<Value>> {
-    let task_row = |first: &Value| {
-        let trials = items(&run["trials"]).filter(|trial| trial["task"] == first["task"]);
-        let verdicts = trials.map(|trial| trial["cause"].as_str().unwrap_or("**passed**").into());
-        std::iter::once(first["task"].clone()).chain(verdicts).collect()
-    };
-    items(&run["trials"]).filter(|trial| trial["arm"] == "direct").map(task_row).collect()
+fn label(arm: &str) -> &str {
+    if arm == OTHER { PYTHON } else { arm }
 }
 
-fn arm_name(arm: &Value) -> &str {
-    arm["arm"].as_str().filter(|name| *name != "other").unwrap_or(PYTHON)
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -19,7 +19,8 @@ impl RunningProxy {
     pub fn start(command: &mut Command, upstream: &str) -> Result<Self> {
         let mut process =
             command.args(["proxy", "--listen", "0", "--upstream", upstream]).stderr(Stdio::piped()).spawn()?;
-        let mut lines = BufReader::new(process.stderr.take().context("no standard error")?).lines().map_while(Result::ok);
+        let mut lines =
+            BufReader::new(process.stderr.take().context("no standard error")?).lines().map_while(Result::ok);
         let mut proxy = Self { origin: String::new(), process, log: Arc::default() };
         let mut said = String::new();
         while proxy.origin.is_empty() {

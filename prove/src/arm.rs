@@ -80,9 +80,11 @@ impl Arm {
     pub(crate) fn advice(&self) -> String {
         match self {
             Self::Direct => "load the servers directly, with no router".to_owned(),
-            Self::Mode { mode, .. } if mode == PROXY => "give your client the command `tool-guardian start --mode native`, \
+            Self::Mode { mode, .. } if mode == PROXY => {
+                "give your client the command `tool-guardian start --mode native`, \
                 and the address of `tool-guardian proxy` as its base URL"
-                .to_owned(),
+                    .to_owned()
+            }
             Self::Mode { mode, .. } => format!("give your client the command `tool-guardian start --mode {mode}`"),
             Self::Other(words) => format!("give your client the command `{}`", words.join(" ")),
         }

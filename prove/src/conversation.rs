@@ -50,7 +50,8 @@ impl Host {
     pub(crate) fn converse(&mut self, arm: &Arm, task: &dyn PreparedTask, seed: u64) -> Result<Transcript> {
         let transcript = Transcript { messages: vec![Value::Null], ..Transcript::default() };
         let proxy = arm.proxy_program().map(|program| Proxy::start(program, task.sandbox())).transpose()?;
-        let mut conversation = Conversation { host: self, proxy: proxy.as_ref(), seed, transcript, last_size: None, context_length: None };
+        let mut conversation =
+            Conversation { host: self, proxy: proxy.as_ref(), seed, transcript, last_size: None, context_length: None };
         let mut tools = Tools::default();
         for (turn, prompt) in task.prompts().into_iter().enumerate() {
             if let Some(servers) = task.begin_turn(turn)? {

@@ -12,7 +12,8 @@ use tool_guardian_core::tokens;
 use crate::contenders::{self, Contender, Kind};
 use crate::report::{Report, percent, rounded};
 use crate::row;
-use sets::{OWN, PUBLIC, Query};
+pub(crate) use sets::OWN;
+use sets::{PUBLIC, Query};
 pub use sets::{SETS_VARIABLE, Set};
 
 const DEEPEST_RANK: usize = 25;

@@ -13,7 +13,7 @@ use crate::{chat, livemcp, workspace};
 
 /// Names a set's folder, or a folder of sets, in the layout of our own.
 pub const SETS_VARIABLE: &str = "TOOL_GUARDIAN_RETRIEVAL_SETS";
-pub(super) const OWN: &str = "own";
+pub(crate) const OWN: &str = "own";
 const MCPPROXY_TOOLS: &str = "specs/083-discovery-profiler/datasets/corpus_v2.tools.json";
 const TOOLE_TOOLS: &str = "dataset/plugin_des.json";
 const TOOLE_QUERIES_PER_TOOL: usize = 10;
@@ -28,24 +28,24 @@ pub(super) const PUBLIC: [(&str, Repository, Reader); 3] = [
 ];
 
 pub struct Set {
-    pub(super) name: String,
+    pub(crate) name: String,
     /// A public set has its repository and commit here.
     pub(super) origin: Option<String>,
     /// Pairs each server's name with its recording.
-    pub(super) servers: Servers,
-    pub(super) queries: Vec<Query>,
+    pub(crate) servers: Servers,
+    pub(crate) queries: Vec<Query>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Query {
-    pub(super) query: String,
-    pub(super) relevant: BTreeSet<Relevant>,
+pub(crate) struct Query {
+    pub(crate) query: String,
+    pub(crate) relevant: BTreeSet<Relevant>,
 }
 
 #[derive(Clone, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(super) struct Relevant {
-    pub(super) server: String,
-    pub(super) tool: String,
+pub(crate) struct Relevant {
+    pub(crate) server: String,
+    pub(crate) tool: String,
 }
 
 impl Set {

@@ -63,7 +63,16 @@ impl<'a> ClientRun<'a> {
         let servers = SEVEN.into_iter().map(|name| (name.to_owned(), entry(name))).collect();
         std::fs::create_dir(sandbox.path("project"))?;
         let model = Model::start(steps)?;
-        Ok(Self { recipe, job, sandbox, origin: model.origin().to_owned(), model, servers, variables: Vec::new(), code })
+        Ok(Self {
+            recipe,
+            job,
+            sandbox,
+            origin: model.origin().to_owned(),
+            model,
+            servers,
+            variables: Vec::new(),
+            code,
+        })
     }
 
     pub(super) fn configure_directly(&self) -> Result<()> {

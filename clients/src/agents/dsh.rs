@@ -42,7 +42,11 @@ fn check_choice(recipe: &Recipe, job: &Job) -> Result<Size> {
     ];
     let run = turn_with_bundle(recipe, job, "tool-guardian: {chooseTools: true}\n", proxy::PROMPT, steps)?;
     let results = run.last_request(3)?.results;
-    ensure!(results[0].contains("Shortened") && results[2].contains("read_graph"), "the calls gave {:.600}", results.join("\n"));
+    ensure!(
+        results[0].contains("Shortened") && results[2].contains(proxy::STUBS_REPLY),
+        "the calls gave {:.600}",
+        results.join("\n")
+    );
     proxy::check_lists(&run.model.requests())?;
     run.model.first_request_size()
 }
@@ -52,7 +56,13 @@ fn measure_defaults(recipe: &Recipe, job: &Job) -> Result<Size> {
 }
 
 /// Packs the bundle, installs it in DSH as a user would, and takes one turn.
-fn turn_with_bundle<'a>(recipe: &'a Recipe, job: &'a Job, settings: &str, prompt: &str, steps: Vec<Step>) -> Result<ClientRun<'a>> {
+fn turn_with_bundle<'a>(
+    recipe: &'a Recipe,
+    job: &'a Job,
+    settings: &str,
+    prompt: &str,
+    steps: Vec<Step>,
+) -> Result<ClientRun<'a>> {
     let mut run = ClientRun::new(recipe, job, steps)?;
     // DSH's shell cannot see processes outside its sandbox otherwise, and the turn has to kill one.
     run.variables.push(("DSH_PERMISSION_MODE".to_owned(), "danger-full-access".to_owned()));

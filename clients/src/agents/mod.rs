@@ -219,7 +219,11 @@ impl Outcome {
     /// The outcome is a pass if both requests could be measured.
     fn of_sizes(recipe: &Recipe, setup: &str, direct: &Result<Size>, routed: Result<Size>) -> Self {
         let failure = direct.as_ref().err().or(routed.as_ref().err());
-        Self { direct: direct.as_ref().ok().copied(), routed: routed.as_ref().ok().copied(), ..Self::new(recipe, setup, failure) }
+        Self {
+            direct: direct.as_ref().ok().copied(),
+            routed: routed.as_ref().ok().copied(),
+            ..Self::new(recipe, setup, failure)
+        }
     }
 
     fn not_run(recipe: &Recipe, reason: anyhow::Error) -> Self {

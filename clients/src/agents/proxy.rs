@@ -17,6 +17,8 @@ pub(super) const PROMPT: &str = "Push several files to acme/shop in one commit";
 /// This finds a tool that the prompt does not.
 pub(super) const QUERY: &str = "read the knowledge graph";
 const UNASKED_TOOL: &str = "read_graph";
+/// The stub says this to a call for which it has no prepared reply.
+pub(super) const STUBS_REPLY: &str = "There is nothing here";
 const MOST_TOOLS: usize = 30;
 
 /// The model calls a tool that the prompt asks for, reads part of its result, and then has to search for another tool.
@@ -35,7 +37,10 @@ pub(super) fn check(recipe: &Recipe, job: &Job) -> Result<Size> {
     };
     ensure!(shortened.contains("Shortened"), "the call gave {shortened:.300}");
     ensure!(retrieved.contains(&run.code), "the retrieval gave {retrieved:.300}");
-    ensure!(graph.contains(UNASKED_TOOL) && !graph.contains("You now have"), "the tool that was found gave {graph:.300}");
+    ensure!(
+        graph.contains(STUBS_REPLY),
+        "the tool that was found gave {graph:.300}"
+    );
     ensure!(run.output().contains("Done."), "the client did not show the answer: {:.600}", run.output());
     ensure!(run.call_log().iter().filter(|row| row["ok"] == true).count() == 3, "not all three calls were logged");
     check_lists(&requests)?;

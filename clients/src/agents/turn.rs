@@ -39,7 +39,12 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
     };
     if !job.uses_install && super::proxy::CLIENTS.contains(&recipe.name) {
         let direct = measure_direct(recipe, job, Some(Deferral::Off)).context("loading directly");
-        outcomes.push(Outcome::of_sizes(recipe, "native, through the proxy", &direct, super::proxy::check(recipe, job)));
+        outcomes.push(Outcome::of_sizes(
+            recipe,
+            "native, through the proxy",
+            &direct,
+            super::proxy::check(recipe, job),
+        ));
     }
     outcomes
 }

@@ -73,9 +73,10 @@ const PAGES: &[Page] = &[
     Page {
         command: "proxy",
         global_flags: &["config", "env_file", "budget"],
-        reworded_flags: &[
-            ("budget", "How many tokens the chosen tools may cost, besides the client's basic and pinned ones [default: 1200]"),
-        ],
+        reworded_flags: &[(
+            "budget",
+            "How many tokens the chosen tools may cost, besides the client's basic and pinned ones [default: 1200]",
+        )],
         examples: &["proxy --upstream http://127.0.0.1:11434", "proxy --upstream http://127.0.0.1:8080 --listen 8081"],
         ..BLANK
     },

@@ -146,7 +146,9 @@ fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<
                 Some(mode) => arm_of(mode),
                 None if name.trim() == "direct" => Arm::Direct,
                 None if name.trim() == PROXY => Arm::Mode { program: program.to_owned(), mode: PROXY.to_owned() },
-                None => bail!("there is no arm {name}; choose from direct, proxy, router, compact, extreme, native and auto"),
+                None => bail!(
+                    "there is no arm {name}; choose from direct, proxy, router, compact, extreme, native and auto"
+                ),
             });
         }
     } else if args.suite != SuiteName::Quick || args.tasks.is_some() {

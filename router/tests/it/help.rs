@@ -188,8 +188,11 @@ fn every_form_of_help_lists_the_same_flags_and_every_command_is_checked() {
         let listed = listed_flags(&page);
         assert_eq!(listed_flags(&help(&[words(&command), vec!["--help"]].concat())), listed, "{command}");
         assert_eq!(listed_flags(&help(&[vec!["help"], words(&command)].concat())), listed, "{command}");
+        // These two serve until they are stopped, so their flags are tested with them.
         if command == "start" {
             assert!(listed.is_superset(&globals), "{page}");
+        } else if command == "proxy" {
+            assert!(listed.intersection(&globals).eq(["--budget", "--config", "--env-file"].iter()), "{page}");
         } else if page.contains("\nCommands:") {
             assert!(listed.is_disjoint(&globals), "{page}");
         } else if !checked.iter().any(|invocation| invocation.command == command) {

@@ -131,13 +131,25 @@ fn a_broken_tool_costs_only_itself() {
 }
 
 #[test]
+fn a_call_that_names_no_tool_is_shown_those_that_its_words_fit_and_swapped_names_are_put_right() {
+    let mut router = Home::with_servers(recorded(["playwright", "memory"])).serve();
+    let args = json!({"url": "https://secret.test", "command": "browser_navigate"});
+    for server in ["playwright", "acme"] {
+        let reply = router.refused("call_tool", json!({"tool": "playwright", "server": server, "args": args}));
+        assert_has(&reply, &["Not sent", "These may fit:\nplaywright.browser_navigate:", "args: url: string"]);
+        assert_lacks(&reply, &["secret"]);
+    }
+    assert_has(&router.ok("call_tool", json!({"tool": "memory", "server": "read_graph"})), &["read_graph"]);
+}
+
+#[test]
 fn a_new_tool_is_found_whether_or_not_its_server_announces_it() {
     let mut router = Home::with_probe().serve();
     router.tools();
     router.run("add_tool", json!({"name": "announced"}));
     router.incoming("notifications/tools/list_changed").unwrap();
     assert_has(&router.descriptions(), &["announced"]);
-    assert_eq!(hits(&mut router, json!({"query": "announced"})), ["p.announced"]);
+    assert_eq!(hits(&mut router, json!({"query": "announced"}))[0], "p.announced");
     router.run("add_tool", json!({"name": "quiet", "silently": true}));
     assert_eq!(router.run("p.quiet", "{}").first_text(), "{}");
 }

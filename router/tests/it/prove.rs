@@ -386,7 +386,10 @@ fn the_arm_proxy_counts_every_request_that_the_model_gets() {
     let tasks = home.write("tasks.json", suite.to_string());
     let report = report(&server, &["--tasks", tasks.to_str().unwrap(), "--arms", "proxy"]);
     let trial = &report["trials"][0];
-    assert_eq!(json!([trial["arm"], trial["passed"], trial["requests"], trial["prompt_tokens"]]), json!(["proxy", true, 3, 2_100]));
+    assert_eq!(
+        json!([trial["arm"], trial["passed"], trial["requests"], trial["prompt_tokens"]]),
+        json!(["proxy", true, 3, 2_100])
+    );
     assert_lacks(&trial["transcript"].to_string(), &["load_tools"]);
     assert_has(&trial["proxy_log"].to_string(), &["the model searched for tools", "rescued a call to read_text_file"]);
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tool_guardian_clients::loopback::{Request, Server};
+use tool_guardian_clients::proxy::RunningProxy;
 use tool_guardian_core::tokens;
 
 use crate::context::{Home, assert_has, assert_lacks, eventually};
@@ -72,7 +73,8 @@ fn the_list_only_grows_at_its_end_and_a_restart_changes_nothing() {
 #[test]
 fn pinned_tools_and_one_that_is_demanded_are_listed() {
     let home = Home::with_config(json!({"toolGuardian": {"pinned": ["memory.read_graph"], "budget": 10}}));
-    let setup = Setup::with_server(&home, Server::start(|request: &Request| reply(request, &Turn("Hi", Vec::new()))).unwrap());
+    let setup =
+        Setup::with_server(&home, Server::start(|request: &Request| reply(request, &Turn("Hi", Vec::new()))).unwrap());
     let mut body = request(CHAT, TASK, false);
     body["tool_choice"] = json!({"type": "function", "function": {"name": "everything__echo"}});
     let names = setup.forwarded(CHAT, &body);
@@ -81,9 +83,20 @@ fn pinned_tools_and_one_that_is_demanded_are_listed() {
 }
 
 #[test]
+fn the_budget_is_that_of_the_flag() {
+    let model = Server::start(|request: &Request| reply(request, &Turn("Hi", Vec::new()))).unwrap();
+    let proxy = RunningProxy::start(&mut Home::empty().command(&["--budget", "200"]), &model.origin).unwrap();
+    assert_eq!(
+        Setup { model, proxy }.forwarded(CHAT, &request(CHAT, TASK, false)),
+        ["bash", "load_tools", "github__get_issue"]
+    );
+}
+
+#[test]
 fn a_schema_that_an_endpoint_would_lose_is_written_out_even_if_all_tools_fit() {
     let setup = Setup::new(&[]);
-    let schema = json!({"properties": {"id": {"$ref": "#/$defs/Id"}}, "$defs": {"Id": {"type": "integer", "minimum": 1}}});
+    let schema =
+        json!({"properties": {"id": {"$ref": "#/$defs/Id"}}, "$defs": {"Id": {"type": "integer", "minimum": 1}}});
     let tools = [tools_of(CHAT, "time", ""), vec![tool(CHAT, "get", &json!("Gets."), &schema)]].concat();
     setup.send(CHAT, json!({"messages": [], "tools": tools}));
     let received = setup.last_body()["tools"].take();
@@ -103,8 +116,14 @@ fn namespaces_are_flattened_for_the_model_and_restored_for_the_client() {
         let answer = setup.send(RESPONSES, json!({"stream": is_streamed, "input": input, "tools": tools}));
         let received = setup.last_body();
         assert_lacks(&received.to_string(), &["\"namespace\""]);
-        assert_has(&names(&received).join(" "), &["mcp__memory__search_nodes", " read_graph", "mcp__n8n-mcp__search_nodes"]);
-        assert_eq!((&received["tools"][0], &received["input"][1]["name"]), (&tools[3], &json!("mcp__n8n-mcp__search_nodes")));
+        assert_has(
+            &names(&received).join(" "),
+            &["mcp__memory__search_nodes", " read_graph", "mcp__n8n-mcp__search_nodes"],
+        );
+        assert_eq!(
+            (&received["tools"][0], &received["input"][1]["name"]),
+            (&tools[3], &json!("mcp__n8n-mcp__search_nodes"))
+        );
 
         let calls = found(&answer, &["/output/0", "/output/1", "/item", "/response/output/0", "/response/output/1"]);
         let is_restored = |call: &Value| call["namespace"] == "mcp__memory" && !call["name"].to_string().contains("__");

@@ -57,11 +57,17 @@ impl Setup {
 }
 
 pub fn client() -> reqwest::blocking::Client {
-    reqwest::blocking::Client::builder().no_proxy().no_gzip().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .no_gzip()
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .unwrap()
 }
 
 pub fn names(request: &Value) -> Vec<String> {
-    let name = |tool: &Value| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap_or_default().to_owned();
+    let name =
+        |tool: &Value| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap_or_default().to_owned();
     request["tools"].as_array().unwrap().iter().map(name).collect()
 }
 
@@ -98,7 +104,9 @@ pub fn history_key(path: &str) -> &'static str {
 /// Adds a call to the history, as the client does before it runs the tool.
 pub fn push_call(path: &str, request: &mut Value, id: &str, name: &str) {
     let entry = match path {
-        MESSAGES => json!({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": {}}]}),
+        MESSAGES => {
+            json!({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": {}}]})
+        }
         RESPONSES => json!({"type": "function_call", "call_id": id, "name": name, "arguments": "{}"}),
         _ => json!({"role": "assistant", "tool_calls": [{"id": id, "function": {"name": name, "arguments": "{}"}}]}),
     };
@@ -112,7 +120,8 @@ pub fn events(reply: &str) -> Vec<Value> {
 
 /// Returns the values at these pointers in all the reply's events.
 pub fn found(reply: &str, pointers: &[&str]) -> Vec<Value> {
-    let in_event = |event: Value| pointers.iter().filter_map(|pointer| event.pointer(pointer).cloned()).collect::<Vec<_>>();
+    let in_event =
+        |event: Value| pointers.iter().filter_map(|pointer| event.pointer(pointer).cloned()).collect::<Vec<_>>();
     events(reply).into_iter().flat_map(in_event).filter(|value| !value.is_null()).collect()
 }
 
@@ -139,13 +148,12 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn chat(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
-    let call = |number: usize, name: &str, arguments: &str| {
-        json!({"index": number, "id": format!("call_{number}"), "function": {"name": name, "arguments": arguments}})
-    };
+    let call = |number: usize, name: &str, arguments: &str| json!({"index": number, "id": format!("call_{number}"), "function": {"name": name, "arguments": arguments}});
     let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
     let usage = json!({"prompt_tokens": 700, "completion_tokens": 20});
     if !is_streamed {
-        let calls: Vec<_> = (0..).zip(calls).map(|(number, (name, given))| call(number, name, &given.to_string())).collect();
+        let calls: Vec<_> =
+            (0..).zip(calls).map(|(number, (name, given))| call(number, name, &given.to_string())).collect();
         let message = json!({"role": "assistant", "content": text, "tool_calls": calls});
         return vec![json!({"choices": [{"message": message, "finish_reason": reason}], "usage": usage})];
     }
@@ -155,7 +163,8 @@ fn chat(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
         let piece = |piece: &str| json!({"tool_calls": [{"index": number, "function": {"arguments": piece}}]});
         deltas.extend(pieces(&arguments.to_string()).map(piece));
     }
-    let chunks = deltas.into_iter().map(|delta| json!({"id": "r", "choices": [{"delta": delta, "finish_reason": null}]}));
+    let chunks =
+        deltas.into_iter().map(|delta| json!({"id": "r", "choices": [{"delta": delta, "finish_reason": null}]}));
     let ending = [json!({"choices": [{"delta": {}, "finish_reason": reason}]}), json!({"choices": [], "usage": usage})];
     chunks.chain(ending).collect()
 }
@@ -167,7 +176,8 @@ fn ollama(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
     if !is_streamed {
         return vec![last(json!({"content": text, "tool_calls": calls}))];
     }
-    let messages = pieces(text).map(|piece| json!({"content": piece})).chain([json!({"content": "", "tool_calls": calls})]);
+    let messages =
+        pieces(text).map(|piece| json!({"content": piece})).chain([json!({"content": "", "tool_calls": calls})]);
     messages.map(|message| json!({"message": message, "done": false})).chain([last(json!({"content": ""}))]).collect()
 }
 
@@ -194,10 +204,9 @@ fn messages(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
 }
 
 fn responses(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
-    let call = |(number, (name, given)): (usize, (&str, Value))| {
-        json!({"type": "function_call", "call_id": format!("call_{number}"), "name": name, "arguments": given.to_string()})
-    };
-    let text = (!text.is_empty()).then(|| json!({"type": "message", "content": [{"type": "output_text", "text": text}]}));
+    let call = |(number, (name, given)): (usize, (&str, Value))| json!({"type": "function_call", "call_id": format!("call_{number}"), "name": name, "arguments": given.to_string()});
+    let text =
+        (!text.is_empty()).then(|| json!({"type": "message", "content": [{"type": "output_text", "text": text}]}));
     let items: Vec<_> = text.into_iter().chain(calls.iter().cloned().enumerate().map(call)).collect();
     let response = json!({"status": "completed", "output": items, "usage": {"output_tokens": 20}});
     if !is_streamed {
@@ -207,7 +216,9 @@ fn responses(Turn(text, calls): &Turn, is_streamed: bool) -> Vec<Value> {
     for (index, item) in items.iter().enumerate() {
         events.push(json!({"type": "response.output_item.added", "output_index": index, "item": item}));
         if let Some(arguments) = item.get("arguments") {
-            events.push(json!({"type": "response.function_call_arguments.delta", "output_index": index, "delta": arguments}));
+            events.push(
+                json!({"type": "response.function_call_arguments.delta", "output_index": index, "delta": arguments}),
+            );
         }
         events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
     }

@@ -37,7 +37,8 @@ fn other_requests_headers_and_errors_pass_unchanged() {
     let setup = refusing(&Home::empty());
     let chat = request(CHAT, "Get an issue", true).to_string();
     for (path, body) in [("/api/pull?a=%20b", "{ }"), (CHAT, "{broken"), (CHAT, r#"{"tools": 3}"#), (CHAT, &chat)] {
-        let response = setup.post(path, body).header("authorization", "Bearer key").header("x-own", "1").send().unwrap();
+        let response =
+            setup.post(path, body).header("authorization", "Bearer key").header("x-own", "1").send().unwrap();
         assert_eq!((response.status().as_u16(), response.headers()["retry-after"].as_bytes()), (429, &b"7"[..]));
         assert_eq!(response.text().unwrap(), "slow down");
         let received = setup.model.requests().pop().unwrap();
@@ -51,7 +52,11 @@ fn other_requests_headers_and_errors_pass_unchanged() {
 
 #[test]
 fn a_compressed_response_and_a_redirect_are_left_to_the_client() {
-    let moved = || Reply::new(302, "text/plain", "packed".to_owned()).with_header("location", "/b").with_header("content-encoding", "gzip");
+    let moved = || {
+        Reply::new(302, "text/plain", "packed".to_owned())
+            .with_header("location", "/b")
+            .with_header("content-encoding", "gzip")
+    };
     let setup = Setup::with_server(&Home::empty(), Server::start(move |_| moved()).unwrap());
     let response = client().get(format!("{}/a", setup.proxy.origin)).send().unwrap();
     assert_eq!((response.status().as_u16(), response.text().unwrap().as_str()), (302, "packed"));
@@ -85,13 +90,18 @@ fn text_streams_as_it_comes_and_a_client_that_hangs_up_ends_the_request() {
 fn web_pages_other_hosts_huge_bodies_and_requests_without_the_token_are_refused() {
     let setup = refusing(&Home::empty().env("TOOL_GUARDIAN_HTTP_TOKEN", "sesame"));
     let status = |headers: &[(&str, &str)]| {
-        let request = headers.iter().fold(setup.post(CHAT, "{}"), |request, (name, value)| request.header(*name, *value));
+        let request =
+            headers.iter().fold(setup.post(CHAT, "{}"), |request, (name, value)| request.header(*name, *value));
         request.send().unwrap().status().as_u16()
     };
     let token = ("authorization", "Bearer sesame");
     assert_eq!([status(&[]), status(&[("x-api-key", "sesam")])], [401, 401]);
-    assert_eq!([status(&[token, ("origin", "https://evil.test")]), status(&[token, ("host", "evil.test")])], [403, 403]);
-    let huge = format!("POST {CHAT} HTTP/1.1\r\nhost: localhost\r\nx-api-key: sesame\r\ncontent-length: 999999999\r\n\r\n");
+    assert_eq!(
+        [status(&[token, ("origin", "https://evil.test")]), status(&[token, ("host", "evil.test")])],
+        [403, 403]
+    );
+    let huge =
+        format!("POST {CHAT} HTTP/1.1\r\nhost: localhost\r\nx-api-key: sesame\r\ncontent-length: 999999999\r\n\r\n");
     assert_has(&std::io::read_to_string(connect(&setup.proxy, &huge)).unwrap(), &["413", "128 MiB"]);
     assert!(setup.model.requests().is_empty());
 
@@ -118,6 +128,9 @@ fn a_wrong_flag_and_a_missing_server_are_explained() {
     let response = client().get(format!("{}/api/tags", proxy.origin)).send().unwrap();
     assert_eq!(response.status(), 502);
     let text = response.text().unwrap();
-    assert_has(&text, &[&format!(r#"{{"error":"tool-guardian proxy: the model server at http://{closed}"#), "--upstream"]);
+    assert_has(
+        &text,
+        &[&format!(r#"{{"error":"tool-guardian proxy: the model server at http://{closed}"#), "--upstream"],
+    );
     assert_lacks(&text, &["secret"]);
 }

@@ -44,7 +44,9 @@ fn the_proxy_answers_a_search_and_the_found_tools_stay_after_a_restart() {
         assert_has(&answer, &[SCREENSHOT]);
         assert_lacks(&answer, &["load_tools", "take a", "query"]);
         assert_eq!(found(&answer, &ENDINGS).len(), 1, "{answer}");
-        assert!(answer.matches("event: message_start").count() + answer.matches("event: response.created").count() <= 1);
+        assert!(
+            answer.matches("event: message_start").count() + answer.matches("event: response.created").count() <= 1
+        );
         let numbers = found(&answer, &["/index", "/output_index"]);
         assert!(numbers.is_empty() || numbers[0] == 0 && numbers[numbers.len() - 1] == 1, "{answer}");
 
@@ -73,7 +75,10 @@ fn a_search_beside_a_real_call_is_dropped_and_endless_searching_ends() {
         let setup = Setup::new(&vec![Turn("", vec![search()]); 9]);
         let answer = setup.send(path, request(path, TASK, is_streamed));
         assert_lacks(&answer, &["load_tools", "\"tool_calls\"}", "tool_use"]);
-        assert_eq!((setup.model.requests().len(), names(&setup.last_body()).contains(&"load_tools".to_owned())), (4, false));
+        assert_eq!(
+            (setup.model.requests().len(), names(&setup.last_body()).contains(&"load_tools".to_owned())),
+            (4, false)
+        );
     }
 }
 
@@ -102,7 +107,10 @@ fn a_call_written_as_text_is_made_even_to_a_tool_that_was_left_out() {
         assert_eq!(text_of(&answer).trim_end(), "I will resize it.");
         let arguments = json!({"width": 3, "height": 4});
         let arguments = if path == CHAT { json!(arguments.to_string()) } else { arguments };
-        assert_eq!(found(&answer, &CALLS)[0]["function"], json!({"name": "playwright__browser_resize", "arguments": arguments}));
+        assert_eq!(
+            found(&answer, &CALLS)[0]["function"],
+            json!({"name": "playwright__browser_resize", "arguments": arguments})
+        );
         assert_eq!(found(&answer, &ENDINGS), [if path == CHAT { "tool_calls" } else { "stop" }]);
 
         let setup = Setup::new(&[Turn(r#"{"name": "load_tools", "arguments": {"query": "screenshot"}}"#, Vec::new())]);

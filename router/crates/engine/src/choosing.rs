@@ -118,7 +118,11 @@ impl Meanings {
     }
 
     /// Waits for the tools' vectors. A choice that did without them would differ from the same choice after a restart.
-    async fn wait_for_meaning(&self, catalogue: &Arc<Catalogue>, query: &str) -> Result<Option<Meaning>, SemanticError> {
+    async fn wait_for_meaning(
+        &self,
+        catalogue: &Arc<Catalogue>,
+        query: &str,
+    ) -> Result<Option<Meaning>, SemanticError> {
         if let Some(meaning) = self.semantic.meaning(catalogue, query).await? {
             return Ok(Some(meaning));
         }

@@ -58,6 +58,12 @@ impl Search {
         (indexed, matches)
     }
 
+    pub async fn rank_by_words(&self, query: Query<'_>) -> (Indexed, Matches) {
+        let indexed = self.current_index().await;
+        let matches = indexed.index.search(query, None);
+        (indexed, matches)
+    }
+
     /// Does the slow work ahead of the first search. Run it in the background after each change of the catalogue.
     pub async fn prepare(&self) {
         if self.servers.catalogue().tool_count() < EAGER_INDEX_TOOLS && self.semantic.is_none() {

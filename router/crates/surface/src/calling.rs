@@ -4,13 +4,13 @@ use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::catalogue::{Located, Tool, names};
 use tool_guardian_core::json::Json;
 use tool_guardian_core::text;
-use tool_guardian_engine::call::{CallContext, CallRequest, ToolOutput};
+use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest, ToolOutput};
 use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
 use crate::definitions::RouterTool;
 use crate::shortening::Shortener;
-use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply};
+use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply, suggestions};
 
 /// How many `call_tool`s inside one another are taken apart.
 const MOST_NESTED_CALLS: usize = 3;
@@ -66,9 +66,11 @@ pub(crate) fn logged_keys(keys: impl Iterator<Item = impl AsRef<str>>) -> Vec<St
     keys
 }
 
+/// `given` is what the model sent, of which the request was made.
 pub(crate) async fn call_tool(
     surface: &Surface,
     mut request: CallRequest,
+    given: Json<'_>,
     client: &ClientState,
     context: &mut CallContext<'_>,
 ) -> Result<ModelResult, ForClient> {
@@ -100,6 +102,11 @@ pub(crate) async fn call_tool(
             Ok(result)
         }
         Err(error) => {
+            if let CallErrorKind::UnknownName(miss) = &*error.kind
+                && let Some(reply) = Box::pin(suggestions::for_unknown_name(surface, miss, given)).await
+            {
+                return Ok(surface.deliver(reply.not_sent()));
+            }
             let has_output_schema =
                 error.target.as_ref().is_some_and(|target| client_holds_output_schema(surface, target));
             let mut reply = Box::pin(failures::of_call(surface, error)).await?;

@@ -130,7 +130,8 @@ impl RouterTool {
             Call | CallReadOnly if style == Style::Compact => {
                 (json!({"tool_ref": string, "arguments": open}), &["tool_ref", "arguments"])
             }
-            Call | CallReadOnly => (json!({"server": string, "tool": string, "args": open}), &["tool"]),
+            // llama.cpp makes a model write what is required first. If `server` led, its value would land in `tool`.
+            Call | CallReadOnly => (json!({"tool": string, "server": string, "args": open}), &["tool"]),
             Groups => (json!({"group": string}), &[]),
             Retrieve => (
                 json!({

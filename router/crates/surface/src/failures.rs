@@ -94,12 +94,12 @@ pub(crate) fn unknown_name(status: &Status, miss: Miss) -> Reply {
             let guess = near.first().map(|name| format!(" Did you mean {name}?")).unwrap_or_default();
             Reply::error(
                 format!("no server has that name.{guess} Servers: {all}."),
-                "ask again with one of these servers.",
+                "make the call again now, with one of these servers.",
             )
         }
         Miss::Ambiguous(candidates) => {
             let problem = format!("that name fits several tools: {}.", text::list_within(candidates, 2_000));
-            Reply::error(problem, "ask again with the server and the tool's exact name.")
+            Reply::error(problem, "make the call again now, with the server and the tool's exact name.")
         }
         Miss::Tool { server, near } => unknown_tool(status, server, &near),
     }

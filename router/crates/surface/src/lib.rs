@@ -22,6 +22,7 @@ pub mod searching;
 pub mod shortening;
 mod shown_names;
 pub mod skills;
+mod suggestions;
 mod surface;
 
 pub use layout::Layout;

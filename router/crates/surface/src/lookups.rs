@@ -17,7 +17,7 @@ use tool_guardian_engine::{Engine, tasks};
 
 use crate::given::first_text;
 use crate::reply::{self, LONG_SIGNATURE, Reply, SHORT_SIGNATURE};
-use crate::{Surface, failures};
+use crate::{Surface, failures, suggestions};
 
 const INSTRUCTIONS_CHARS: usize = 4_000;
 
@@ -58,7 +58,13 @@ pub(crate) async fn describe(surface: &Surface, given: &Object<'_>, row: &mut Ca
     }
     let status = engine.status();
     let catalogue = &status.catalogue;
-    let located = names::find_tool(catalogue, server, name).map_err(|miss| failures::unknown_name(&status, miss))?;
+    let located = match names::find_tool(catalogue, server, name) {
+        Ok(located) => located,
+        Err(miss) => {
+            let suggested = suggestions::for_unknown_name(surface, &miss, given.to_json().as_json()).await;
+            return Err(suggested.unwrap_or_else(|| failures::unknown_name(&status, miss)));
+        }
+    };
     let tool = &located.tool;
     row.server = catalogue.server_name(&located).to_owned();
     row.target = tool.name.clone();

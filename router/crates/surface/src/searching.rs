@@ -1,9 +1,9 @@
 //! `search_capabilities`, and its preview for the `search` command.
 
 use serde_json::json;
-use tool_guardian_core::catalogue::names;
+use tool_guardian_core::catalogue::{Catalogue, names};
 use tool_guardian_core::json::{JsonBuf, Object};
-use tool_guardian_core::search::Query;
+use tool_guardian_core::search::{Hit, Query};
 use tool_guardian_engine::store::call_log::CallRow;
 use tool_guardian_engine::{Engine, tasks};
 
@@ -34,14 +34,7 @@ pub(crate) async fn search(engine: &Engine, given: &Object<'_>, row: &mut CallRo
     let (indexed, matches) = engine.search().rank(Query { text: &query, server, limit }).await;
     let catalogue = &indexed.catalogue;
 
-    let first: Vec<_> = matches.best.iter().take(HITS_WITH_SIGNATURE).map(|hit| hit.located.tool.clone()).collect();
-    let render = move || first.iter().map(|tool| reply::args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
-    let mut signatures = tasks::blocking(render).await.into_iter();
-    let mut lines = Vec::new();
-    for hit in &matches.best {
-        lines.push(lookups::tool_line(catalogue, &hit.located, engine.settings().description_words));
-        lines.extend(signatures.next());
-    }
+    let mut lines = hit_lines(engine, catalogue, &matches.best).await;
     if matches.best.is_empty() {
         lines.push(format!("No tool matches. {}", reply::alternatives(catalogue, server)));
     } else if matches.are_doubtful {
@@ -50,12 +43,26 @@ pub(crate) async fn search(engine: &Engine, given: &Object<'_>, row: &mut CallRo
         lines.push(format!("({} more match less well)", matches.total - limit));
     }
     lines.extend(reply::server_warnings(&engine.status(), server));
-    let next_step = if matches.best.is_empty() {
-        "search again with other words, or use list_capabilities with a server."
-    } else {
-        "use call_tool with the tool that fits and its args."
+    // Small models search for their task's data, or on a server that they have picked at random.
+    let next_step = match server {
+        _ if !matches.best.is_empty() => "use call_tool with the tool that fits and its args.",
+        Some(_) => "use search_capabilities now with no server, and with what the tool must do as the query.",
+        None => "use search_capabilities now with what the tool must do as the query. It finds tools, not data.",
     };
     Ok(Reply::ok(lines.join("\n"), next_step))
+}
+
+/// Returns a line for each hit, and another with the arguments of each of the first few.
+pub(crate) async fn hit_lines(engine: &Engine, catalogue: &Catalogue, hits: &[Hit]) -> Vec<String> {
+    let first: Vec<_> = hits.iter().take(HITS_WITH_SIGNATURE).map(|hit| hit.located.tool.clone()).collect();
+    let render = move || first.iter().map(|tool| reply::args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
+    let mut signatures = tasks::blocking(render).await.into_iter();
+    let mut lines = Vec::new();
+    for hit in hits {
+        lines.push(lookups::tool_line(catalogue, &hit.located, engine.settings().description_words));
+        lines.extend(signatures.next());
+    }
+    lines
 }
 
 /// Returns how many hits a search gives when `wanted` are asked for.

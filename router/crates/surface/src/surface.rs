@@ -153,7 +153,7 @@ impl Surface {
                 calling::direct_request(self, name, arguments, context.requester.shows_apps()).await
             }
         };
-        calling::call_tool(self, request, client, context).await
+        calling::call_tool(self, request, arguments, client, context).await
     }
 
     /// Answers any of the router's tools that calls no server.

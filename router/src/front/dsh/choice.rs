@@ -54,11 +54,20 @@ impl<'a> Choice<'a> {
         let loader = more_tools::name(chooser.toolbox());
         let step = |entry: &Entry| match entry {
             Entry::Words { said } => Some(choice::user_words(said)).filter(|words| !words.is_empty()).map(Step::Said),
-            Entry::Call { called, arguments } if *called == loader => Some(Step::Searched(more_tools::query(arguments))),
+            Entry::Call { called, arguments } if *called == loader => {
+                Some(Step::Searched(more_tools::query(arguments)))
+            }
             Entry::Call { called, .. } => Some(Step::Needed(called.clone())),
         };
         let steps = history.iter().filter_map(step).collect();
-        Self { surface, budget: settings.choice_budget, chooser, servers_tools, builtins: conversation.builtins.len(), steps }
+        Self {
+            surface,
+            budget: settings.choice_budget,
+            chooser,
+            servers_tools,
+            builtins: conversation.builtins.len(),
+            steps,
+        }
     }
 
     pub(super) async fn view(&self) -> View {
@@ -111,7 +120,9 @@ impl<'a> Choice<'a> {
 impl LastChooser {
     fn for_tools(&self, offered: Vec<Offered>, surface: &Surface) -> Arc<Chooser> {
         let mut last = lock(&self.0);
-        let is_same = |(a, b): (&Offered, &Offered)| a.name == b.name && a.stays == b.stays && a.tool.definition == b.tool.definition;
+        let is_same = |(a, b): (&Offered, &Offered)| {
+            a.name == b.name && a.stays == b.stays && a.tool.definition == b.tool.definition
+        };
         let has_these_tools = |chooser: &&Arc<Chooser>| {
             let known = chooser.toolbox().offered();
             known.len() == offered.len() && known.iter().zip(&offered).all(is_same)
@@ -125,15 +136,22 @@ impl LastChooser {
 }
 
 /// The tools of an active group stay, like pinned ones.
-fn offered(surface: &Surface, settings: &DshSettings, conversation: &Conversation, servers_tools: &[Located]) -> Vec<Offered> {
+fn offered(
+    surface: &Surface,
+    settings: &DshSettings,
+    conversation: &Conversation,
+    servers_tools: &[Located],
+) -> Vec<Offered> {
     let active = Groups::of(surface, settings, &conversation.builtins).active_tools(conversation);
     let is_active = |tool: &Arc<Tool>| active.iter().any(|known| Arc::ptr_eq(known, tool));
     let (catalogue, pinned) = (surface.engine().catalogue(), &surface.settings().pinned);
-    let without_server = |tool: Arc<Tool>, stays| Offered { name: tool.name.clone(), server: String::new(), tool, stays };
+    let without_server =
+        |tool: Arc<Tool>, stays| Offered { name: tool.name.clone(), server: String::new(), tool, stays };
 
     let names: Vec<_> = conversation.builtins.iter().map(|tool| tool.name.clone()).collect();
     let builtins = conversation.builtins.iter().zip(choice::essential(&names, pinned));
-    let mut offered: Vec<_> = builtins.map(|(tool, stays)| without_server(tool.clone(), stays || is_active(tool))).collect();
+    let mut offered: Vec<_> =
+        builtins.map(|(tool, stays)| without_server(tool.clone(), stays || is_active(tool))).collect();
     let layout = surface.layout();
     let own = layout.definitions.iter().filter_map(|definition| Tool::of_definition(definition.as_json()));
     let own = own.filter(|tool| TOOLS_FOR_RESULTS_AND_SKILLS.contains(&tool.name.as_str()));

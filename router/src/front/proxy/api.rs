@@ -58,7 +58,11 @@ impl Api {
     }
 
     /// Returns the call and its result as entries of the history. `text` is what the model wrote before the call.
-    pub(super) fn messages_of(self, text: &str, AnsweredSearch { id, tool, query, answer }: AnsweredSearch) -> Vec<Value> {
+    pub(super) fn messages_of(
+        self,
+        text: &str,
+        AnsweredSearch { id, tool, query, answer }: AnsweredSearch,
+    ) -> Vec<Value> {
         let arguments = json!({"query": query});
         match self {
             Self::Chat | Self::Ollama => {
@@ -80,8 +84,10 @@ impl Api {
             }
             Self::Responses => {
                 let content = json!([{"type": "output_text", "text": text}]);
-                let text = (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": content}));
-                let call = json!({"type": "function_call", "call_id": id, "name": tool, "arguments": arguments.to_string()});
+                let text =
+                    (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": content}));
+                let call =
+                    json!({"type": "function_call", "call_id": id, "name": tool, "arguments": arguments.to_string()});
                 let result = json!({"type": "function_call_output", "call_id": id, "output": answer});
                 text.into_iter().chain([call, result]).collect()
             }

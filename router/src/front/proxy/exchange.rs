@@ -110,7 +110,9 @@ impl Exchange {
     async fn continue_stream(&self, framing: Framing, parts: Vec<JsonBuf>) -> Result<Incoming, Vec<u8>> {
         let api = self.plan.request.api;
         let error = match self.send().await {
-            Ok(response) if framing_of(&response) == Some(framing) => return Ok(self.receive(response, framing, Some(parts))),
+            Ok(response) if framing_of(&response) == Some(framing) => {
+                return Ok(self.receive(response, framing, Some(parts)));
+            }
             Ok(response) => {
                 let status = response.status();
                 let said = response.text().await.unwrap_or_default();

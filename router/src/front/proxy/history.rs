@@ -64,7 +64,9 @@ impl Reader<'_> {
         let words = text.string().map(|text| choice::user_words(&text)).unwrap_or_default();
         match self.steps.last_mut() {
             _ if words.is_empty() => return,
-            Some(Step::Said(earlier)) if self.is_users_turn => *earlier = choice::user_words(&format!("{earlier}\n{words}")),
+            Some(Step::Said(earlier)) if self.is_users_turn => {
+                *earlier = choice::user_words(&format!("{earlier}\n{words}"))
+            }
             _ => self.steps.push(Step::Said(words)),
         }
         self.is_users_turn = true;

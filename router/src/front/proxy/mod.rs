@@ -28,8 +28,8 @@ use tool_guardian_engine::diagnostics;
 use tool_guardian_engine::semantic::Semantic;
 use tool_guardian_engine::tasks::lock;
 
-use super::http::connections::{self, Connections};
 use super::http;
+use super::http::connections::{self, Connections};
 use super::signals;
 use api::Api;
 use offered::OfferedTools;
@@ -57,7 +57,10 @@ pub(crate) async fn serve(typed_address: &str, upstream: Upstream, budget: usize
     let address = http::address(typed_address)
         .await
         .with_context(|| format!("--listen needs a port, such as 11435, not {typed_address}"))?;
-    ensure!(address.ip().is_loopback(), "the proxy serves on loopback only, and {address} is not; give --listen a port alone");
+    ensure!(
+        address.ip().is_loopback(),
+        "the proxy serves on loopback only, and {address} is not; give --listen a port alone"
+    );
     ensure!(!upstream.is_at(address), "--upstream is the proxy's own address; give --listen another port");
     let listener = connections::bind(address)
         .with_context(|| format!("cannot listen on {address}; give --listen another port"))?;

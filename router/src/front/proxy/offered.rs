@@ -66,12 +66,15 @@ impl OfferedTools {
         let full_names: Vec<_> = functions.iter().map(Function::full_name).collect();
         let names = names_for_model(&functions, &full_names)?;
         let essential = choice::essential(&full_names, pinned);
-        let offered = functions.iter().zip(names).zip(essential).map(|((function, name), is_essential)| {
-            function.as_offered(api, name, is_essential)
-        });
+        let offered = functions
+            .iter()
+            .zip(names)
+            .zip(essential)
+            .map(|((function, name), is_essential)| function.as_offered(api, name, is_essential));
         let toolbox = Toolbox::new(offered.collect::<Option<_>>()?);
 
-        let tokens_as_written = |listed: Listed| tokens::estimate(functions[listed.position].definition.as_json().compact().as_str());
+        let tokens_as_written =
+            |listed: Listed| tokens::estimate(functions[listed.position].definition.as_json().compact().as_str());
         let fit = if toolbox.do_all_fit(budget, tokens_as_written) {
             Fit::AsTheyAre
         } else if toolbox.do_all_fit(budget, |listed| toolbox.definition(listed).tokens) {
@@ -81,7 +84,16 @@ impl OfferedTools {
         };
         let loader = more_tools::name(&toolbox);
         let chooser = Chooser::new(toolbox, meanings);
-        Some(Self { api, list: list.to_buf(), functions, others, chooser, fit, loader, positions_by_code: OnceLock::new() })
+        Some(Self {
+            api,
+            list: list.to_buf(),
+            functions,
+            others,
+            chooser,
+            fit,
+            loader,
+            positions_by_code: OnceLock::new(),
+        })
     }
 
     pub(super) fn is_of(&self, api: Api, list: Json) -> bool {
@@ -144,7 +156,8 @@ impl OfferedTools {
         if selection.names_the_rest {
             let open = json!({"type": "object", "properties": {}, "additionalProperties": true});
             let bare = Definition::new("", String::new(), open);
-            let rest = toolbox.optional().filter(|one| selection.chosen.iter().all(|chosen| chosen.position != one.position));
+            let rest =
+                toolbox.optional().filter(|one| selection.chosen.iter().all(|chosen| chosen.position != one.position));
             tools.extend(rest.map(|one| self.write(&blank, &offered[one.position].name, Some(&bare))));
         }
         self.with_others(tools)

@@ -34,7 +34,9 @@ impl Plan {
         let tools = &request.tools;
         let selection = match (tools.fit, &request.steps) {
             (Fit::AsTheyAre, _) | (Fit::NotAll, None) => None,
-            (Fit::WhenBrief, _) => Some(Selection { chosen: tools.toolbox().optional().collect(), ..Selection::default() }),
+            (Fit::WhenBrief, _) => {
+                Some(Selection { chosen: tools.toolbox().optional().collect(), ..Selection::default() })
+            }
             (Fit::NotAll, Some(steps)) => {
                 let room = budget.saturating_sub(more_tools::definition(&tools.loader).tokens);
                 let chosen = tools.chooser.shortlist(steps, room).await.chosen().to_vec();
@@ -52,7 +54,10 @@ impl Plan {
             Some(selection) => Some(self.request.tools.selected(selection)),
             None => self.request.tools.all(),
         };
-        tools.map_or_else(|| self.request.original.clone(), |tools| self.request.with(tools.as_json(), &self.own_messages))
+        tools.map_or_else(
+            || self.request.original.clone(),
+            |tools| self.request.with(tools.as_json(), &self.own_messages),
+        )
     }
 
     pub(super) fn leaves_tools_out(&self) -> bool {

@@ -45,7 +45,9 @@ impl ChatRequest {
         steps.extend(history::demanded(tool_choice, &tools));
 
         let wants_data = given("format").is_some_and(|format| format.as_str() != r#""""#)
-            || given("response_format").and_then(|format| format.get("type")?.string()).is_some_and(|kind| kind != "text");
+            || given("response_format")
+                .and_then(|format| format.get("type")?.string())
+                .is_some_and(|kind| kind != "text");
         let allows_text_calls = !wants_data && tool_choice.string().as_deref() != Some("none");
         let body = without_namespaces(&members, &tools).unwrap_or_else(|| body.to_buf());
         Some(Self { api, original, body, tools, steps: shows_the_task.then_some(steps), allows_text_calls })
@@ -56,7 +58,8 @@ impl ChatRequest {
         let mut members = self.body.as_json().members();
         members.set("tools", tools);
         let key = self.api.history_key();
-        let longer = members.get(key).filter(|_| !own_messages.is_empty()).map(|history| extended(history, own_messages));
+        let longer =
+            members.get(key).filter(|_| !own_messages.is_empty()).map(|history| extended(history, own_messages));
         if let Some(longer) = &longer {
             members.set(key, longer.as_json());
         }

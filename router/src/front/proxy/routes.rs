@@ -73,7 +73,8 @@ fn admit(head: &mut Parts, settings: &HttpSettings) -> Result<(), Refusal> {
 
 fn take_token(headers: &mut HeaderMap, settings: &HttpSettings) -> bool {
     let is_bearer = access::is_authorized(headers, settings);
-    let is_key = headers.get(KEY_HEADER).and_then(|key| key.to_str().ok()).is_some_and(|key| access::is_token(key, settings));
+    let is_key =
+        headers.get(KEY_HEADER).and_then(|key| key.to_str().ok()).is_some_and(|key| access::is_token(key, settings));
     if is_bearer {
         headers.remove(AUTHORIZATION);
     }
@@ -84,7 +85,8 @@ fn take_token(headers: &mut HeaderMap, settings: &HttpSettings) -> bool {
 }
 
 async fn read(body: Body) -> Result<Bytes, Refusal> {
-    const TOO_LARGE: Refusal = Refusal(StatusCode::PAYLOAD_TOO_LARGE, "The body is over the limit of 128 MiB, or broke off.");
+    const TOO_LARGE: Refusal =
+        Refusal(StatusCode::PAYLOAD_TOO_LARGE, "The body is over the limit of 128 MiB, or broke off.");
     if body.size_hint().lower() > limits::MESSAGE_BYTES as u64 {
         return Err(TOO_LARGE);
     }

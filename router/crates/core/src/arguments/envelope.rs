@@ -108,6 +108,8 @@ impl Envelope {
         } else if names::normalise(name).ends_with("tool_guardian") {
             // Models name the router itself, which is the only server that their client shows them.
             self.server = None;
+        } else if self.tool.as_ref().is_some_and(|tool| is_server_with(catalogue, tool, name)) {
+            std::mem::swap(&mut self.server, &mut self.tool);
         } else if let (Body::Other { server_key, .. }, Some(tool)) = (&mut self.body, &self.tool)
             && names::qualifying_server(catalogue, tool).is_some()
         {
@@ -149,6 +151,10 @@ impl Envelope {
             }
         }
     }
+}
+
+fn is_server_with(catalogue: &Catalogue, server: &str, tool: &str) -> bool {
+    names::find_server(catalogue, server).is_ok_and(|server| catalogue.servers[server].find(tool).is_some())
 }
 
 /// Returns whether `name` is a server that may have the tool. Otherwise the member that holds it is an argument.

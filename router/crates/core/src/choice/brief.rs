@@ -24,7 +24,11 @@ const DETAILS: [Detail; 4] = [
     Detail { description_chars: 160, arguments: DescriptionLimits { required: 100, optional: 70 }, most_tokens: 170 },
     Detail { description_chars: 130, arguments: DescriptionLimits { required: 70, optional: 0 }, most_tokens: 300 },
     Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: 300 },
-    Detail { description_chars: 90, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: usize::MAX },
+    Detail {
+        description_chars: 90,
+        arguments: DescriptionLimits { required: 0, optional: 0 },
+        most_tokens: usize::MAX,
+    },
 ];
 
 /// What a model is told of one tool, besides its name.

@@ -13,7 +13,8 @@ const CLAUSES_AT_EACH_END: usize = 6;
 const FEWEST_KEYWORDS: usize = 2;
 
 static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)[.!?;:,](\s|$)|[\n。！？；，]|\s(and|then|or|but|also|after|before|\+|&)\s").expect("a fixed pattern")
+    Regex::new(r"(?i)[.!?;:,](\s|$)|[\n。！？；，]|\s(and|then|or|but|also|after|before|\+|&)\s")
+        .expect("a fixed pattern")
 });
 
 /// Returns the whole request, followed by its clauses if it has several.

@@ -85,8 +85,12 @@ mod tests {
 
     #[test]
     fn a_pinned_tool_is_known_under_each_clients_name_for_it() {
-        let spellings = "mcp__git-hub__get_issue mcp__git_hub__get_issue git-hub_get_issue get_issue tool-guardian_get_issue";
+        let spellings =
+            "mcp__git-hub__get_issue mcp__git_hub__get_issue git-hub_get_issue get_issue tool-guardian_get_issue";
         assert_eq!(staying(&format!("{spellings} jira_get_issue git-hub_get_me"), &["git-hub.get_issue"]), spellings);
-        assert_eq!(staying("memory_read mcp__memory__add other WebFetch", &["memory.*", "Web*"]), "memory_read mcp__memory__add WebFetch");
+        assert_eq!(
+            staying("memory_read mcp__memory__add other WebFetch", &["memory.*", "Web*"]),
+            "memory_read mcp__memory__add WebFetch"
+        );
     }
 }

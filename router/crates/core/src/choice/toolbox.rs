@@ -118,7 +118,12 @@ impl Toolbox {
                 return Definition::whole(name, tool);
             }
             let all = || self.offered.iter().map(|offered| &*offered.tool);
-            Definition::brief(name, tool, self.shared_sentences.get_or_init(|| brief::shared_sentences(all())), is_spare)
+            Definition::brief(
+                name,
+                tool,
+                self.shared_sentences.get_or_init(|| brief::shared_sentences(all())),
+                is_spare,
+            )
         })
     }
 
@@ -148,7 +153,8 @@ impl Toolbox {
             found = index.search(query, None).best;
         }
         let best = found.iter().map(|hit| hit.score).fold(f32::EPSILON, f32::max);
-        let mut hits: Vec<_> = self.named_in(text).map(|position| Ranked { position, share: 1.0, is_named: true }).collect();
+        let mut hits: Vec<_> =
+            self.named_in(text).map(|position| Ranked { position, share: 1.0, is_named: true }).collect();
         for hit in &found {
             let (position, is_named) = (self.positions_in_catalogue[hit.number], hit.exactness > 0);
             if hits.iter().all(|known| known.position != position) {
@@ -159,7 +165,9 @@ impl Toolbox {
         let highest_rarity = (self.offered.len() as f32).ln();
         let is_request = strength >= REQUEST_BY_WORDS * highest_rarity
             || found.iter().any(|hit| hit.similarity >= Some(REQUEST_BY_MEANING))
-            || found.first().is_some_and(|hit| !keyword_stems(&hit.located.tool.name).is_disjoint(&keyword_stems(text)));
+            || found
+                .first()
+                .is_some_and(|hit| !keyword_stems(&hit.located.tool.name).is_disjoint(&keyword_stems(text)));
         Ranking { hits, strength, is_request }
     }
 

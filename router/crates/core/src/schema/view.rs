@@ -32,7 +32,8 @@ pub(crate) struct View<'s> {
 
 impl<'s> View<'s> {
     pub(crate) fn of_root(root: &'s Value) -> Self {
-        let mut view = Self { root, parts: Vec::new(), own_parts: usize::MAX, references: vec!["#"], is_complete: true };
+        let mut view =
+            Self { root, parts: Vec::new(), own_parts: usize::MAX, references: vec!["#"], is_complete: true };
         view.add_part(root);
         view
     }
@@ -44,7 +45,13 @@ impl<'s> View<'s> {
 
     /// Returns the view of another place in the same schema, at which all of `nodes` apply.
     fn at(&self, nodes: impl IntoIterator<Item = &'s Value>) -> Self {
-        let mut view = Self { root: self.root, parts: Vec::new(), own_parts: usize::MAX, references: Vec::new(), is_complete: true };
+        let mut view = Self {
+            root: self.root,
+            parts: Vec::new(),
+            own_parts: usize::MAX,
+            references: Vec::new(),
+            is_complete: true,
+        };
         for node in nodes {
             view.add_part(node);
         }

@@ -71,7 +71,13 @@ mod tests {
     fn addresses_paths_and_quotations_are_data() {
         assert_eq!(
             found(r"Save https://a.test/b.pdf, as 'my notes.md' in C:\Docs. Don't say “it's done” to ~/x."),
-            ["https://a.test/b.pdf = url", "'my notes.md' = file md", r"C:\Docs = path", "“it's done” = ", "~/x = path"]
+            [
+                "https://a.test/b.pdf = url",
+                "'my notes.md' = file md",
+                r"C:\Docs = path",
+                "“it's done” = ",
+                "~/x = path"
+            ]
         );
     }
 

@@ -12,7 +12,9 @@ const OPENING_BYTES: usize = 200;
 
 /// Matches a text that has not yet come to the end of the first key of a JSON object, or of a `name` under it.
 static BEFORE_FIRST_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    intent::compile(r#"^\s*(`{1,2}|```(j|js|jso)?|(```(json)?\s*)?(\[\s*)?(\{\s*("\w*|"name"\s*(:\s*("[\w.-]*)?)?)?)?)$"#)
+    intent::compile(
+        r#"^\s*(`{1,2}|```(j|js|jso)?|(```(json)?\s*)?(\[\s*)?(\{\s*("\w*|"name"\s*(:\s*("[\w.-]*)?)?)?)?)$"#,
+    )
 });
 static JSON_CALL: LazyLock<Regex> = LazyLock::new(|| {
     intent::compile(
@@ -47,7 +49,9 @@ impl Withholding {
         if let Some(start) = self.start_of_answer(reply) {
             let opening = &reply[start..reply.floor_char_boundary(start + OPENING_BYTES)];
             let is_call = |found: regex::Captures| found.name("name").is_none_or(|name| is_tool(name.as_str()));
-            if BEFORE_FIRST_KEY.is_match(opening) && opening.len() < OPENING_BYTES || JSON_CALL.captures(opening).is_some_and(is_call) {
+            if BEFORE_FIRST_KEY.is_match(opening) && opening.len() < OPENING_BYTES
+                || JSON_CALL.captures(opening).is_some_and(is_call)
+            {
                 return start;
             }
         }

@@ -100,14 +100,21 @@ impl ChatEditor {
         let holder = if self.api == Api::Ollama { data } else { first_choice(data)? };
         let message = holder.get("message").or_else(|| holder.get("delta"));
         // The event that ends a stream need not have a message.
-        message.or_else(|| self.reason_for_ending(data).map(|_| Json::EMPTY_OBJECT)).filter(|message| message.is_object())
+        message
+            .or_else(|| self.reason_for_ending(data).map(|_| Json::EMPTY_OBJECT))
+            .filter(|message| message.is_object())
     }
 
     fn reason_for_ending(&self, data: Json) -> Option<String> {
         if self.api == Api::Ollama {
-            return data.get("done").is_none_or(Json::is_true).then(|| text_at(data, "done_reason")).filter(|_| data.get("error").is_none());
+            return data
+                .get("done")
+                .is_none_or(Json::is_true)
+                .then(|| text_at(data, "done_reason"))
+                .filter(|_| data.get("error").is_none());
         }
-        Some(text_at(first_choice(data)?, "finish_reason")).filter(|reason| !reason.is_empty() || self.round.framing == Framing::Whole)
+        Some(text_at(first_choice(data)?, "finish_reason"))
+            .filter(|reason| !reason.is_empty() || self.round.framing == Framing::Whole)
     }
 
     /// Returns `None` for a call to the loader, or a piece of one.
@@ -138,7 +145,8 @@ impl ChatEditor {
     fn release_text(&mut self) -> String {
         let from = self.shown;
         self.shown = if self.round.allows_text_calls && !self.heard.has_call_for_client {
-            let is_tool = |name: &str| self.round.tools.toolbox().position(name).is_some() || name == self.round.tools.loader;
+            let is_tool =
+                |name: &str| self.round.tools.toolbox().position(name).is_some() || name == self.round.tools.loader;
             self.withholding.showable(&self.heard.text, is_tool)
         } else {
             self.heard.text.len()
@@ -195,7 +203,8 @@ impl ChatEditor {
     /// Returns the event's data with this text and these calls in its message.
     fn with_message(&self, data: Json, text: &str, calls: &[JsonBuf]) -> JsonBuf {
         let mut edited = data.to_buf();
-        let Some((original, span)) = self.message_in(data).and_then(|message| Some((message, span_of(message, data)?))) else {
+        let Some((original, span)) = self.message_in(data).and_then(|message| Some((message, span_of(message, data)?)))
+        else {
             return edited;
         };
         let mut message = original.to_buf();
@@ -227,7 +236,8 @@ impl ChatEditor {
 
     /// The reason must say whether the client has calls to make.
     fn correct_reason(&self, data: &mut JsonBuf, has_rescued: bool) {
-        let has_only_searches = !self.heard.searches.is_empty() && !self.heard.has_call_for_client && self.heard.is_complete;
+        let has_only_searches =
+            !self.heard.searches.is_empty() && !self.heard.has_call_for_client && self.heard.is_complete;
         let Some(choice) = first_choice(data.as_json()).filter(|_| has_rescued || has_only_searches) else { return };
         let (span, mut choice) = (choice.span_in(data.as_str()), choice.to_buf());
         set_text(&mut choice, "finish_reason", if has_rescued { "tool_calls" } else { "stop" });

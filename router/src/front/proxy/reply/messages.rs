@@ -2,7 +2,9 @@
 
 use tool_guardian_core::json::{Json, JsonBuf};
 
-use super::{Editor, Finished, Heard, Numbering, Round, Search, edited, items_at, number_at, set_items, set_text, text_at};
+use super::{
+    Editor, Finished, Heard, Numbering, Round, Search, edited, items_at, number_at, set_items, set_text, text_at,
+};
 use crate::front::proxy::events::Event;
 
 pub(super) struct MessagesEditor {
@@ -24,7 +26,8 @@ impl Editor for MessagesEditor {
                 return self.block_event(data).map(|data| edited(event, &data)).unwrap_or_default();
             }
             "message" => {
-                let blocks: Vec<_> = items_at(data, "content").filter_map(|block| self.block_for_client(block)).collect();
+                let blocks: Vec<_> =
+                    items_at(data, "content").filter_map(|block| self.block_for_client(block)).collect();
                 let mut message = self.with_stop_reason(data);
                 set_items(&mut message, "content", &blocks);
                 message

@@ -2,7 +2,9 @@
 
 use tool_guardian_core::json::{Json, JsonBuf};
 
-use super::{Editor, Finished, Heard, Numbering, Round, Search, edited, items_at, number_at, set_items, set_text, text_at};
+use super::{
+    Editor, Finished, Heard, Numbering, Round, Search, edited, items_at, number_at, set_items, set_text, text_at,
+};
 use crate::front::proxy::events::{Event, Framing};
 
 pub(super) struct ResponsesEditor {

@@ -24,7 +24,10 @@ fn what_an_endpoint_drops_is_written_out_or_put_in_words() {
         (json!({"oneOf": [{"const": "a"}, {"const": "b"}]}), json!({"type": "string", "enum": ["a", "b"]})),
         (json!({"type": ["string", "null"]}), json!({"anyOf": [{"type": "string"}, {"type": "null"}]})),
         (json!({"type": "array"}), json!({"type": "array", "items": {}})),
-        (json!({"prefixItems": [{"type": "number"}, {"type": "number"}]}), json!({"type": "array", "items": {"type": "number"}})),
+        (
+            json!({"prefixItems": [{"type": "number"}, {"type": "number"}]}),
+            json!({"type": "array", "items": {"type": "number"}}),
+        ),
         (json!({"type": "object"}), json!({"type": "object", "additionalProperties": true})),
         (json!({"type": "string", "description": "The x."}), json!({"type": "string"})),
         (json!(true), json!({})),
@@ -36,7 +39,8 @@ fn what_an_endpoint_drops_is_written_out_or_put_in_words() {
 #[test]
 fn the_top_is_always_one_object_with_properties() {
     assert_eq!(rewrite(&Value::Null, WHOLE).schema, json!({"type": "object", "properties": {}}));
-    let form = |name: &str| json!({"properties": {"kind": {"const": name}, name: {"type": "string"}}, "required": [name]});
+    let form =
+        |name: &str| json!({"properties": {"kind": {"const": name}, name: {"type": "string"}}, "required": [name]});
     let Plain { schema, note } = rewrite(&json!({"oneOf": [form("id"), form("url")]}), WHOLE);
     assert_eq!(schema["properties"]["kind"]["anyOf"][1]["enum"], json!(["url"]));
     assert_eq!((&schema["properties"]["url"], schema.get("required")), (&json!({"type": "string"}), None));
@@ -61,7 +65,10 @@ fn recursive_and_multiplying_references_end() {
     let node = json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}});
     let schema = json!({"properties": {"first": {"$ref": "#/$defs/Node"}}, "$defs": {"Node": node}});
     let next = &rewrite(&schema, WHOLE).schema["properties"]["first"]["properties"]["next"];
-    assert_eq!(*next, json!({"type": "object", "additionalProperties": true, "description": "(nests in the same form)"}));
+    assert_eq!(
+        *next,
+        json!({"type": "object", "additionalProperties": true, "description": "(nests in the same form)"})
+    );
 
     let level = |n: usize| {
         let next = json!({"$ref": format!("#/$defs/{}", n + 1)});
@@ -79,7 +86,9 @@ fn every_recorded_schema_keeps_its_arguments_and_needs_no_second_rewrite() {
         let plain = rewrite(schema, WHOLE).schema;
         needing += usize::from(is_needed(schema));
         assert!(!is_needed(&plain), "{plain}");
-        let names = |schema: &Value| schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect::<Vec<_>>();
+        let names = |schema: &Value| {
+            schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect::<Vec<_>>()
+        };
         assert_eq!(names(&plain), names(schema), "{}", located.tool.name);
     }
     assert!(needing > 5);
