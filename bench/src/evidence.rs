@@ -42,7 +42,8 @@ Written by `cargo bench --bench evidence -- clients`, with the release binary. E
 **scripted model**, where only loopback exists: it finds a tool, calls it with nested arguments, gets a shortened result
 and retrieves a line of it. `docs/dsh.md` has DeepSeek Harness's longer turn. Tools and tokens (cl100k) are those of the
 first request, with the client's own tools, in front of the seven: loaded directly, and then routed. For DeepSeek Harness
-that is without the bundle and with it.
+that is without the bundle and with it. Through the proxy, and with `chooseTools`, the prompt asks for the tool, the model
+then asks for another one, and each request's list of tools must begin with the one before it.
 
 For the second table each client takes a turn with awkward entries and guards, before `install` and after it. Each server
 must get the same command line, variables, folder and headers, and the same tools must run, one of them silent for 125 s

@@ -92,7 +92,8 @@ def render(own_template: str, role: str) -> str:
 
 def go_template(parts: tuple[str, str, str], marks: Marks) -> str:
     def each(items: str, item: str, between: str) -> str:
-        return "{{ range $n, $_ := " + items + " }}{{ if $n }}" + between + "{{ end }}" + item + "{{ end }}"
+        separator = "{{ if $n }}" + between + "{{ end }}" if between else ""
+        return "{{ range $n, $_ := " + items + " }}" + separator + item + "{{ end }}"
 
     before, between, after = parts
     tools = each(".Tools", "{{ json . }}", marks.between_tools)

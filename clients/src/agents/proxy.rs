@@ -42,7 +42,7 @@ pub(super) fn check(recipe: &Recipe, job: &Job) -> Result<Size> {
         "the tool that was found gave {graph:.300}"
     );
     ensure!(run.output().contains("Done."), "the client did not show the answer: {:.600}", run.output());
-    ensure!(run.call_log().iter().filter(|row| row["ok"] == true).count() == 3, "not all three calls were logged");
+    ensure!(run.call_log().iter().filter(|row| row["kind"] == "router").count() == 3, "not all three calls were logged");
     check_lists(&requests)?;
     run.model.first_request_size()
 }
