@@ -37,12 +37,12 @@ pub(super) fn check(recipe: &Recipe, job: &Job) -> Result<Size> {
     };
     ensure!(shortened.contains("Shortened"), "the call gave {shortened:.300}");
     ensure!(retrieved.contains(&run.code), "the retrieval gave {retrieved:.300}");
-    ensure!(
-        graph.contains(STUBS_REPLY),
-        "the tool that was found gave {graph:.300}"
-    );
+    ensure!(graph.contains(STUBS_REPLY), "the tool that was found gave {graph:.300}");
     ensure!(run.output().contains("Done."), "the client did not show the answer: {:.600}", run.output());
-    ensure!(run.call_log().iter().filter(|row| row["kind"] == "router").count() == 3, "not all three calls were logged");
+    ensure!(
+        run.call_log().iter().filter(|row| row["kind"] == "router").count() == 3,
+        "not all three calls were logged"
+    );
     check_lists(&requests)?;
     run.model.first_request_size()
 }

@@ -10,13 +10,13 @@ use super::toolbox::{Listed, Ranked, Ranking, Toolbox};
 /// A hit counts this much less for each hit before it, so that every clause gets its first few.
 const RANK_DECAY: f32 = 0.2;
 /// The best hit of all has the priority 1. Below the first of these a tool is a spare, and below the second it is left out.
-const SPARE_PRIORITY: f32 = 0.5;
+const SPARE_PRIORITY: f32 = 0.6;
 const LEAST_PRIORITY: f32 = 0.06;
-/// A listed tool that scores this share of the best one will do for a later clause.
-const SUFFICIENT_SHARE: f32 = 0.95;
+/// A later clause needs nothing new if its best hit is listed, and the second too if that scores this share.
+const SHARE_OF_A_RIVAL: f32 = 0.75;
 /// For a new need or a model's own search, this many of the best hits are added, if they score this share.
 const HITS_FOR_A_NEED: usize = 5;
-const SHARE_FOR_A_NEED: f32 = 0.5;
+const SHARE_FOR_A_NEED: f32 = 0.35;
 
 pub struct Shortlist<'a> {
     toolbox: &'a Toolbox,
@@ -78,7 +78,8 @@ impl<'a> Shortlist<'a> {
     }
 
     fn is_new_need(&self, ranking: &Ranking) -> bool {
-        let is_met = ranking.hits.iter().any(|hit| hit.share >= SUFFICIENT_SHARE && self.has(hit.position));
+        let mut likeliest = ranking.hits.iter().take(2).filter(|hit| hit.share >= SHARE_OF_A_RIVAL);
+        let is_met = likeliest.all(|hit| self.has(hit.position));
         ranking.is_request && !is_met || ranking.hits.iter().any(|hit| hit.is_named && !self.has(hit.position))
     }
 
@@ -119,7 +120,7 @@ fn candidates(rankings: &[Ranking], hits_of: impl Fn(&Ranking) -> &[Ranked]) -> 
     let strongest_clause = rankings.iter().skip(1).map(|ranking| ranking.strength).fold(f32::EPSILON, f32::max);
     let mut candidates = Vec::new();
     for (number, ranking) in rankings.iter().enumerate() {
-        let weight = if number == 0 { 1.0 } else { (ranking.strength / strongest_clause).clamp(0.1, 1.0).sqrt() };
+        let weight = if number == 0 { 1.0 } else { (ranking.strength / strongest_clause).clamp(0.1, 1.0) };
         for (rank, Ranked { position, share, is_named }) in (0u8..).zip(hits_of(ranking)) {
             let priority = if *is_named { 2.0 } else { weight * share / (1.0 + RANK_DECAY * f32::from(rank)) };
             let listed = Listed { position: *position, is_spare: priority < SPARE_PRIORITY };
