@@ -85,7 +85,7 @@ fn pinned_tools_and_one_that_is_demanded_are_listed() {
 #[test]
 fn the_budget_is_that_of_the_flag() {
     let model = Server::start(|request: &Request| reply(request, &Turn("Hi", Vec::new()))).unwrap();
-    let proxy = RunningProxy::start(&mut Home::empty().command(&["--budget", "200"]), &model.origin).unwrap();
+    let proxy = RunningProxy::start(&mut Home::empty().command(&["--budget", "170"]), &model.origin).unwrap();
     assert_eq!(
         Setup { model, proxy }.forwarded(CHAT, &request(CHAT, TASK, false)),
         ["bash", "load_tools", "github__get_issue"]

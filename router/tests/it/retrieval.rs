@@ -213,3 +213,10 @@ fn select_works_after_an_upgrade_has_replaced_the_program() {
         "6"
     );
 }
+
+#[test]
+fn a_model_that_takes_a_retrieval_for_a_file_reader_is_told_so_before_anything_else() {
+    let mut router = Home::with_probe().start("compact");
+    let reply = router.refused("read_result", json!({"result_ref": "/work/notes.txt", "query": "code", "cursor": 0}));
+    assert_has(&reply, &["no files", "use find_tool now"]);
+}

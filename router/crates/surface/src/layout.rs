@@ -108,7 +108,7 @@ pub(crate) fn instructions(catalogue: &Catalogue, style: Option<Style>, config_e
     let names = text::list_within(catalogue.servers.iter().map(|server| &server.name), NAMES_IN_INSTRUCTIONS_CHARS);
     let text = match (config_error, style) {
         (Some(error), _) => failures::config(error).text,
-        (None, Some(Style::Router)) => format!("Use call_tool for tools of: {names}."),
+        (None, Some(Style::Router)) => format!("Servers for call_tool: {names}."),
         (None, Some(Style::Compact)) => format!("Use find_tool for: {names}."),
         (None, None) => format!("Tools of: {names}."),
         (None, Some(Style::Native)) => {

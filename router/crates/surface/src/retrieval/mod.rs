@@ -26,8 +26,9 @@ use request::Request;
 const LONGEST_QUERY: usize = 256;
 
 pub(crate) async fn retrieve(settings: &Settings, given: &Object<'_>, row: &mut CallRow) -> Result<ModelResult, Reply> {
+    let id = request::id(given)?;
     let request = Request::of(RouterTool::Retrieve, given, settings)?;
-    let original = open_original(settings, request.id.as_deref(), row)?;
+    let original = open_original(settings, &id, row)?;
     let whole = selected(original, &request).await?;
     let warning = request.warning.clone();
     let mut page = tasks::sized(whole.len(), move || page::of(&whole, &request)).await?;
@@ -46,8 +47,9 @@ pub(crate) async fn read_result(
     given: &Object<'_>,
     row: &mut CallRow,
 ) -> Result<ModelResult, Reply> {
+    let id = request::id(given)?;
     let mut request = Request::of(RouterTool::Read, given, settings)?;
-    let original = open_original(settings, request.id.as_deref(), row)?;
+    let original = open_original(settings, &id, row)?;
     if let Some(query) = request.query.take() {
         let most_chars = request.max_chars.map(|chars| chars.min(request::MOST_CHARS));
         let whole = selected(original, &request).await?;
@@ -90,15 +92,9 @@ async fn selected(original: File, request: &Request) -> Result<String, Reply> {
         .map_err(|error| Reply::error(format!("select gave nothing: {error}"), next_step))
 }
 
-fn open_original(settings: &Settings, typed: Option<&str>, row: &mut CallRow) -> Result<File, Reply> {
-    let Some(id) = typed.and_then(SpillId::parse) else {
-        return Err(Reply::error(
-            "that is no id: one is sp_ and 12 hex digits.",
-            "ask again with the id from the top of the shortened result.",
-        ));
-    };
+fn open_original(settings: &Settings, id: &SpillId, row: &mut CallRow) -> Result<File, Reply> {
     row.spill_id = id.as_str().to_owned();
-    settings.archive.open_for_use(&id).map_err(|error| match error.kind() {
+    settings.archive.open_for_use(id).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Reply::error(
             format!("{} is not in the archive: it has been pruned, or never was there.", id.as_str()),
             "check the id, or run the tool again if that is safe to repeat.",

@@ -4,6 +4,7 @@ use tool_guardian_core::arguments::{CLIENT_KEYS, REMARK_KEYS};
 use tool_guardian_core::json::Object;
 use tool_guardian_core::text;
 use tool_guardian_engine::config::{Mode, Settings};
+use tool_guardian_engine::store::archive::SpillId;
 use tool_guardian_ladder::recovery::{Limits, PAGE_BYTES, Size};
 
 use crate::definitions::RouterTool;
@@ -24,7 +25,6 @@ const NUMBER_KEYS: [&str; 4] = ["start_line", "max_lines", "max_chars", "context
 
 pub(super) struct Request {
     pub(super) tool: RouterTool,
-    pub(super) id: Option<String>,
     pub(super) select: Option<String>,
     pub(super) grep: Option<String>,
     pub(super) context: Option<usize>,
@@ -62,7 +62,6 @@ impl Request {
         let grep_keys: &[&str] = if is_read_result { &GREP_KEYS_OF_READ_RESULT } else { &GREP_KEYS };
         let request = Self {
             tool,
-            id: first_text(given, &ID_KEYS),
             select: first_text(given, &SELECT_KEYS),
             grep: untrimmed_grep.or_else(|| first_text(given, grep_keys)),
             context: context?,
@@ -103,6 +102,17 @@ impl Request {
         }
         Ok(self)
     }
+}
+
+/// Small models take a retrieval for a way to read any file. So this is checked first, or they would be sent to correct
+/// the other arguments of a call that cannot work.
+pub(super) fn id(given: &Object) -> Result<SpillId, Reply> {
+    first_text(given, &ID_KEYS).as_deref().and_then(SpillId::parse).ok_or_else(|| {
+        Reply::error(
+            "that is no id: one is sp_ and 12 hex digits. This tool reads only shortened results, and no files or other data.",
+            "use search_capabilities now to find a tool for the task, or give the id from the top of a shortened result.",
+        )
+    })
 }
 
 /// Returns a sentence about the keys that the tool does not take, if there are any.
