@@ -19,17 +19,18 @@ struct Detail {
     most_tokens: usize,
 }
 
-/// A spare tool always gets the last of these.
-const DETAILS: [Detail; 4] = [
-    Detail { description_chars: 160, arguments: DescriptionLimits { required: 100, optional: 70 }, most_tokens: 170 },
-    Detail { description_chars: 130, arguments: DescriptionLimits { required: 70, optional: 0 }, most_tokens: 300 },
-    Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: 0 }, most_tokens: 300 },
-    Detail {
-        description_chars: 90,
-        arguments: DescriptionLimits { required: 0, optional: 0 },
-        most_tokens: usize::MAX,
-    },
+#[rustfmt::skip]
+const DETAILS: [Detail; 3] = [
+    Detail { description_chars: 160, arguments: DescriptionLimits { required: 100, optional: Some(70) }, most_tokens: 170 },
+    Detail { description_chars: 130, arguments: DescriptionLimits { required: 70, optional: Some(0) }, most_tokens: 300 },
+    Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: Some(0) }, most_tokens: 500 },
 ];
+/// This is for a spare tool, and for one that is still too large.
+const LEAST_DETAIL: Detail = Detail {
+    description_chars: 90,
+    arguments: DescriptionLimits { required: 0, optional: None },
+    most_tokens: usize::MAX,
+};
 
 /// What a model is told of one tool, besides its name.
 pub struct Definition {
@@ -48,7 +49,7 @@ impl Definition {
 
     /// Keeps every description whole, and only makes the schema plain.
     pub fn whole(name: &str, tool: &Tool) -> Self {
-        let limits = DescriptionLimits { required: usize::MAX, optional: usize::MAX };
+        let limits = DescriptionLimits { required: usize::MAX, optional: Some(usize::MAX) };
         Self::of_plain(name, tool.description.clone(), plain::rewrite(tool.schema(), limits))
     }
 
@@ -63,9 +64,8 @@ impl Definition {
             let description = text::first_sentences(description, detail.description_chars);
             Self::of_plain(name, description, plain::rewrite(tool.schema(), detail.arguments))
         };
-        let [fuller @ .., leanest] = &DETAILS;
         let fitting = |detail: &Detail| Some(with_detail(detail)).filter(|brief| brief.tokens <= detail.most_tokens);
-        fuller.iter().filter(|_| !is_spare).find_map(fitting).unwrap_or_else(|| with_detail(leanest))
+        DETAILS.iter().filter(|_| !is_spare).find_map(fitting).unwrap_or_else(|| with_detail(&LEAST_DETAIL))
     }
 
     fn of_plain(name: &str, description: String, Plain { schema, note }: Plain) -> Self {

@@ -11,7 +11,9 @@ use super::toolbox::{Listed, Ranked, Ranking, Toolbox};
 const RANK_DECAY: f32 = 0.2;
 /// The best hit of all has the priority 1. Below the first of these a tool is a spare, and below the second it is left out.
 const SPARE_PRIORITY: f32 = 0.6;
-const LEAST_PRIORITY: f32 = 0.06;
+const LEAST_PRIORITY: f32 = 0.03;
+const MOST_CANDIDATES: usize = 40;
+const ORDINARY_TOOL_TOKENS: usize = 100;
 /// A later clause needs nothing new if its best hit is listed, and the second too if that scores this share.
 const SHARE_OF_A_RIVAL: f32 = 0.75;
 /// For a new need or a model's own search, this many of the best hits are added, if they score this share.
@@ -83,7 +85,14 @@ impl<'a> Shortlist<'a> {
         ranking.is_request && !is_met || ranking.hits.iter().any(|hit| hit.is_named && !self.has(hit.position))
     }
 
-    fn add_within(&mut self, limit: usize, candidates: Vec<Candidate>) {
+    fn add_within(&mut self, limit: usize, mut candidates: Vec<Candidate>) {
+        candidates.truncate(MOST_CANDIDATES);
+        // A large tool takes the room of several, so after the best hit it must be that much likelier.
+        for candidate in candidates.iter_mut().skip(1).filter(|candidate| !candidate.is_named) {
+            let tokens = self.toolbox.definition(candidate.listed).tokens.max(ORDINARY_TOOL_TOKENS);
+            candidate.priority *= ORDINARY_TOOL_TOKENS as f32 / tokens as f32;
+        }
+        candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
         for Candidate { listed, is_named, .. } in candidates {
             let spare = Listed { is_spare: true, ..listed };
             if self.has_room_for(listed, limit) {

@@ -33,7 +33,8 @@ const RULES: [(&str, &str); 12] = [
 #[derive(Clone, Copy)]
 pub struct DescriptionLimits {
     pub required: usize,
-    pub optional: usize,
+    /// With `None`, an optional argument is not even told its rules.
+    pub optional: Option<usize>,
 }
 
 pub struct Plain {
@@ -111,7 +112,8 @@ impl<'s> Writer<'s> {
     fn place(&mut self, view: &View<'s>, position: Position) -> Value {
         let mut rules = Vec::new();
         let mut plain = self.shape(view, position, &mut rules);
-        let limit = if position.is_required { self.limits.required } else { self.limits.optional };
+        let limit = if position.is_required { Some(self.limits.required) } else { self.limits.optional };
+        let Some(limit) = limit else { return plain.into() };
         let own = view.description().filter(|own| limit > 0 && !only_repeats(position.name, own));
         let mut description = own.map(|own| text::first_sentences(own, limit)).unwrap_or_default();
         rules.dedup();

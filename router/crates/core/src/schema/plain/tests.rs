@@ -1,7 +1,7 @@
 use super::*;
 use crate::testing::recorded;
 
-const WHOLE: DescriptionLimits = DescriptionLimits { required: usize::MAX, optional: usize::MAX };
+const WHOLE: DescriptionLimits = DescriptionLimits { required: usize::MAX, optional: Some(usize::MAX) };
 
 fn required_property(property: Value) -> Value {
     let definitions = json!({"Id": {"type": "integer", "description": "An id."}});
