@@ -71,6 +71,20 @@ fn the_list_only_grows_at_its_end_and_a_restart_changes_nothing() {
 }
 
 #[test]
+fn a_user_who_interrupts_and_a_name_that_two_servers_share_change_nothing_before_the_end() {
+    let setup = Setup::new(&[]);
+    let tools = ["memory", "n8n-mcp", "playwright", "github"].map(|server| tools_of(CHAT, server, "")).concat();
+    let said = |words: &str| json!({"role": "user", "content": words});
+    let first = setup.forwarded(CHAT, &json!({"tools": tools, "messages": [said("take a screenshot")]}));
+    let messages = [said("take a screenshot"), said("no, create an issue")];
+    let second = setup.forwarded(CHAT, &json!({"tools": tools, "messages": messages}));
+    assert!(
+        second.len() < 30 && second.starts_with(&first) && second.contains(&"create_issue".to_owned()),
+        "{second:?}"
+    );
+}
+
+#[test]
 fn pinned_tools_and_one_that_is_demanded_are_listed() {
     let home = Home::with_config(json!({"toolGuardian": {"pinned": ["memory.read_graph"], "budget": 10}}));
     let setup =

@@ -99,6 +99,44 @@ fn a_call_that_ollama_drops_is_asked_for_again_with_every_name() {
 }
 
 #[test]
+fn a_refusal_is_no_empty_reply_and_a_second_try_that_fails_leaves_the_first() {
+    for message in [json!({"refusal": "No."}), json!({"content": [{"type": "text", "text": "Hi"}]})] {
+        let answer = json!({"choices": [{"message": message, "finish_reason": "stop"}]});
+        let setup = Setup::with_server(&Home::empty(), Server::start(move |_| Reply::json(200, &answer)).unwrap());
+        setup.send(CHAT, request(CHAT, TASK, false));
+        assert_eq!(setup.model.requests().len(), 1);
+    }
+    for (path, is_streamed) in every_way(&APIS) {
+        let answer = |request: &Request| match names(&request.body).len() {
+            ..50 => reply(request, &Turn::default()),
+            _ => Reply::json(400, &json!({"error": "the window is full"})),
+        };
+        let answer = Setup::with_server(&Home::empty(), Server::start(answer).unwrap())
+            .send(path, request(path, TASK, is_streamed));
+        assert!(!answer.contains("error") && found(&answer, &ENDINGS).len() == 1, "{answer}");
+    }
+}
+
+#[test]
+fn a_streamed_call_may_begin_with_its_id_alone() {
+    for (name, requests) in [("load_tools", 2), ("bash", 1)] {
+        let answer = move |request: &Request| {
+            if request.text.contains("call_7") {
+                return reply(request, &Turn("Done.", Vec::new()));
+            }
+            let piece = |call: Value| json!({"choices": [{"delta": {"tool_calls": [call]}}]});
+            let start = piece(json!({"index": 0, "id": "call_7", "type": "function"}));
+            let rest = piece(json!({"index": 0, "function": {"name": name, "arguments": "{}"}}));
+            Reply::new(200, "text/event-stream", format!("data: {start}\n\ndata: {rest}\n\ndata: [DONE]\n\n"))
+        };
+        let setup = Setup::with_server(&Home::empty(), Server::start(answer).unwrap());
+        let calls = found(&setup.send(CHAT, request(CHAT, TASK, true)), &CALLS);
+        assert_eq!((setup.model.requests().len(), calls.len()), (requests, 2 - requests));
+        assert!(calls.iter().all(|call| call["id"] == "call_7" && call["function"]["name"] == "bash"));
+    }
+}
+
+#[test]
 fn a_call_written_as_text_is_made_even_to_a_tool_that_was_left_out() {
     const WRITTEN: &str = "I will resize it.\n<tool_call>\n<function=playwright__browser_resize>\n<parameter=width>\n3\n\
                            </parameter><parameter=height>4</parameter></function>\n</tool_call>";

@@ -60,8 +60,16 @@ impl Exchange {
     }
 
     pub(super) async fn run(mut self) -> Result<Response, NoAnswer> {
+        // Asking again after an empty reply is the proxy's idea, so its failure must not become the client's.
+        let mut empty_reply = None;
         loop {
-            let response = self.send().await?;
+            let sent = self.send().await;
+            if let Some(reply) =
+                empty_reply.take().filter(|_| !sent.as_ref().is_ok_and(|sent| sent.status().is_success()))
+            {
+                return Ok(reply);
+            }
+            let response = sent?;
             let Some(framing) = framing_of(&response) else { return Ok(upstream::relayed(response)) };
             let mut head = upstream::head_of(&response);
             head.headers_mut().remove(CONTENT_LENGTH);
@@ -75,9 +83,11 @@ impl Exchange {
                 body.extend(piece);
             }
             let (rest, Finished { heard, ending, .. }) = incoming.finish();
+            let reply = head.map(|()| [body, rest, ending].concat().into());
             if !self.goes_on_after(&heard).await {
-                return Ok(head.map(|()| [body, rest, ending].concat().into()));
+                return Ok(reply);
             }
+            empty_reply = heard.searches.is_empty().then_some(reply);
         }
     }
 
@@ -98,8 +108,8 @@ impl Exchange {
         let round = Round {
             tools: request.tools.clone(),
             framing,
-            has_loader: self.plan.leaves_tools_out(),
-            allows_text_calls: request.allows_text_calls,
+            answers_searches: self.plan.leaves_tools_out(),
+            expects_calls: request.expects_calls,
             codes: self.plan.codes(),
             earlier_parts,
         };
@@ -154,6 +164,7 @@ impl Stream {
         } else {
             match exchange.continue_stream(framing, parts).await {
                 Ok(incoming) => (Vec::new(), Self::Open(Box::new((exchange, incoming)))),
+                Err(_) if heard.searches.is_empty() => (ending, Self::Ended),
                 Err(error_event) => (error_event, Self::Ended),
             }
         };

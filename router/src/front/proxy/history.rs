@@ -9,9 +9,9 @@ use super::offered::OfferedTools;
 
 /// The four APIs write a message in forms that cannot be mistaken for each other, so one reader serves all.
 pub(super) fn steps(history: Json, tools: &OfferedTools) -> Vec<Step> {
-    let mut reader = Reader { tools, steps: Vec::new(), is_users_turn: false };
+    let mut reader = Reader { tools, steps: Vec::new() };
     // The Responses API takes a bare text as the user's only message.
-    reader.read_words(history);
+    reader.read_words([history].into_iter());
     for entry in history.items().into_iter().flatten() {
         reader.read_entry(&entry.members());
     }
@@ -29,8 +29,6 @@ pub(super) fn demanded(tool_choice: Json, tools: &OfferedTools) -> Vec<Step> {
 struct Reader<'a> {
     tools: &'a OfferedTools,
     steps: Vec<Step>,
-    /// The model has not replied since the user's last words.
-    is_users_turn: bool,
 }
 
 impl Reader<'_> {
@@ -38,15 +36,9 @@ impl Reader<'_> {
         let content = entry.get("content").unwrap_or(Json::NULL);
         let parts = || content.items().into_iter().flatten().map(Json::members);
         match entry.string("role").as_deref() {
-            Some("user") => {
-                self.read_words(content);
-                for text in parts().filter_map(|part| part.get("text")) {
-                    self.read_words(text);
-                }
-            }
+            Some("user") => self.read_words([content].into_iter().chain(parts().filter_map(|part| part.get("text")))),
             Some("system" | "developer") => {}
             _ => {
-                self.is_users_turn = false;
                 let listed = entry.get("tool_calls").and_then(Json::items).into_iter().flatten().map(Json::members);
                 let blocks = parts().filter(|part| part.string("type").as_deref() == Some("tool_use"));
                 for call in listed.chain(blocks) {
@@ -59,17 +51,14 @@ impl Reader<'_> {
         }
     }
 
-    /// Texts that follow each other are one request, however the client has divided them.
-    fn read_words(&mut self, text: Json) {
-        let words = text.string().map(|text| choice::user_words(&text)).unwrap_or_default();
-        match self.steps.last_mut() {
-            _ if words.is_empty() => return,
-            Some(Step::Said(earlier)) if self.is_users_turn => {
-                *earlier = choice::user_words(&format!("{earlier}\n{words}"))
-            }
-            _ => self.steps.push(Step::Said(words)),
+    /// Takes the texts of one message.
+    fn read_words<'j>(&mut self, texts: impl Iterator<Item = Json<'j>>) {
+        let parts: Vec<_> = texts.filter_map(Json::string).map(|text| choice::user_words(&text)).collect();
+        // This cuts many parts down to the length of one.
+        let words = choice::user_words(&parts.join("\n"));
+        if !words.is_empty() {
+            self.steps.push(Step::Said(words));
         }
-        self.is_users_turn = true;
     }
 
     fn read_call(&mut self, call: &Object) {

@@ -73,7 +73,7 @@ impl Plan {
     pub(super) async fn goes_on_after(&mut self, heard: &Heard) -> bool {
         let leaves_tools_out = self.leaves_tools_out();
         let Some(selection) = self.selection.as_mut().filter(|_| leaves_tools_out) else { return false };
-        if heard.may_be_dropped_call() && !selection.names_the_rest {
+        if heard.may_be_dropped_call() && self.request.expects_calls && !selection.names_the_rest {
             diagnostics::note("the reply was empty, so the model is asked again with the names of all tools");
             selection.names_the_rest = true;
             return true;

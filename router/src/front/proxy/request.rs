@@ -18,8 +18,8 @@ pub(super) struct ChatRequest {
     pub(super) tools: Arc<OfferedTools>,
     /// This is `None` if the request does not show what the user wants. Every tool is then sent.
     pub(super) steps: Option<Vec<Step>>,
-    /// The reply is free text, in which a call may have been written by mistake.
-    pub(super) allows_text_calls: bool,
+    /// The client will take calls, and has not asked for data in a format of its own.
+    pub(super) expects_calls: bool,
 }
 
 impl ChatRequest {
@@ -48,9 +48,9 @@ impl ChatRequest {
             || given("response_format")
                 .and_then(|format| format.get("type")?.string())
                 .is_some_and(|kind| kind != "text");
-        let allows_text_calls = !wants_data && tool_choice.string().as_deref() != Some("none");
+        let expects_calls = !wants_data && tool_choice.string().as_deref() != Some("none");
         let body = without_namespaces(&members, &tools).unwrap_or_else(|| body.to_buf());
-        Some(Self { api, original, body, tools, steps: shows_the_task.then_some(steps), allows_text_calls })
+        Some(Self { api, original, body, tools, steps: shows_the_task.then_some(steps), expects_calls })
     }
 
     /// Returns the request with other tools, and with the proxy's own messages after the client's.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use crate::catalogue::Tool;
-use crate::schema::plain::{self, DescriptionLimits, Plain};
+use crate::schema::plain::{self, Limits, Plain};
 use crate::{text, tokens};
 
 /// A sentence that this many tools share does not tell them apart.
@@ -14,21 +14,32 @@ const SHARED_BY: usize = 3;
 /// Says how much of a definition's text is kept.
 struct Detail {
     description_chars: usize,
-    arguments: DescriptionLimits,
+    arguments: Limits,
     /// If the definition then has more tokens, the next detail is tried.
     most_tokens: usize,
 }
 
-#[rustfmt::skip]
 const DETAILS: [Detail; 3] = [
-    Detail { description_chars: 160, arguments: DescriptionLimits { required: 100, optional: Some(70) }, most_tokens: 170 },
-    Detail { description_chars: 130, arguments: DescriptionLimits { required: 70, optional: Some(0) }, most_tokens: 300 },
-    Detail { description_chars: 130, arguments: DescriptionLimits { required: 0, optional: Some(0) }, most_tokens: 500 },
+    Detail {
+        description_chars: 160,
+        arguments: Limits { choices: usize::MAX, required: 100, optional: Some(70) },
+        most_tokens: 170,
+    },
+    Detail {
+        description_chars: 130,
+        arguments: Limits { choices: usize::MAX, required: 70, optional: Some(0) },
+        most_tokens: 300,
+    },
+    Detail {
+        description_chars: 130,
+        arguments: Limits { choices: usize::MAX, required: 0, optional: Some(0) },
+        most_tokens: 500,
+    },
 ];
 /// This is for a spare tool, and for one that is still too large.
 const LEAST_DETAIL: Detail = Detail {
     description_chars: 90,
-    arguments: DescriptionLimits { required: 0, optional: None },
+    arguments: Limits { choices: 40, required: 0, optional: None },
     most_tokens: usize::MAX,
 };
 
@@ -49,7 +60,7 @@ impl Definition {
 
     /// Keeps every description whole, and only makes the schema plain.
     pub fn whole(name: &str, tool: &Tool) -> Self {
-        let limits = DescriptionLimits { required: usize::MAX, optional: Some(usize::MAX) };
+        let limits = Limits { choices: usize::MAX, required: usize::MAX, optional: Some(usize::MAX) };
         Self::of_plain(name, tool.description.clone(), plain::rewrite(tool.schema(), limits))
     }
 

@@ -7,6 +7,7 @@
 mod brief;
 mod clauses;
 mod essential;
+mod servers;
 mod shortlist;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ mod user_words;
 pub use brief::Definition;
 pub use clauses::queries;
 pub use essential::essential;
+pub use servers::servers_and_tools;
 pub use shortlist::Shortlist;
 pub use toolbox::{Listed, Offered, Ranking, Toolbox};
 pub use user_words::user_words;

@@ -12,6 +12,8 @@ const RANK_DECAY: f32 = 0.2;
 /// The best hit of all has the priority 1. Below the first of these a tool is a spare, and below the second it is left out.
 const SPARE_PRIORITY: f32 = 0.6;
 const LEAST_PRIORITY: f32 = 0.03;
+/// The user's words let the list grow to this many budgets. After that the model must search.
+const MOST_BUDGETS: usize = 3;
 const MOST_CANDIDATES: usize = 40;
 const ORDINARY_TOOL_TOKENS: usize = 100;
 /// A later clause needs nothing new if its best hit is listed, and the second too if that scores this share.
@@ -62,12 +64,13 @@ impl<'a> Shortlist<'a> {
     /// budget, and at least half of it.
     pub fn follow(&mut self, rankings: &[Ranking]) {
         let needed = candidates(rankings, |ranking| if self.is_new_need(ranking) { best_hits(ranking) } else { &[] });
-        self.add_within(self.budget.max(self.tokens + self.budget / 2), needed);
+        let limit = self.budget.max(self.tokens.saturating_add(self.budget / 2));
+        self.add_within(limit.min(self.budget.saturating_mul(MOST_BUDGETS)), needed);
     }
 
     /// Adds the tools that the model's own search finds, and returns them with those that were listed already.
     pub fn search(&mut self, rankings: &[Ranking]) -> Vec<usize> {
-        let limit = self.tokens + self.budget;
+        let limit = self.tokens.saturating_add(self.budget);
         let mut found = Vec::new();
         for candidate in candidates(rankings, best_hits).into_iter().take(HITS_FOR_A_NEED) {
             let listed = Listed { is_spare: false, ..candidate.listed };

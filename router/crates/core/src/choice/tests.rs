@@ -46,7 +46,17 @@ fn a_later_message_adds_tools_only_for_a_new_need() {
     let toolbox = toolbox_of(&recorded(SEVEN));
     let mut shortlist = begun(&toolbox, DEFAULT_BUDGET, "Get issue 42 of the GitHub repository acme/widgets");
     let first = names(&toolbox, &shortlist);
-    for words in ["Thanks!", "Yes, go on.", "Now the same for issue 43.", "ok, that looks right", "Why?", "Try again"] {
+    for words in [
+        "Thanks!",
+        "Yes, go on.",
+        "Now the same for issue 43.",
+        "ok, that looks right",
+        "Why?",
+        "Try again",
+        "wait a moment",
+        "one more time",
+        "stop",
+    ] {
         shortlist.follow(&rankings(&toolbox, words));
         assert_eq!(names(&toolbox, &shortlist), first, "{words}");
     }

@@ -3,7 +3,7 @@
 //! A tool's *position* is its place in the list from which the toolbox was made.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::brief::{self, Definition};
 use crate::catalogue::{Catalogue, Listing, Server, Tool};
@@ -15,6 +15,14 @@ const DEEPEST_HIT: usize = 40;
 /// this similar to a tool.
 const REQUEST_BY_WORDS: f32 = 0.7;
 const REQUEST_BY_MEANING: f32 = 0.35;
+
+/// With these words alone, people steer a conversation, though some tools have them in their names.
+static SMALL_TALK: LazyLock<HashSet<String>> = LazyLock::new(|| {
+    keyword_stems(
+        "yes ok okay fine right wrong nice perfect done thank go ahead continue proceed next again retry repeat wait \
+         moment second stop never mind last time same look sound work",
+    )
+});
 
 /// One tool as the client offers it.
 pub struct Offered {
@@ -66,7 +74,7 @@ pub(super) struct Ranked {
 }
 
 impl Toolbox {
-    /// No two tools may have the same name.
+    /// Of several tools with one name, [`Self::position`] finds the first.
     pub fn new(offered: Vec<Offered>) -> Self {
         let mut listings: Vec<(&str, Listing, Vec<usize>)> = Vec::new();
         let mut places = HashMap::new();
@@ -88,7 +96,12 @@ impl Toolbox {
         Self {
             catalogue: Arc::new(Catalogue { servers: listings.into_iter().map(server).collect() }),
             positions_in_catalogue,
-            positions_by_name: offered.iter().enumerate().map(|(position, one)| (one.name.clone(), position)).collect(),
+            positions_by_name: offered
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(position, one)| (one.name.clone(), position))
+                .collect(),
             index: OnceLock::new(),
             shared_sentences: OnceLock::new(),
             definitions: offered.iter().map(|_| Default::default()).collect(),
@@ -163,17 +176,17 @@ impl Toolbox {
         }
         let strength = found.iter().map(|hit| hit.words).fold(0.0, f32::max);
         let highest_rarity = (self.offered.len() as f32).ln();
-        let is_request = strength >= REQUEST_BY_WORDS * highest_rarity
-            || found.iter().any(|hit| hit.similarity >= Some(REQUEST_BY_MEANING))
-            || found
-                .first()
-                .is_some_and(|hit| !keyword_stems(&hit.located.tool.name).is_disjoint(&keyword_stems(text)));
+        let said = keyword_stems(text);
+        let is_request = !said.is_subset(&SMALL_TALK)
+            && (strength >= REQUEST_BY_WORDS * highest_rarity
+                || found.iter().any(|hit| hit.similarity >= Some(REQUEST_BY_MEANING))
+                || found.first().is_some_and(|hit| !keyword_stems(&hit.located.tool.name).is_disjoint(&said)));
         Ranking { hits, strength, is_request }
     }
 
     /// The index does not know the prefixes that a client puts before a name.
     fn named_in(&self, text: &str) -> impl Iterator<Item = usize> {
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-        words.filter(|word| word.contains("__")).filter_map(|word| self.position(word))
+        words.filter(|word| word.contains("__")).filter_map(|word| self.position(word)).take(DEEPEST_HIT)
     }
 }

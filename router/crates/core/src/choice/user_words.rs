@@ -14,6 +14,7 @@ const PARTS_OF_CLIENT_TAGS: [&str; 9] =
 const CLIENT_OPENINGS: [&str; 2] = ["# AGENTS.md instructions", "Current runtime context."];
 /// A request stands before or after what was pasted, so only the two ends of a long text are read.
 const BYTES_AT_EACH_END: usize = 1_500;
+const LONGEST_UNKNOWN_ELEMENT: usize = 300;
 const MOST_UNCLOSED_TAGS: usize = 16;
 
 static OPENING: LazyLock<Regex> =
@@ -25,13 +26,18 @@ pub fn user_words(text: &str) -> String {
         return String::new();
     }
     let (outside, elements) = split_off_elements(text);
-    let contents = |is_wanted: &dyn Fn(&str) -> bool| {
-        let wanted = elements.iter().filter(|(name, _)| is_wanted(name));
+    let contents = |is_wanted: &dyn Fn(&str, &str) -> bool| {
+        let wanted = elements.iter().filter(|(name, content)| is_wanted(name, content));
         wanted.map(|(_, content)| *content).collect::<Vec<_>>().join("\n")
     };
     let is_of_client = |name: &str| PARTS_OF_CLIENT_TAGS.iter().any(|part| name.to_lowercase().contains(part));
-    let words = format!("{outside}\n{}", contents(&|name| TAGS_OF_WORDS.contains(&name)));
-    both_ends(if words.trim().is_empty() { contents(&|name| !is_of_client(name)) } else { words }.trim())
+    // People put a request into a tag or a code block too, but what is long there or names its language was pasted.
+    let is_words = |name: &str, content: &str| {
+        let is_code = name.is_empty() && content.starts_with(char::is_alphanumeric);
+        TAGS_OF_WORDS.contains(&name) || !is_of_client(name) && !is_code && content.len() <= LONGEST_UNKNOWN_ELEMENT
+    };
+    let words = format!("{}\n{}", outside.trim(), contents(&is_words));
+    both_ends(if words.trim().is_empty() { contents(&|name, _| !is_of_client(name)) } else { words }.trim())
 }
 
 /// Returns the text outside all elements and code blocks, and the name and content of each of those.
@@ -83,6 +89,8 @@ mod tests {
         ] {
             assert_eq!(user_words(text), "Open an issue", "{text}");
         }
+        assert_eq!(user_words("Do this: <request>open an issue</request>"), "Do this:\nopen an issue");
+        assert_eq!(user_words("Do this:\n```\nopen an issue\n```"), "Do this:\n\nopen an issue");
         for text in [
             "<environment_context>\n  <cwd>/p</cwd>\n</environment_context>",
             "# AGENTS.md instructions for /p\n\n<INSTRUCTIONS>\nTake screenshots.\n</INSTRUCTIONS>",

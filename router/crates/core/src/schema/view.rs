@@ -127,6 +127,26 @@ impl<'s> View<'s> {
         all
     }
 
+    /// Returns `first` with all else that may apply here in some case: what follows an `if` or depends on a key, the
+    /// branches that [`Self::alternatives`] does not give, and the same for each of those. Their number has a limit.
+    pub(super) fn cases(&self, first: Vec<Self>) -> Vec<Self> {
+        let further = |view: &Self| {
+            let dependent =
+                view.every("dependentSchemas").chain(view.every("dependencies")).filter_map(Value::as_object);
+            let groups = view.every("anyOf").chain(view.every("oneOf")).filter_map(Value::as_array).skip(1).flatten();
+            let nodes =
+                view.every("then").chain(view.every("else")).chain(dependent.flat_map(Map::values)).chain(groups);
+            nodes.take(MOST_ALTERNATIVES).map(|node| self.at([node])).collect::<Vec<_>>()
+        };
+        let mut all = [first, further(self)].concat();
+        let mut next = 0;
+        while next < all.len() && all.len() < MOST_ALTERNATIVES {
+            all.extend([all[next].alternatives(), further(&all[next])].concat());
+            next += 1;
+        }
+        all
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.is_complete
     }
@@ -217,6 +237,15 @@ impl<'s> View<'s> {
 
     pub(crate) fn items(&self) -> Self {
         self.at(self.every("items"))
+    }
+
+    /// Returns the schema of the items that follow a tuple's positions, or of all items if there is no tuple.
+    pub(super) fn items_after_tuple(&self) -> Self {
+        if self.get("items").is_some_and(Value::is_array) {
+            self.at(self.every("additionalItems"))
+        } else {
+            self.items()
+        }
     }
 
     /// Returns the schema of each position of a tuple. Older drafts list them in `items`, and newer in `prefixItems`.

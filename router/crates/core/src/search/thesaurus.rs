@@ -84,6 +84,11 @@ pub(super) fn synonyms(stem: &str) -> &'static [String] {
     SYNONYMS_BY_STEM.get(stem).map_or(&[], Vec::as_slice)
 }
 
+/// Returns whether requests for tools often have this word, as they have `get` and `file`.
+pub(crate) fn is_common_word(word: &str) -> bool {
+    !synonyms(&stem(word)).is_empty()
+}
+
 pub(super) fn is_filler(word_stem: &str) -> bool {
     static STEMS: LazyLock<HashSet<String>> = LazyLock::new(|| FILLERS.split(' ').map(stem).collect());
     STEMS.contains(word_stem)

@@ -24,8 +24,8 @@ pub(super) struct Round {
     pub(super) tools: Arc<OfferedTools>,
     pub(super) framing: Framing,
     /// Some tools were left out, so a call to the loader is the proxy's to answer.
-    pub(super) has_loader: bool,
-    pub(super) allows_text_calls: bool,
+    pub(super) answers_searches: bool,
+    pub(super) expects_calls: bool,
     /// These go into the id of each call. See `id_marks`.
     pub(super) codes: String,
     /// The client has had the start of a stream with these parts of content, if this is not the first round.
@@ -54,6 +54,8 @@ pub(super) struct Heard {
     pub(super) text: String,
     pub(super) searches: Vec<Search>,
     pub(super) has_call_for_client: bool,
+    /// The reply has something besides text and calls, such as a refusal.
+    pub(super) has_other_output: bool,
     /// The model ended the reply itself. It was not cut off by a limit or an error.
     pub(super) is_complete: bool,
     pub(super) output_tokens: Option<u64>,
@@ -78,6 +80,7 @@ impl Heard {
     pub(super) fn may_be_dropped_call(&self) -> bool {
         self.is_complete
             && self.text.trim().is_empty()
+            && !self.has_other_output
             && self.searches.is_empty()
             && !self.has_call_for_client
             && self.output_tokens.is_none_or(|tokens| tokens > TOKENS_OF_EMPTY_REPLY)
@@ -100,7 +103,7 @@ impl Search {
 
 impl Round {
     fn is_loader(&self, name: Option<Json>) -> bool {
-        self.has_loader && name.and_then(Json::string).is_some_and(|name| name == self.tools.loader)
+        self.answers_searches && name.and_then(Json::string).is_some_and(|name| name == self.tools.loader)
     }
 
     /// Notes the tools that were found in the id that a call has under `key`.

@@ -86,7 +86,10 @@ impl ResponsesEditor {
     fn hear(&mut self, item: Json) {
         match text_at(item, "type").as_str() {
             "reasoning" => {}
-            "message" => self.heard.text = items_at(item, "content").map(|part| text_at(part, "text")).collect(),
+            "message" => {
+                self.heard.text = items_at(item, "content").map(|part| text_at(part, "text")).collect();
+                self.heard.has_other_output |= items_at(item, "content").any(|part| part.get("refusal").is_some());
+            }
             _ if self.round.is_loader(item.get("name")) => {
                 self.heard.searches.push(Search::new(item.get("call_id"), item.get("arguments")));
             }
@@ -112,7 +115,8 @@ impl ResponsesEditor {
 
     /// The last event repeats all the items.
     fn final_response(&mut self, response: Json) -> JsonBuf {
-        self.heard.is_complete = ["completed", ""].contains(&text_at(response, "status").as_str());
+        let has_failed = response.get("error").is_some_and(|error| !error.is_null());
+        self.heard.is_complete = !has_failed && ["completed", ""].contains(&text_at(response, "status").as_str());
         self.heard.count_output(response.get("usage").and_then(|usage| usage.get("output_tokens")));
         let mut edited = self.with_clients_tools(response);
         if response.get("output").is_some() {

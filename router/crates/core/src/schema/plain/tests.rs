@@ -1,7 +1,7 @@
 use super::*;
 use crate::testing::recorded;
 
-const WHOLE: DescriptionLimits = DescriptionLimits { required: usize::MAX, optional: Some(usize::MAX) };
+const WHOLE: Limits = Limits { choices: 50, required: usize::MAX, optional: Some(usize::MAX) };
 
 fn required_property(property: Value) -> Value {
     let definitions = json!({"Id": {"type": "integer", "description": "An id."}});
@@ -31,6 +31,23 @@ fn what_an_endpoint_drops_is_written_out_or_put_in_words() {
         (json!({"type": "object"}), json!({"type": "object", "additionalProperties": true})),
         (json!({"type": "string", "description": "The x."}), json!({"type": "string"})),
         (json!(true), json!({})),
+        (
+            json!({"prefixItems": [{"type": "string"}], "items": {"type": "integer"}}),
+            json!({"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}),
+        ),
+        (
+            json!({"type": "object", "patternProperties": {"a": {"type": "string"}, "b": {"type": "integer"}}}),
+            json!({"type": "object", "additionalProperties": true}),
+        ),
+        (
+            json!({"oneOf": [{"const": 1, "description": "fast"}, {"const": 2, "title": "safe"}]}),
+            json!({"enum": [1, 2], "description": "1 = fast; 2 = safe"}),
+        ),
+        (json!({"oneOf": (0..300).map(|n| json!({"const": n})).collect::<Value>()}), json!({})),
+        (
+            json!({"type": "dict", "properties": {"a": {"type": "float"}}}),
+            json!({"type": "object", "properties": {"a": {"type": "number"}}}),
+        ),
     ] {
         assert_eq!(required_property(property.clone()), plain, "{property}");
     }
@@ -48,12 +65,29 @@ fn the_top_is_always_one_object_with_properties() {
 }
 
 #[test]
-fn an_optional_argument_loses_null_and_one_marked_as_required_is_listed() {
+fn properties_of_some_cases_become_optional_and_a_long_list_of_choices_becomes_examples() {
+    let with = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
+    let schema = json!({
+        "properties": {"own": {}}, "if": with("own"), "then": with("a"), "else": with("b"),
+        "dependentSchemas": {"a": with("c")}, "allOf": [{"oneOf": [with("d")]}, {"oneOf": [with("e")]}],
+    });
+    for plain in [rewrite(&schema, WHOLE).schema, required_property(schema.clone())] {
+        let mut names: Vec<_> = plain["properties"].as_object().unwrap().keys().cloned().collect();
+        names.sort();
+        assert_eq!(names, ["a", "b", "c", "d", "e", "own"]);
+    }
+    let many = required_property(json!({"type": "integer", "enum": (0..60).collect::<Value>()}));
+    assert!(many.get("enum").is_none() && many["description"].as_str().unwrap().starts_with("(one of a list: 0, 1, "));
+}
+
+#[test]
+fn an_argument_loses_null_only_if_that_is_its_default_and_one_marked_as_required_is_listed() {
     let properties = json!({
         "a": {"anyOf": [{"type": "integer", "minimum": 2}, {"type": "null"}], "default": null},
         "b": {"type": "string", "required": true},
+        "c": {"type": ["string", "null"]},
     });
-    let plain = json!({"a": {"type": "integer", "description": "(min 2)"}, "b": {"type": "string"}});
+    let plain = json!({"a": {"type": "integer", "description": "(min 2)"}, "b": {"type": "string"}, "c": {"anyOf": [{"type": "string"}, {"type": "null"}]}});
     assert_eq!(
         rewrite(&json!({"properties": properties}), WHOLE).schema,
         json!({"type": "object", "properties": plain, "required": ["b"]})

@@ -1,16 +1,15 @@
 //! Edits a reply of `/v1/chat/completions` or `/api/chat`. A reply that is not streamed counts as its own last event.
 
+mod written_calls;
+
 use std::ops::Range;
 
-use serde_json::json;
 use tool_guardian_core::json::{Json, JsonBuf};
-use tool_guardian_core::text_calls::{self, RescuedCall, Withholding};
-use tool_guardian_engine::diagnostics;
+use tool_guardian_core::text_calls::Withholding;
 
 use super::{Editor, Finished, Heard, Numbering, Round, Search, items_at, number_at, set_items, set_text, text_at};
 use crate::front::proxy::api::Api;
 use crate::front::proxy::events::{Event, Framing};
-use crate::front::proxy::id_marks;
 
 const REASONING_KEYS: [&str; 3] = ["reasoning", "reasoning_content", "thinking"];
 /// An event of the proxy's own has these members of the stream's first.
@@ -25,6 +24,9 @@ pub(super) struct ChatEditor {
     /// This many bytes of the text have gone to the client.
     shown: usize,
     numbering: Numbering,
+    last_call: Option<u64>,
+    /// A call has begun with its id alone, so it is not yet known whose it is.
+    nameless_start: Option<JsonBuf>,
     envelope: Option<JsonBuf>,
     /// The event that ends the reply, and those of its calls that are for the client.
     last: Option<(Event, Vec<JsonBuf>)>,
@@ -43,6 +45,10 @@ impl Editor for ChatEditor {
         let Some(message) = self.message_in(data) else { return event.bytes };
         self.envelope.get_or_insert_with(|| envelope_of(data));
         self.heard.text += &text_at(message, "content");
+        let has_parts = items_at(message, "content").next().is_some();
+        self.heard.has_other_output |= has_parts
+            || !text_at(message, "refusal").is_empty()
+            || message.get("function_call").is_some_and(Json::is_object);
         self.reasoning += &REASONING_KEYS.map(|key| text_at(message, key)).into_iter().max().unwrap_or_default();
         let calls: Vec<_> = items_at(message, "tool_calls").filter_map(|call| self.call_for_client(call)).collect();
         if let Some(reason) = self.reason_for_ending(data) {
@@ -90,6 +96,8 @@ impl ChatEditor {
             withholding: Withholding::default(),
             shown: 0,
             numbering: Numbering::default(),
+            last_call: None,
+            nameless_start: None,
             envelope: None,
             last: None,
             after_last: Vec::new(),
@@ -122,6 +130,18 @@ impl ChatEditor {
         let function = call.get("function").unwrap_or(Json::NULL);
         let number = number_at(call, "index").unwrap_or_default();
         let is_named = !text_at(function, "name").is_empty();
+        let is_new = self.last_call.replace(number) != Some(number);
+        let is_only_an_id =
+            is_new && !is_named && !text_at(call, "id").is_empty() && text_at(function, "arguments").is_empty();
+        if is_only_an_id && self.round.answers_searches && self.round.framing == Framing::ServerSentEvents {
+            self.nameless_start = Some(call.to_buf());
+            return None;
+        }
+        let joined = self.nameless_start.take().map(|mut start| {
+            start.set("function", function);
+            start
+        });
+        let call = joined.as_ref().map_or(call, JsonBuf::as_json);
         let earlier = self.numbering.search_at(number).and_then(|place| self.heard.searches.get_mut(place));
         let is_loader = self.round.is_loader(function.get("name"));
         // Some servers repeat the name in each piece, and some give all calls the same number.
@@ -140,64 +160,6 @@ impl ChatEditor {
         self.numbering.renumber(&mut call, "index");
         self.round.mark_id(&mut call, "id");
         Some(call)
-    }
-
-    fn release_text(&mut self) -> String {
-        let from = self.shown;
-        self.shown = if self.round.allows_text_calls && !self.heard.has_call_for_client {
-            let is_tool =
-                |name: &str| self.round.tools.toolbox().position(name).is_some() || name == self.round.tools.loader;
-            self.withholding.showable(&self.heard.text, is_tool)
-        } else {
-            self.heard.text.len()
-        };
-        self.heard.text[from..self.shown].to_owned()
-    }
-
-    /// Takes the calls that the model wrote as text out of that text, and returns those that are for the client.
-    fn rescue(&mut self) -> Vec<JsonBuf> {
-        let Heard { text, searches, has_call_for_client, is_complete, .. } = &self.heard;
-        if !self.round.allows_text_calls || !is_complete || *has_call_for_client || !searches.is_empty() {
-            return Vec::new();
-        }
-        let tools = self.round.tools.clone();
-        let loader = self.round.has_loader.then(|| tool_guardian_core::catalogue::Tool::without_schema(&tools.loader));
-        let offered = |name: &str| match tools.toolbox().position(name) {
-            Some(position) => Some(&*tools.toolbox().offered()[position].tool),
-            None => loader.as_ref().filter(|loader| loader.name == name),
-        };
-        let Some(rescued) = text_calls::rescue(text, &self.reasoning, offered) else { return Vec::new() };
-        self.heard.text.truncate(rescued.prose.end);
-        let mut calls = Vec::new();
-        for RescuedCall { name, arguments } in rescued.calls {
-            diagnostics::note(format_args!("rescued a call to {name} that was written as text"));
-            if self.round.has_loader && name == tools.loader {
-                self.heard.searches.push(Search::new(None, Some(arguments.as_json())));
-            } else {
-                self.heard.has_call_for_client = true;
-                calls.push(self.written_call(&name, arguments, calls.len()));
-            }
-        }
-        calls
-    }
-
-    fn written_call(&self, name: &str, arguments: JsonBuf, number: usize) -> JsonBuf {
-        let mut function = JsonBuf::from(json!({"name": name}));
-        let mut call = JsonBuf::from(json!({"id": id_marks::new_id(), "type": "function"}));
-        if self.api == Api::Ollama {
-            function.set("arguments", arguments.as_json());
-        } else {
-            set_text(&mut function, "arguments", arguments.as_str());
-        }
-        if self.round.framing == Framing::ServerSentEvents {
-            call.set("index", JsonBuf::from(number as u64).as_json());
-        }
-        if !self.round.codes.is_empty() {
-            set_text(&mut call, "id", &format!("call_{}", id_marks::new_id()));
-            self.round.mark_id(&mut call, "id");
-        }
-        call.set("function", function.as_json());
-        call
     }
 
     /// Returns the event's data with this text and these calls in its message.
