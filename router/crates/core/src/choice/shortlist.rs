@@ -14,8 +14,6 @@ const SPARE_PRIORITY: f32 = 0.6;
 const LEAST_PRIORITY: f32 = 0.03;
 /// The user's words let the list grow to this many budgets. After that the model must search.
 const MOST_BUDGETS: usize = 3;
-const MOST_CANDIDATES: usize = 40;
-const ORDINARY_TOOL_TOKENS: usize = 100;
 /// A later clause needs nothing new if its best hit is listed, and the second too if that scores this share.
 const SHARE_OF_A_RIVAL: f32 = 0.75;
 /// For a new need or a model's own search, this many of the best hits are added, if they score this share.
@@ -88,20 +86,14 @@ impl<'a> Shortlist<'a> {
         ranking.is_request && !is_met || ranking.hits.iter().any(|hit| hit.is_named && !self.has(hit.position))
     }
 
-    fn add_within(&mut self, limit: usize, mut candidates: Vec<Candidate>) {
-        candidates.truncate(MOST_CANDIDATES);
-        // A large tool takes the room of several, so after the best hit it must be that much likelier.
-        for candidate in candidates.iter_mut().skip(1).filter(|candidate| !candidate.is_named) {
-            let tokens = self.toolbox.definition(candidate.listed).tokens.max(ORDINARY_TOOL_TOKENS);
-            candidate.priority *= ORDINARY_TOOL_TOKENS as f32 / tokens as f32;
-        }
-        candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
+    fn add_within(&mut self, limit: usize, candidates: Vec<Candidate>) {
         for Candidate { listed, is_named, .. } in candidates {
             let spare = Listed { is_spare: true, ..listed };
+            // A tool that the user names comes even if it is larger than the whole budget.
+            let is_demanded = is_named && self.chosen.is_empty();
             if self.has_room_for(listed, limit) {
                 self.push(listed);
-            // A tool that the user names comes even if it is larger than the whole budget.
-            } else if self.has_room_for(spare, limit) || is_named && self.chosen.is_empty() {
+            } else if is_demanded || self.has_room_for(spare, limit) {
                 self.push(spare);
             }
         }
