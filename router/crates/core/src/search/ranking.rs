@@ -209,6 +209,8 @@ mod tests {
             let hits = names(&catalogue, &index.search(Query { text, server: None, limit: 5 }, None));
             assert!(hits.iter().any(|hit| hit == tool), "{text}: {hits:?}");
         }
+        let seven = recorded(tool_guardian_fixtures::SEVEN);
+        assert_eq!(first(&seven, "make a new folder").unwrap(), "filesystem.create_directory");
     }
 
     #[test]

@@ -19,7 +19,7 @@ const TYPO_WEIGHT: f32 = 0.9;
 const GUESSED_TYPO_WEIGHT: f32 = 0.25;
 /// This is for a close relative. A more distant one counts less.
 const RELATIVE_WEIGHT: f32 = 0.65;
-/// Relatives matter less for a word that the catalogue has itself.
+/// Relatives matter less for a word that the catalogue has itself, or as a synonym.
 const RELATIVE_OF_KNOWN_WORD: f32 = 0.5;
 const TOPIC_WEIGHT: f32 = 1.1;
 const MOST_RELATIVES: usize = 16;
@@ -113,10 +113,10 @@ impl Vocabulary {
         let own = self.find_stem(&own_stem, 1.0);
         let synonyms = thesaurus::synonyms(&own_stem);
         let may_be_typo = own.is_none() && synonyms.is_empty();
-        let relative_weight = RELATIVE_WEIGHT * if own.is_some() { RELATIVE_OF_KNOWN_WORD } else { 1.0 };
 
         let mut matches = Vec::from_iter(own);
         matches.extend(synonyms.iter().filter_map(|synonym| self.find_stem(synonym, SYNONYM_WEIGHT)));
+        let relative_weight = RELATIVE_WEIGHT * if matches.is_empty() { 1.0 } else { RELATIVE_OF_KNOWN_WORD };
         matches.extend(self.partial_matches(&own_stem));
         if may_be_typo {
             matches.extend(self.correction(word, tools_with));
