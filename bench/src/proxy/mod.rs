@@ -25,8 +25,9 @@ of 1,200 tokens in front of a scripted endpoint. No model takes part; [prove.md]
 The sets and their halves are those of the [search report](search.md), which credits them and says how to repeat it.
 Each request offers all of a set's tools, named `server__tool`, and has one query as the user's message. It counts if a
 right tool is among those that reach the endpoint. The choice was tuned on the odd queries. The even ones are the
-held-out half, which is small in two of the sets: there one query is 2 or 4 points. Tokens are counted with cl100k, and
-include the proxy's own tool.
+held-out half, which is small in two of the sets: there one query is 2 or 4 points. Its queries were never read. But its
+totals were seen four times, and decided one thing: a tool's size does not count against it. So they may be a little too
+good. Tokens are counted with cl100k, and include the proxy's own tool.
 
 For the times, a request has 250 tools of the recorded servers, and the endpoint only reads it and answers at once.
 Requests through the proxy and straight to the endpoint take turns, and each figure is a median of 200. The choice is by

@@ -133,6 +133,8 @@ fn a_broken_tool_costs_only_itself() {
 #[test]
 fn a_call_that_names_no_tool_is_shown_those_that_its_words_fit_and_swapped_names_are_put_right() {
     let mut router = Home::with_servers(recorded(["playwright", "memory"])).serve();
+    // There are no suggestions while a server is still starting, and a search waits for all of them.
+    hits(&mut router, json!({"query": "graph"}));
     let args = json!({"url": "https://secret.test", "command": "browser_navigate"});
     for server in ["playwright", "acme"] {
         let reply = router.refused("call_tool", json!({"tool": "playwright", "server": server, "args": args}));

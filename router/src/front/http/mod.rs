@@ -51,10 +51,11 @@ pub(crate) async fn serve(
     })?;
     let is_on_loopback = address.ip().is_loopback();
     access::check_exposure(is_on_loopback, &config.settings.http)?;
+    // This comes first, so that an edit cannot be missed once the port is open.
+    let config_file = reload::ConfigFile::read(config.path.clone());
     let listener = connections::bind(address).with_context(|| format!("cannot listen on {address}"))?;
     diagnostics::note(format_args!("listening on http://{}/mcp", listener.local_addr()?));
 
-    let config_path = config.path.clone();
     let clients = Clients::many(&config.settings);
     let router = Router::start(config, clients);
     let server = Arc::new(HttpServer {
@@ -64,7 +65,7 @@ pub(crate) async fn serve(
         is_on_loopback,
         is_draining: AtomicBool::new(false),
     });
-    let reloading = tokio::spawn(reload::follow(server.clone(), config_path, load));
+    let reloading = tokio::spawn(config_file.follow(server.clone(), load));
     let mut connections = Connections::new(routes::all(server.clone()), router.clients.clone());
     tokio::select! {
         () = terminated => {}

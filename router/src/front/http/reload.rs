@@ -12,22 +12,24 @@ use super::{HttpServer, access};
 /// Polling works on every file system, and however an editor replaces the file.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// The file is read once before this returns, so that no change can fall between the start and the first poll.
-pub(super) fn follow(
-    server: Arc<HttpServer>,
+pub(super) struct ConfigFile {
     path: Option<PathBuf>,
-    load: impl Fn() -> Config,
-) -> impl Future<Output = ()> {
-    let read = move || std::fs::read(path.as_ref()?).ok();
-    let mut seen = read();
-    async move {
+    seen: Option<Vec<u8>>,
+}
+
+impl ConfigFile {
+    pub(super) fn read(path: Option<PathBuf>) -> Self {
+        Self { seen: path.as_ref().and_then(|path| std::fs::read(path).ok()), path }
+    }
+
+    pub(super) async fn follow(mut self, server: Arc<HttpServer>, load: impl Fn() -> Config) {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            let content = read();
-            if content != seen {
-                seen = content;
+            let now = Self::read(self.path);
+            if now.seen != self.seen {
                 apply(&server, load());
             }
+            self = now;
         }
     }
 }
