@@ -79,7 +79,7 @@ fn explain_hit(hit: &Hit, query: &str, indexed: &Indexed) -> String {
     }
     line += &format!("words {:.2}", hit.words);
     let words = indexed.index.matched_words(query, hit);
-    if !words.is_empty() {
+    if hit.words > 0.0 && !words.is_empty() {
         line += &format!(" ({})", words.join(", "));
     }
     line
