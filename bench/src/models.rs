@@ -17,27 +17,33 @@ const OTHER: &str = "other";
 const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --max-tokens 256 --timeout 7200";
 
 const METHOD: &str = "\
-Written by `cargo bench --bench models`, which takes about four hours on one core and can be stopped and resumed. It
+Written by `cargo bench --bench models`, which takes most of a day on one core and can be stopped and resumed. It
 runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the release binary, once for each task, and
 leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
 and the causes.
 
-The models are ibm-granite/granite-4.0-350m at Q8_0 and HuggingFaceTB/SmolLM3-3B at Q4_0, without thinking. They are from
-Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a window of 32,768 tokens. That is the
-limit of the smaller model. Tokens and cached tokens are those that the server reported. A request that does not fit the
-window fails as `context overflow`, and counts with our estimate of its size. There is no client prompt. The Python
-router has `TOOL_GUARDIAN_PRESET=small`, its setting for small models.
+The models are ibm-granite/granite-4.0-350m at Q8_0, and ibm-granite/granite-3.3-2b-instruct and HuggingFaceTB/SmolLM3-3B
+at Q4_0, without thinking. They are from Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a
+window of 32,768 tokens. That is the limit of the smallest model. Their chat templates are written by
+`prove/models/templates.py`, with each model's own words about tools. Tokens and cached tokens are those that the server
+reported. A request that does not fit the window fails as `context overflow`, and counts with our estimate of its size.
+There is no client prompt. The Python router has `TOOL_GUARDIAN_PRESET=small`, its setting for small models. The arm
+`proxy` has the default budget, and chooses by words. granite-3.3-2b was not run with all 95 tools loaded directly.
 
 **These are very small models, and one run of few tasks.** The intervals are wide, and nothing here shows how a larger
 model does. We wrote the 24 tasks, which run in front of the seven servers and their 95 tools. Two of them need no tool.
+They use the tools' own words, which favours the proxy. The router's wording was tuned on the transcripts of the
+odd-numbered tasks. The arms did not all run on the same CPU, and even at temperature 0 another CPU changes some replies.
 
-**The limit of 256 tokens for a reply may lower SmolLM3's scores.** It keeps the run short on a CPU. The replies that were
-`cut by length` were mostly prose in place of a call, or repeated themselves, but some might have ended in a call. An
-`endpoint error` is a reply of the model that nests JSON more deeply than the server's parser takes.
+**The limit of 256 tokens for a reply may lower the larger models' scores.** It keeps the run short on a CPU. The replies
+that were `cut by length` were mostly prose in place of a call, or repeated themselves, but some might have ended in a
+call. An `endpoint error` is a reply of the model that nests JSON more deeply than the server's parser takes. A `wrong
+answer` is often the right one, together with a value that was not asked for.
 
 The BFCL tasks are a seeded sample of the 800 multi-turn tasks in bfcl-eval 2026.3.23 from PyPI (Apache-2.0), by the
 Berkeley Function Calling Leaderboard. Its own checker judges them. A task passes only if all its turns do, so the table
-also counts the tasks whose first turn passed.";
+also counts the tasks whose first turn passed. The proxy's choice was tuned on the odd-numbered of BFCL's base scenarios,
+some of which are in the sample.";
 
 const COLUMNS: [&str; 9] = [
     "Arm",
@@ -59,7 +65,7 @@ struct Run {
 }
 
 const RUNS: [Run; 5] = [
-    Run { model: "granite-3.3-2b", suite: FULL, arms: &["direct", "proxy"] },
+    Run { model: "granite-3.3-2b", suite: FULL, arms: &["proxy"] },
     Run { model: "smollm3-3b", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
     Run { model: "granite-4.0-350m", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
     Run { model: "granite-3.3-2b", suite: BFCL, arms: &["direct", "proxy"] },
