@@ -18,7 +18,11 @@ from safetensors.numpy import load_file
 Tensor = NDArray[Any]
 
 # For each `model_type`: GGUF's name for the architecture, and for the tokenizer's way of splitting words.
-FAMILIES = {"granite": ("granite", "refact"), "granitemoehybrid": ("granite", "dbrx"), "smollm3": ("smollm3", "llama-bpe")}
+FAMILIES = {
+    "granite": ("granite", "refact"),
+    "granitemoehybrid": ("granite", "dbrx"),
+    "smollm3": ("smollm3", "llama-bpe"),
+}
 LAYER_TENSORS = {
     "input_layernorm": "attn_norm",
     "post_attention_layernorm": "ffn_norm",
@@ -78,7 +82,8 @@ def add_tokenizer(
     writer.add_tokenizer_pre(word_splitting)
     writer.add_token_list([text for text, _ in in_order])
     writer.add_token_types([kind for _, kind in in_order])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
