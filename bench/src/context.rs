@@ -2,6 +2,9 @@
 
 use tool_guardian_prove::cost::Cost;
 
+/// This is an allowance for the model's answer, which is one sentence.
+pub(crate) const ANSWER_TOKENS: usize = 30;
+
 #[derive(Clone)]
 pub(crate) struct Context {
     tokens: usize,

@@ -15,6 +15,7 @@ pub mod proxy;
 pub mod readme;
 pub mod replay;
 pub mod report;
+pub mod scripts;
 pub mod search;
 pub mod servers;
 pub mod speed;

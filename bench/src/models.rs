@@ -12,9 +12,10 @@ use crate::{row, workspace};
 
 const FULL: &str = "full";
 const BFCL: &str = "bfcl";
+const DATA: &str = "data";
 /// This arm is the Python router.
 const OTHER: &str = "other";
-const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --max-tokens 256 --timeout 7200";
+const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --timeout 7200";
 
 const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes most of a day on one core and can be stopped and resumed. It
@@ -64,12 +65,15 @@ struct Run {
     arms: &'static [&'static str],
 }
 
-const RUNS: [Run; 5] = [
+const RUNS: [Run; 8] = [
     Run { model: "granite-3.3-2b", suite: FULL, arms: &["proxy"] },
     Run { model: "smollm3-3b", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
     Run { model: "granite-4.0-350m", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
     Run { model: "granite-3.3-2b", suite: BFCL, arms: &["direct", "proxy"] },
     Run { model: "granite-4.0-350m", suite: BFCL, arms: &["direct", "proxy", "router"] },
+    Run { model: "granite-3.3-8b", suite: DATA, arms: &["router", "scripts"] },
+    Run { model: "smollm3-3b", suite: DATA, arms: &["router", "scripts"] },
+    Run { model: "granite-3.3-2b", suite: DATA, arms: &["router", "scripts"] },
 ];
 
 /// An arm's row in the table of arms, and each task with its verdict.
@@ -101,7 +105,7 @@ pub fn report(router: &Path, named: &[String]) -> Result<Report> {
         let extra: &[&str] = if run.suite == BFCL { &["First turn passed"] } else { &[] };
         report.table(&run.title(), &[&COLUMNS[..], extra].concat(), arms.iter().map(|arm| arm.row.clone()).collect());
         run.add_headline(&mut report, &arms);
-        by_task.extend((run.suite == FULL).then(|| run.table_of_tasks(&arms)));
+        by_task.extend((run.suite != BFCL).then(|| run.table_of_tasks(&arms)));
     }
     report.tables.extend(by_task);
     Ok(report)
@@ -109,17 +113,24 @@ pub fn report(router: &Path, named: &[String]) -> Result<Report> {
 
 impl Run {
     fn title(&self) -> String {
-        format!("{} on {}", self.model, if self.suite == BFCL { "30 tasks of BFCL" } else { "our 24 tasks" })
+        let tasks = match self.suite {
+            BFCL => "30 tasks of BFCL",
+            DATA => "our 4 tasks with much data",
+            _ => "our 24 tasks",
+        };
+        format!("{} on {tasks}", self.model)
     }
 
     fn title_of_tasks(&self) -> String {
-        format!("{}, task by task", self.model)
+        format!("{}{}, task by task", self.model, if self.suite == DATA { " with much data" } else { "" })
     }
 
     fn measure(&self, arm: &str, router: &Path) -> Result<Figures> {
         let mut command = Command::new(workspace("prove/llama-cpp/run"));
         command.arg(self.model).arg(router).args(FLAGS.split(' ')).args(["--suite", self.suite, "--arms", arm]);
         command.arg("--out").arg(contenders::target()?.join(format!("proved/{}-{}-{arm}", self.model, self.suite)));
+        // A script is longer than a call.
+        command.args(["--max-tokens", if self.suite == DATA { "512" } else { "256" }]);
         if self.suite == BFCL {
             command.args(["--sample", "30"]).env("PATH", path_with_bfcl()?);
         }
@@ -152,6 +163,7 @@ impl Run {
             let place = match text(&arm.row[0]) {
                 "direct" => "directly".to_owned(),
                 "proxy" => "through the proxy".to_owned(),
+                "scripts" => "with scripts".to_owned(),
                 PYTHON => "with the Python tool-guardian".to_owned(),
                 mode => format!("in `{mode}`"),
             };
@@ -160,6 +172,10 @@ impl Run {
         let figure = arms.iter().map(passed).collect::<Vec<_>>().join(", ");
         if self.suite == FULL {
             return report.headline(&format!("Our 24 tasks passed by the real model {}", self.model), figure);
+        }
+        if self.suite == DATA {
+            return report
+                .headline(&format!("Our 4 tasks with much data passed by the real model {}", self.model), figure);
         }
         let first_turns: Vec<_> = arms.iter().map(|arm| arm.row[COLUMNS.len()].to_string()).collect();
         let figure = format!("{figure}. First turns passed, in that order: {}", first_turns.join(", "));

@@ -6,8 +6,20 @@ use crate::report::Report;
 use crate::workspace;
 
 /// The README's two tables list their figures in this order.
-pub const REPORTS: [&str; 11] =
-    ["replay", "prove", "tasks", "tokens", "ladder", "search", "proxy", "injection", "conformance", "clients", "speed"];
+pub const REPORTS: [&str; 12] = [
+    "replay",
+    "prove",
+    "tasks",
+    "scripts",
+    "tokens",
+    "ladder",
+    "search",
+    "proxy",
+    "injection",
+    "conformance",
+    "clients",
+    "speed",
+];
 /// This many reports are about real models, and make up the first table.
 const LEADING_REPORTS: usize = 2;
 const HEADER: &str = "| Measured | Figure | Method |\n|---|---|---|\n";

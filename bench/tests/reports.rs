@@ -3,7 +3,7 @@
 use tool_guardian_bench::report::{Report, Table};
 use tool_guardian_bench::search::Set;
 use tool_guardian_bench::tasks::{self, SEVEN_TABLE, chart};
-use tool_guardian_bench::{injection, readme, tokens, workspace};
+use tool_guardian_bench::{injection, readme, scripts, tokens, workspace};
 use tool_guardian_fixtures::SEVEN;
 
 const ROUTER: &str = env!("CARGO_BIN_EXE_bench-router");
@@ -44,6 +44,16 @@ fn the_task_report_is_current_for_the_seven_and_the_chart_is_drawn_from_it() {
         assert!(published.tables[SEVEN_TABLE].rows.contains(&fresh), "{fresh:?}: run `cargo bench`");
     }
     assert_eq!(std::fs::read_to_string(workspace(chart::FILE)).unwrap(), chart::svg(&published));
+}
+
+#[test]
+fn the_script_report_is_current_and_scripts_take_a_fifth_of_the_tokens_and_a_third_of_the_requests() {
+    let fresh = scripts::with_stubs(ROUTER.as_ref()).unwrap().tables;
+    assert_eq!(Report::read("scripts").unwrap().tables[..fresh.len()], fresh, "run `cargo bench --bench scripts`");
+    let [plain, scripts] =
+        ["Plain calls", "Scripts"].map(|name| fresh[0].rows.iter().find(|row| row[0] == name).unwrap());
+    let fits = |column: usize, times: u64| times * scripts[column].as_u64().unwrap() <= plain[column].as_u64().unwrap();
+    assert!(fits(1, 3) && fits(3, 5), "{scripts:?}");
 }
 
 /// Some tokenizers take digits one by one, and then need half as many tokens again as cl100k for these results.

@@ -13,6 +13,8 @@ use crate::task_set::TaskSetup;
 
 /// This stands in place of a mode for the arm in which `tool-guardian proxy` chooses among the tools of `native`.
 pub const PROXY: &str = "proxy";
+/// This stands in place of a mode for the arm in which `router` has `run_script` too.
+pub const SCRIPTS: &str = "scripts";
 
 #[derive(Clone)]
 pub enum Arm {
@@ -85,6 +87,9 @@ impl Arm {
                 and the address of `tool-guardian proxy` as its base URL"
                     .to_owned()
             }
+            Self::Mode { mode, .. } if mode == SCRIPTS => {
+                "give your client the command `tool-guardian start --mode router --scripts`".to_owned()
+            }
             Self::Mode { mode, .. } => format!("give your client the command `tool-guardian start --mode {mode}`"),
             Self::Other(words) => format!("give your client the command `{}`", words.join(" ")),
         }
@@ -112,7 +117,11 @@ impl Arm {
         match self {
             Self::Direct => Ok(servers.iter().map(|(name, entry)| (name.as_str(), sandbox.server(entry))).collect()),
             Self::Mode { program, mode } => {
-                let mode = if mode == PROXY { "native" } else { mode };
+                let (mode, flags): (&str, &[&str]) = match mode.as_str() {
+                    PROXY => ("native", &[]),
+                    SCRIPTS => ("router", &["--scripts"]),
+                    mode => (mode, &[]),
+                };
                 // Naming an empty `.env` keeps the router from looking for one above the throw-away home.
                 let env_file = sandbox.write(".env", "")?;
                 let router = |subcommand: &str| {
@@ -121,7 +130,8 @@ impl Arm {
                         .args([subcommand, "--mode", mode, "--config"])
                         .arg(&config)
                         .arg("--env-file")
-                        .arg(&env_file);
+                        .arg(&env_file)
+                        .args(flags);
                     command
                 };
                 // This fills the router's cache of tool lists, as any earlier use would have. On a busy machine its

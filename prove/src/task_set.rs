@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 use tool_guardian_core::text::digest;
 use tool_guardian_fixtures::harness::{Sandbox, stub_entry};
-use tool_guardian_fixtures::stub::Reply;
+use tool_guardian_fixtures::stub::{PreparedReply, Reply};
 use tool_guardian_fixtures::tasks::{Call, Suite, Task};
 use tool_guardian_fixtures::{Recording, SEVEN};
 
@@ -215,18 +215,19 @@ fn foreseen_calls(task: &Task) -> Vec<Call> {
 }
 
 /// Returns the replies that one server must have ready for a task.
-fn replies(task: &Task, server: &str, seed: u64) -> Vec<Reply> {
+fn replies(task: &Task, server: &str, seed: u64) -> Vec<PreparedReply> {
     let prefix = format!("{server}.");
     let mut replies = Vec::new();
     for call in foreseen_calls(task) {
         for tool in call.tools().filter_map(|full_name| full_name.strip_prefix(&prefix)) {
-            replies.push(Reply {
+            let reply = Reply {
                 tool: tool.to_owned(),
                 args: call.args.clone(),
                 text: call.reply_text(seed),
                 is_error: call.is_error,
                 exits: call.exits,
-            });
+            };
+            replies.push(PreparedReply { reply, structured: call.structured.clone() });
         }
     }
     replies

@@ -9,11 +9,9 @@ use tool_guardian_prove::cost::Cost;
 use tool_guardian_prove::task_set::TaskSetup;
 
 use super::deferred;
-use crate::context::Context;
+use crate::context::{ANSWER_TOKENS, Context};
 use crate::interface::{self, OfferedCall, has_word};
 
-/// This is an allowance for the model's answer, which is one sentence.
-const ANSWER_TOKENS: usize = 30;
 /// Gives, for each task with a big result, a pattern for what the task asks.
 const GREP_PATTERNS: [(&str, &str); 3] =
     [("console_error", "failed"), ("failed_order", "failed"), ("negative_amount", ",-")];

@@ -134,25 +134,33 @@ fn explain_missing_call(missing: &Call, task: &Task, attempts: &[&ToolCall], rec
 
 /// Returns true if the call was meant to run a server's tool, and false if it only searched or asked for a description.
 fn is_attempt(call: &ToolCall, definitions: &Definitions) -> bool {
-    is_through_router(call) || definitions.keys().any(|tool| names_tool(call, tool))
+    is_through_router(call) || script_of(call).is_some() || definitions.keys().any(|tool| names_tool(call, tool))
 }
 
 fn is_through_router(call: &ToolCall) -> bool {
     ["call", "invoke", "execute"].iter().any(|verb| call.name.contains(verb))
 }
 
+fn script_of(call: &ToolCall) -> Option<&str> {
+    call.arguments.as_ref().filter(|_| call.name == "run_script")?["code"].as_str()
+}
+
 fn names_tool_of(attempt: &ToolCall, expected: &Call) -> bool {
     expected.variants().any(|variant| variant.tools().any(|tool| names_tool(attempt, tool)))
 }
 
-/// A direct call has the tool in its name, and a call through a router has it in an argument. The server's name may
-/// stand before it.
+/// A direct call has the tool in its name, a call through a router has it in an argument, and a script calls it in its
+/// code. The server's name may stand before it.
 fn names_tool(attempt: &ToolCall, full_name: &str) -> bool {
     let (server, tool) = full_name.split_once('.').unwrap_or_default();
     let is_its_name = |name: &str| {
         name.strip_suffix(tool).is_some_and(|before| ["", server].contains(&before.trim_end_matches(['.', '_'])))
     };
     let mut arguments = attempt.arguments.iter().filter_map(Value::as_object).flatten();
+    let is_called_in = |code: &str| {
+        [format!(".{tool}("), format!("\"{tool}\"]("), format!("'{tool}'](")].iter().any(|call| code.contains(call))
+    };
     is_its_name(&attempt.name)
+        || script_of(attempt).is_some_and(is_called_in)
         || is_through_router(attempt) && arguments.any(|(_, value)| value.as_str().is_some_and(is_its_name))
 }

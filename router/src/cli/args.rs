@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tool_guardian_engine::config::{Environment, Flags, Mode};
-use tool_guardian_engine::select;
+use tool_guardian_engine::{script_process, select};
 use tool_guardian_fixtures::stub;
 
 use super::prove::ProveArgs;
@@ -54,6 +54,10 @@ pub(super) struct Args {
     /// Add call_read_only_tool, which runs only read-only tools, so that a client can allow it without asking
     #[arg(long, global = true)]
     read_only_call_tool: bool,
+
+    /// Add run_script, with which the model can call tools from JavaScript, so that their data need not pass through it
+    #[arg(long, global = true)]
+    scripts: bool,
 
     /// Start the servers, print how many tokens their tools cost and the router saves, and exit (with 1 if a server
     /// failed)
@@ -158,6 +162,9 @@ pub(super) enum Subcommand {
         /// The filter to apply to standard input
         filter: String,
     },
+    /// Runs one script for `run_script`. Not a stable interface.
+    #[command(name = script_process::SUBCOMMAND, hide = true)]
+    Script,
     /// The stub server behind the demo and the tests. Not a stable interface.
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub {
@@ -258,6 +265,7 @@ impl Args {
             mode: self.mode,
             is_read_only: self.read_only,
             has_read_only_call_tool: self.read_only_call_tool,
+            has_scripts: self.scripts,
             needs_consent: self.adopted,
             forwarded_variables: self.forwarded.clone(),
             client: self.client.clone(),

@@ -54,6 +54,7 @@ const PAGES: &[Page] = &[
             "http",
             "read_only",
             "read_only_call_tool",
+            "scripts",
             "selftest",
             "json",
             "demo",
@@ -166,12 +167,13 @@ const PAGES: &[Page] = &[
     Page { command: "index", global_flags: &["config", "env_file", "read_only"], ..BLANK },
     Page {
         command: "stats",
-        global_flags: &["config", "env_file", "budget", "mode", "read_only", "read_only_call_tool", "json"],
+        global_flags: &["config", "env_file", "budget", "mode", "read_only", "read_only_call_tool", "scripts", "json"],
         reworded_flags: &[
             ("budget", "Work out the saving on tool definitions for this token budget"),
             ("mode", "Work out the saving on tool definitions for this mode [default: the config's mode, else router]"),
             ("read_only", "Work out the saving on tool definitions for the read-only tools alone"),
             ("read_only_call_tool", "Work out the saving on tool definitions with call_read_only_tool added"),
+            ("scripts", "Work out the saving on tool definitions with run_script added"),
             ("json", "Print the statistics as JSON"),
         ],
         examples: &["stats", "stats --json"],

@@ -23,7 +23,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use tool_guardian_engine::{diagnostics, select};
+use tool_guardian_engine::{diagnostics, script_process, select};
 use tool_guardian_fixtures::stub;
 
 use crate::setup::hook::HOOK_FLAG;
@@ -70,7 +70,8 @@ fn run(args: &Args) -> Result<ExitCode> {
         Some(Subcommand::Spill(command)) => spill::run(&configuration::load_quietly(args)?.settings.archive, command),
         Some(Subcommand::Completions { shell }) => print_completions(*shell),
         Some(Subcommand::Bridge) => serve::dsh(args),
-        Some(Subcommand::Select { filter }) => Ok(select::serve(filter)?),
+        Some(Subcommand::Select { filter }) => Ok(select::serve(filter, args.json)?),
+        Some(Subcommand::Script) => Ok(script_process::serve().map(|()| ExitCode::SUCCESS)?),
         Some(Subcommand::Stub { script }) => {
             stub::serve(script).context("the stub server failed")?;
             Ok(ExitCode::SUCCESS)
@@ -81,7 +82,7 @@ fn run(args: &Args) -> Result<ExitCode> {
 /// With no command, or with `start`, the router serves unless a flag asks for a report.
 fn run_by_flags(args: &Args) -> Result<ExitCode> {
     if args.proving.prove {
-        prove::run(&args.proving, args.flags().mode, args.json)
+        prove::run(&args.proving, &args.flags(), args.json)
     } else if args.selftest {
         selftest::run(load_usable(args)?, args.json)
     } else if args.json {

@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use tool_guardian_engine::config::{self, Environment, Mode};
+use tool_guardian_engine::config::{self, Environment, Flags, Mode};
+use tool_guardian_fixtures::generated::data_tasks;
 use tool_guardian_fixtures::tasks::{self, Suite};
-use tool_guardian_prove::arm::{Arm, PROXY};
+use tool_guardian_prove::arm::{Arm, PROXY, SCRIPTS};
 use tool_guardian_prove::bfcl::{self, Bfcl};
 use tool_guardian_prove::task_set::TaskSet;
 use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
@@ -19,6 +20,8 @@ use super::configuration::own_program;
 
 const INTERRUPTED: u8 = 130;
 const DEFAULT_MAX_TURNS: usize = 10;
+/// Without a script, one task takes a request for each of its 30 files.
+const MAX_TURNS_OF_DATA: usize = 40;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Testing the router with your model")]
@@ -37,14 +40,15 @@ pub(super) struct ProveArgs {
     #[arg(long, alias = "prove-key", requires = "prove")]
     key: Option<String>,
     /// The tasks to run: quick is three tasks through the router, full is 24 tasks in every mode and without it,
-    /// and bfcl is the 800 multi-turn tasks of the Berkeley Function Calling Leaderboard, with the router and without
+    /// data is four tasks with much data, with scripts and without, and bfcl is the 800 multi-turn tasks of the Berkeley
+    /// Function Calling Leaderboard, with the router and without
     #[arg(long, default_value = "quick", requires = "prove")]
     suite: SuiteName,
     /// Run only this many of the tasks, which the seed chooses
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), requires = "prove")]
     sample: Option<u32>,
-    /// The setups to compare, with commas between them: any modes, direct for every tool loaded with no router, and
-    /// proxy for the tools that `tool-guardian proxy` chooses
+    /// The setups to compare, with commas between them: any modes, direct for every tool loaded with no router,
+    /// scripts for router with --scripts, and proxy for the tools that `tool-guardian proxy` chooses
     #[arg(long, alias = "arm", value_delimiter = ',', requires = "prove")]
     arms: Vec<String>,
     /// Also run the tasks through the router that this command starts. In it, {config} becomes the path of an
@@ -66,7 +70,7 @@ pub(super) struct ProveArgs {
     /// Send this many tokens before the system prompt, as a real client sends its own prompt and tools
     #[arg(long, value_name = "TOKENS", default_value = "0", value_parser = 0..=200_000, requires = "prove")]
     client_prompt: i64,
-    /// The most requests that the model gets for each prompt of a task [default: 10, and 20 for bfcl]
+    /// The most requests that the model gets for each prompt of a task [default: 10; 20 for bfcl, and 40 for data]
     #[arg(long, value_name = "N", value_parser = 1..=1000, requires = "prove")]
     max_turns: Option<i64>,
     /// The most tokens that the model may use for one reply
@@ -87,10 +91,11 @@ pub(super) struct ProveArgs {
 enum SuiteName {
     Quick,
     Full,
+    Data,
     Bfcl,
 }
 
-pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: &ProveArgs, flags: &Flags, as_json: bool) -> anyhow::Result<ExitCode> {
     let environment = Environment::of_process();
     let given = |flag: &Option<String>, name: &str| {
         flag.clone().filter(|value| !value.is_empty()).or_else(|| environment.filled(name).map(str::to_owned))
@@ -99,7 +104,7 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
         "no endpoint is named.\nfix: set TOOL_GUARDIAN_PROVE_URL or --url; Ollama's is http://127.0.0.1:11434/v1",
     )?;
     let program = own_program(&environment)?;
-    let arms = arms(args, mode, &program)?;
+    let arms = arms(args, flags, &program)?;
     let (world, default_max_turns): (Box<dyn tool_guardian_prove::Suite>, _) = if args.suite == SuiteName::Bfcl {
         ensure!(
             args.tasks.is_none() && args.catalogue.is_empty(),
@@ -107,7 +112,8 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
         );
         (Box::new(Bfcl::installed()?), bfcl::MAX_REQUESTS)
     } else {
-        (Box::new(TaskSet::new(&suite(args)?, catalogues(&args.catalogue)?, program)?), DEFAULT_MAX_TURNS)
+        let max_turns = if args.suite == SuiteName::Data { MAX_TURNS_OF_DATA } else { DEFAULT_MAX_TURNS };
+        (Box::new(TaskSet::new(&suite(args)?, catalogues(&args.catalogue)?, program)?), max_turns)
     };
     let options = Options {
         endpoint: EndpointOptions {
@@ -136,8 +142,9 @@ pub(super) fn run(args: &ProveArgs, mode: Option<Mode>, as_json: bool) -> anyhow
 }
 
 /// Returns the setups to compare.
-fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<Vec<Arm>> {
-    let arm_of = |mode: Mode| Arm::Mode { program: program.to_owned(), mode: mode.name().to_owned() };
+fn arms(args: &ProveArgs, &Flags { mode, has_scripts, .. }: &Flags, program: &Path) -> anyhow::Result<Vec<Arm>> {
+    let arm_named = |name: &str| Arm::Mode { program: program.to_owned(), mode: name.to_owned() };
+    let arm_of = |mode: Mode| arm_named(mode.name());
     let has_other_router = args.router_command.is_some();
     let mut arms = Vec::new();
     if !args.arms.is_empty() {
@@ -145,21 +152,24 @@ fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<
             arms.push(match Mode::parse(name) {
                 Some(mode) => arm_of(mode),
                 None if name.trim() == "direct" => Arm::Direct,
-                None if name.trim() == PROXY => Arm::Mode { program: program.to_owned(), mode: PROXY.to_owned() },
+                None if [PROXY, SCRIPTS].contains(&name.trim()) => arm_named(name.trim()),
                 None => bail!(
-                    "there is no arm {name}; choose from direct, proxy, router, compact, extreme, native and auto"
+                    "there is no arm {name}; choose from direct, proxy, scripts, router, compact, extreme, native and auto"
                 ),
             });
         }
     } else if args.suite != SuiteName::Quick || args.tasks.is_some() {
         arms.push(Arm::Direct);
-        if mode.is_none() && !has_other_router && args.suite != SuiteName::Bfcl {
+        if mode.is_none() && !has_other_router && matches!(args.suite, SuiteName::Quick | SuiteName::Full) {
             arms.extend(Mode::ALL.map(arm_of));
         } else {
             arms.push(arm_of(mode.unwrap_or(Mode::Router)));
         }
     } else if mode.is_some() || !has_other_router {
         arms.push(arm_of(mode.unwrap_or(Mode::Router)));
+    }
+    if has_scripts || args.arms.is_empty() && args.suite == SuiteName::Data {
+        arms.push(arm_named(SCRIPTS));
     }
     if let Some(command) = &args.router_command {
         let words = shlex::split(command).filter(|words| !words.is_empty());
@@ -173,7 +183,11 @@ fn arms(args: &ProveArgs, mode: Option<Mode>, program: &Path) -> anyhow::Result<
 
 fn suite(args: &ProveArgs) -> anyhow::Result<String> {
     let Some(path) = &args.tasks else {
-        return Ok(if args.suite == SuiteName::Quick { tasks::QUICK } else { tasks::FULL }.to_owned());
+        return Ok(match args.suite {
+            SuiteName::Quick => tasks::QUICK.to_owned(),
+            SuiteName::Data => data_tasks::suite(),
+            SuiteName::Full | SuiteName::Bfcl => tasks::FULL.to_owned(),
+        });
     };
     let typed = config::read_value(path)?;
     let suite = if typed.is_array() { json!({"tasks": typed}) } else { typed };

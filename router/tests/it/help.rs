@@ -10,7 +10,7 @@ use tool_guardian_clients::loopback::{Reply, Server};
 use crate::context::*;
 
 /// Each has a value that changes what a command prints, if the command reads the flag.
-const GLOBAL_FLAGS: [&str; 10] = [
+const GLOBAL_FLAGS: [&str; 11] = [
     "--config=other.json",
     "--env-file=other.env",
     "--budget=10",
@@ -18,6 +18,7 @@ const GLOBAL_FLAGS: [&str; 10] = [
     "--http=no-port",
     "--read-only",
     "--read-only-call-tool",
+    "--scripts",
     "--selftest",
     "--json",
     DEMO,

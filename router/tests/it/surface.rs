@@ -33,7 +33,7 @@ fn all_95_names_are_visible_within_680_tokens() {
     let names =
         recordings.iter().flat_map(Recording::definitions).map(|tool| serde_json::from_str::<Value>(tool).unwrap());
     assert_eq!(names.filter(|tool| words.contains(&tool["name"].as_str().unwrap())).count(), 95);
-    assert_eq!(router_tokens(&Home::empty(), &["--demo"]), 625);
+    assert_eq!(router_tokens(&Home::empty(), &["--demo"]), 628);
 }
 
 #[test]

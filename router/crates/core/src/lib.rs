@@ -13,6 +13,7 @@ pub mod masking;
 pub mod policy;
 pub mod schema;
 pub mod search;
+pub mod shape;
 pub mod string_literal;
 #[cfg(test)]
 mod testing;

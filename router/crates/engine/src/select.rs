@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::PathBuf;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tool_guardian_ladder::recovery::jq;
+
+use crate::own_process;
 
 /// The hidden command that runs [`serve`].
 pub const SUBCOMMAND: &str = "internal-select";
@@ -38,15 +39,24 @@ fn time_limit(bytes: u64) -> Duration {
     Duration::from_secs(5 + bytes / 5_000_000)
 }
 
-/// Returns what the filter selects from the original. Dropping the future kills the child.
+/// Returns what the filter selects from the original, for a model to read. Dropping the future kills the child.
 pub async fn run(filter: &str, original: File) -> Result<String, SelectError> {
+    run_with_flags(&[], filter, original).await
+}
+
+/// Does the same, but returns each output as JSON on a line of its own.
+pub(crate) async fn run_for_json(filter: &str, original: File) -> Result<String, SelectError> {
+    run_with_flags(&["--json"], filter, original).await
+}
+
+async fn run_with_flags(flags: &[&str], filter: &str, original: File) -> Result<String, SelectError> {
     if filter.len() > LONGEST_FILTER {
         return Err(SelectError::TooLong);
     }
     let _permit = CHILDREN.acquire().await;
     let limit = time_limit(original.metadata()?.len());
-    let mut command = tokio::process::Command::new(own_program()?);
-    command.args([SUBCOMMAND, "--", filter]).env_clear().stdin(original).stderr(Stdio::null()).kill_on_drop(true);
+    let mut command = own_process::command(SUBCOMMAND)?;
+    command.args(flags).args(["--", filter]).stdin(original);
     let output = tokio::time::timeout(limit, command.output()).await.map_err(|_| SelectError::TimedOut(limit))??;
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
     match output.status.code() {
@@ -56,33 +66,19 @@ pub async fn run(filter: &str, original: File) -> Result<String, SelectError> {
     }
 }
 
-/// An upgrade replaces the file of a running router. Linux still has the old one under this name.
-fn own_program() -> std::io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok(PathBuf::from("/proc/self/exe")) } else { std::env::current_exe() }
-}
-
 /// Runs in the child. It reads the original from standard input, and prints the selection or the error.
-pub fn serve(filter: &str) -> std::io::Result<ExitCode> {
+pub fn serve(filter: &str, as_json: bool) -> std::io::Result<ExitCode> {
     let mut original = Vec::new();
     std::io::stdin().read_to_end(&mut original)?;
     #[cfg(unix)]
-    limit_self(original.len() as u64);
-    let selected = jq::evaluate(filter, &String::from_utf8_lossy(&original), 2 * original.len() + 1_000_000);
+    {
+        let bytes = original.len() as u64;
+        own_process::limit_self((400_000_000 + 30 * bytes).min(4_000_000_000), 2 * time_limit(bytes).as_secs());
+    }
+    let evaluate = if as_json { jq::evaluate_to_json } else { jq::evaluate };
+    let selected = evaluate(filter, &String::from_utf8_lossy(&original), 2 * original.len() + 1_000_000);
     let code = if selected.is_ok() { 0 } else { REFUSED };
     std::io::stdout()
         .write_all(selected.unwrap_or_else(|error| error.to_string()).as_bytes())
         .map(|()| ExitCode::from(code))
-}
-
-#[cfg(unix)]
-fn limit_self(bytes: u64) {
-    use rustix::process::{Resource, Rlimit, setrlimit};
-
-    let memory = (400_000_000 + 30 * bytes).min(4_000_000_000);
-    // The CPU limit ends a child whose router was killed.
-    for (resource, limit) in
-        [(Resource::As, memory), (Resource::Cpu, 2 * time_limit(bytes).as_secs()), (Resource::Core, 0)]
-    {
-        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
-    }
 }

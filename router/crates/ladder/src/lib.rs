@@ -43,6 +43,7 @@ mod tests;
 mod text_kind;
 mod words;
 
+pub use conversion::python::python_data_as_json;
 pub use rules::{Rules, reads_files};
 use rungs::{Budget, Criteria};
 use tool_guardian_core::json::Json;

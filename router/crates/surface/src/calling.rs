@@ -1,16 +1,17 @@
 //! `call_tool`: hands the call to the engine, shortens the result, and adds the router's notes to it.
 
-use tool_guardian_core::arguments::Envelope;
+use tool_guardian_core::arguments::{Envelope, Unreadable};
 use tool_guardian_core::catalogue::{Located, Tool, names};
-use tool_guardian_core::json::Json;
+use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_core::text;
 use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest, ToolOutput};
 use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
 use crate::definitions::RouterTool;
+use crate::retrieval::at_call::{self, Filtered};
 use crate::shortening::Shortener;
-use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply, suggestions};
+use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply, scripts, suggestions};
 
 /// How many `call_tool`s inside one another are taken apart.
 const MOST_NESTED_CALLS: usize = 3;
@@ -77,12 +78,16 @@ pub(crate) async fn call_tool(
     for _ in 0..MOST_NESTED_CALLS {
         let Some(own) = own_tool_meant(surface, &request.envelope) else { break };
         let CallRequest { envelope, must_be_read_only, .. } = request;
-        let unpack =
-            tasks::sized(4 * envelope.byte_len(), move || envelope.into_arguments(&Tool::without_schema(own.name())));
+        let unpack = tasks::sized(4 * envelope.byte_len(), move || arguments_for_own_tool(envelope, own));
         let arguments = match Box::pin(unpack).await {
             Ok(arguments) => arguments,
             Err(unreadable) => return Ok(surface.deliver(failures::unreadable_envelope(&unreadable))),
         };
+        if own == RouterTool::Script {
+            context.row.tool = own.name();
+            let (arguments, requester) = (arguments.as_json(), context.requester.clone());
+            return Ok(Box::pin(scripts::run_script(surface, arguments, must_be_read_only, client, requester)).await);
+        }
         if !matches!(own, RouterTool::Call | RouterTool::CallReadOnly) {
             context.row.tool = own.name();
             return Ok(Box::pin(surface.look_up(own, arguments.as_json(), client, &mut context.row)).await);
@@ -119,6 +124,18 @@ pub(crate) async fn call_tool(
     }
 }
 
+/// A filter that stands beside the arguments is one of them, for a tool that takes one.
+fn arguments_for_own_tool(mut envelope: Envelope, own: RouterTool) -> Result<JsonBuf, Unreadable> {
+    let tool = Tool::without_schema(own.name());
+    let takes_filter =
+        matches!(own, RouterTool::Call | RouterTool::CallReadOnly | RouterTool::Retrieve | RouterTool::Read);
+    let filter = takes_filter.then(|| envelope.take_result_filter(&tool)).flatten();
+    let arguments = envelope.into_arguments(&tool)?;
+    let Some(filter) = filter else { return Ok(arguments) };
+    let added = filter.as_json().entries().filter(|(key, _)| arguments.as_json().get(key).is_none());
+    Ok(arguments.as_json().entries().chain(added).collect::<Object>().to_json())
+}
+
 /// Finds a router tool that is asked for through `call_tool`, perhaps with a client's prefix. A server's tool of that
 /// name wins.
 fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> {
@@ -136,7 +153,8 @@ fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> 
 }
 
 async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, arguments, follows_restart, repeats, is_for_app } = output;
+    let ToolOutput { result, target, arguments, filter, has_reference_as_text, follows_restart, repeats, is_for_app } =
+        output;
     if is_for_app {
         return result.into();
     }
@@ -144,17 +162,29 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     let style = surface.style();
     let is_empty =
         settings.empty_nudge && style != Style::Native && !result.is_error && model_result::is_empty(&result);
-    let shortener =
-        Shortener::for_result(&result, server, &target.tool.name, surface.ladder(), &settings.archive, style);
-    let mut result = match shortener {
-        Some(shortener) => shortener.shorten(result, arguments).await,
-        None => ModelResult::whole(result),
+    let filtered = match filter {
+        Some(filter) => Box::pin(at_call::filtered(surface, result, filter, &target)).await,
+        None => Filtered::NotApplied(result, None),
     };
-
     let mut warnings = Vec::new();
+    let mut result = match filtered {
+        Filtered::Done(result) => result,
+        Filtered::NotApplied(result, warning) => {
+            warnings.extend(warning);
+            match Shortener::for_result(&result, server, &target.tool.name, surface.ladder(), &settings.archive, style)
+            {
+                Some(shortener) => shortener.shorten(result, arguments).await,
+                None => ModelResult::whole(result),
+            }
+        }
+    };
     if follows_restart {
-        warnings
-            .push(format!("WARNING: {server} was restarted before this call. Its state from earlier calls is gone."));
+        warnings.push(restart_warning(server));
+    }
+    if has_reference_as_text {
+        let warning = "WARNING: an argument was a text that reads like a $result, and the tool got that very text. To pass \
+            a result on, write the object without quotes around it.";
+        warnings.push(warning.to_owned());
     }
     if repeats >= WARN_FROM_REPEATS {
         warnings.push(format!(
@@ -177,16 +207,27 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
             "the tool reports a failure; act on what it says, or tell the user."
         } else if is_empty {
             "if you expected data, try other args or another tool before you answer."
-        } else if result.can_be_selected_from() {
-            "answer from this if it is enough; else use retrieve_spill with grep or select."
-        } else if result.is_shortened() {
-            "answer from this if it is enough; else use retrieve_spill with grep or start_line."
         } else {
-            "answer the user from this result, or make the next call."
+            next_step_after(&result)
         };
         result.push_text(&reply::hint(next_step));
     }
     result
+}
+
+pub(crate) fn restart_warning(server: &str) -> String {
+    format!("WARNING: {server} was restarted before this call. Its state from earlier calls is gone.")
+}
+
+/// Returns the hint for a result that is neither a failure nor empty.
+pub(crate) fn next_step_after(result: &ModelResult) -> &'static str {
+    if result.can_be_selected_from() {
+        "answer from this if it is enough; else use retrieve_spill with grep or select."
+    } else if result.is_shortened() {
+        "answer from this if it is enough; else use retrieve_spill with grep or start_line."
+    } else {
+        "answer the user from this result, or make the next call."
+    }
 }
 
 /// A client that was shown the tool's `outputSchema` checks `structuredContent` against it.

@@ -17,6 +17,7 @@ pub(crate) enum RouterTool {
     Describe,
     Call,
     CallReadOnly,
+    Script,
     Groups,
     Retrieve,
     Find,
@@ -25,19 +26,31 @@ pub(crate) enum RouterTool {
     ReadSkill,
 }
 
-use RouterTool::{Call, CallReadOnly, Describe, Find, Groups, List, ListSkills, Read, ReadSkill, Retrieve, Search};
+use RouterTool::{
+    Call, CallReadOnly, Describe, Find, Groups, List, ListSkills, Read, ReadSkill, Retrieve, Script, Search,
+};
+
+/// Models copy an example more faithfully than they follow a rule.
+const SCRIPT_PURPOSE: &str = "Run JavaScript that calls tools. Use it for a call on each item of a list, or to sum, join \
+    or save big results. You see only what it returns or logs. Example:\n\
+    const rows = await tools.SERVER.TOOL({arg: 1});\n\
+    for (const r of rows) await tools['my-server'].other({id: r.id});\n\
+    return rows.length;\n\
+    A call gives parsed JSON or else text, and throws if it fails. await result('sp_…') reads a shortened result. No \
+    imports, files or network.";
 
 impl RouterTool {
     pub(crate) fn offered(style: Style, settings: &Settings) -> impl Iterator<Item = Self> {
         let all: &[Self] = match style {
-            Style::Router => &[List, Search, Describe, Call, CallReadOnly, Groups, Retrieve],
-            Style::Compact => &[Find, Call, CallReadOnly, Read],
-            Style::Native => &[Read],
+            Style::Router => &[List, Search, Describe, Call, CallReadOnly, Script, Groups, Retrieve],
+            Style::Compact => &[Find, Call, CallReadOnly, Script, Read],
+            Style::Native => &[Script, Read],
         };
         all.iter().copied().chain(skills::TOOLS).filter(|tool| match tool {
             ListSkills | ReadSkill => !settings.skills.is_empty(),
             Retrieve | Read => settings.ladder.is_used(),
             CallReadOnly => settings.has_read_only_call_tool,
+            Script => settings.has_scripts,
             _ => true,
         })
     }
@@ -63,6 +76,7 @@ impl RouterTool {
             Describe => "describe_tool",
             Call => "call_tool",
             CallReadOnly => "call_read_only_tool",
+            Script => "run_script",
             Groups => "list_groups_with_costs",
             Retrieve => "retrieve_spill",
             Find => "find_tool",
@@ -77,15 +91,17 @@ impl RouterTool {
         let (title, purpose) = match self {
             ListSkills => ("List skills", skills_purpose.as_str()),
             ReadSkill => ("Read a skill", "Read a skill before doing its task."),
-            List => ("List servers and tools", "List servers, or one server's tools."),
-            Search => ("Search tools", "Find tools and their args by keywords."),
-            Describe => ("Describe a tool", "Explain a tool's args."),
-            Call if style == Style::Compact => ("Call a tool", "Run a tool from find_tool."),
-            Call => ("Call a tool", "Run a server's tool."),
+            List => ("List servers and tools", "List servers or tools."),
+            Search => ("Search tools", "Find tools and args by keywords."),
+            Describe => ("Describe a tool", "Explain a tool."),
+            Call if style == Style::Compact => ("Call a tool", "Run a tool from find_tool. select is jq."),
+            Call => ("Call a tool", "Run a tool. select is jq."),
             CallReadOnly => ("Call a read-only tool", "Like call_tool; prefer it for tools that only read."),
-            Groups => ("List tool groups and costs", "Token cost of tool groups."),
-            Retrieve => ("Read a shortened result", "Read more of a shortened result. select is a jq filter."),
+            Script => ("Run a script", SCRIPT_PURPOSE),
+            Groups => ("List tool groups and costs", "Token costs."),
+            Retrieve => ("Read a shortened result", "Read a shortened result."),
             Find => ("Find a tool", "Find tools by keywords."),
+            Read if style == Style::Compact => ("Read a shortened result", "Search or page a shortened result."),
             Read => ("Read a shortened result", "Search or page a shortened result. select is jq."),
         };
         let (properties, required) = self.arguments(style);
@@ -93,7 +109,7 @@ impl RouterTool {
         if !required.is_empty() {
             schema["required"] = json!(required);
         }
-        let may_write = self == Call && !settings.policy.access.is_read_only;
+        let may_write = matches!(self, Call | Script) && !settings.policy.access.is_read_only;
         json!({
             "name": self.name(),
             "title": title,
@@ -104,7 +120,7 @@ impl RouterTool {
                 "readOnlyHint": !may_write,
                 "destructiveHint": may_write,
                 "idempotentHint": !may_write,
-                "openWorldHint": matches!(self, Call | CallReadOnly),
+                "openWorldHint": matches!(self, Call | CallReadOnly | Script),
             },
         })
         .into()
@@ -127,11 +143,19 @@ impl RouterTool {
                 json!({"server": string, "tool": string, "detail": {"type": "string", "enum": ["compact", "full"]}}),
                 &["server", "tool"],
             ),
-            Call | CallReadOnly if style == Style::Compact => {
-                (json!({"tool_ref": string, "arguments": open}), &["tool_ref", "arguments"])
-            }
+            Call | CallReadOnly if style == Style::Compact => (
+                json!({"tool_ref": string, "arguments": open, "select": string, "grep": string, "max_chars": integer}),
+                &["tool_ref", "arguments"],
+            ),
             // llama.cpp makes a model write what is required first. If `server` led, its value would land in `tool`.
-            Call | CallReadOnly => (json!({"tool": string, "server": string, "args": open}), &["tool"]),
+            Call | CallReadOnly => (
+                json!({
+                    "tool": string, "server": string, "args": open,
+                    "select": string, "grep": string, "max_chars": integer,
+                }),
+                &["tool"],
+            ),
+            Script => (json!({"code": string}), &["code"]),
             Groups => (json!({"group": string}), &[]),
             Retrieve => (
                 json!({

@@ -48,6 +48,9 @@ fn explain(mut status: Status, style: Style, error: CallError) -> Result<Reply, 
             let problems = Problems { lines: vec![unreadable.to_string()], ..Problems::default() };
             wrong_arguments(&name, &target.tool, &problems)
         }
+        (kind @ CallErrorKind::ResultNotPassed(_), _) => {
+            Reply::error(kind.to_string(), "make the call again with that corrected.").not_sent()
+        }
         (CallErrorKind::InvalidArguments(problems), Some(target)) => wrong_arguments(&name, &target.tool, &problems),
         (CallErrorKind::DisputedArguments(problems), Some(target)) => {
             disputed_arguments(&name, &target.tool, &problems)

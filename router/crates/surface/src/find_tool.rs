@@ -3,13 +3,14 @@
 use serde_json::json;
 use tool_guardian_core::arguments::CLIENT_KEYS;
 use tool_guardian_core::catalogue::{Catalogue, Located};
-use tool_guardian_core::json::{JsonBuf, Object};
-use tool_guardian_core::search::Query;
-use tool_guardian_engine::Engine;
+use tool_guardian_core::json::{self, JsonBuf, Object};
+use tool_guardian_core::search::{Hit, Query};
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::status::ServerStatus;
+use tool_guardian_engine::{Engine, tasks};
 
-use crate::reply::{self, Reply};
+use crate::reply::{self, Reply, SHORT_SIGNATURE};
+use crate::returns::Returns;
 use crate::{ModelResult, direct};
 
 const MOST_MATCHES: usize = 3;
@@ -29,7 +30,15 @@ pub(crate) async fn find_tool(engine: &Engine, given: &Object<'_>) -> Result<Mod
     engine.servers().wait_until_current(None).await;
     let (indexed, matches) = engine.search().rank(Query { text: &query, server: None, limit: MOST_MATCHES }).await;
 
-    let found: Vec<_> = matches.best.iter().map(|hit| as_match(&indexed.catalogue, &hit.located)).collect();
+    let mut found = Vec::new();
+    for Hit { located, .. } in &matches.best {
+        let mut entry = as_match(&indexed.catalogue, located);
+        let (returns, tool) = (Returns::of_server(engine, located.server), located.tool.clone());
+        if let Some(shape) = tasks::blocking(move || returns.shape(&tool, SHORT_SIGNATURE)).await {
+            entry.set("returns", json::quote(&shape).as_json());
+        }
+        found.push(entry);
+    }
     let mut reply = JsonBuf::empty_object();
     reply.set("matches", JsonBuf::array(found.iter().map(JsonBuf::as_json)).as_json());
     let unavailable: Vec<_> = engine.status().servers.iter().filter_map(as_unavailable).collect();

@@ -63,9 +63,10 @@ impl Layout {
         } else if style == Style::Native {
             Vec::from_iter(missing_servers_page(catalogue))
         } else {
-            // The tools that the user pinned come on top of the budget.
+            // The tools that the user pinned come on top of the budget, and so does `run_script`.
+            let budgeted: Vec<_> = own.iter().copied().filter(|tool| *tool != RouterTool::Script).collect();
             let chosen_by_auto = direct.iter().filter(|(_, located)| !is_pinned(located));
-            let spent = cost_of_definitions(&define(&own, style, &[], settings), tokens::estimate)
+            let spent = cost_of_definitions(&define(&budgeted, style, &[], settings), tokens::estimate)
                 + tokens::estimate(&instructions)
                 + chosen_by_auto.map(|(_, located)| tokens::estimate(&located.tool.as_sent_to_model())).sum::<usize>();
             let pages = RouterTool::with_overview(style).len();
@@ -76,7 +77,7 @@ impl Layout {
             )
         };
         // With the ladder off, `native` has no tool of its own whose description could carry the page.
-        if own.is_empty() && !pages.is_empty() {
+        if !pages.is_empty() && (own.is_empty() || own == [RouterTool::Script]) {
             own.push(RouterTool::Read);
         }
         let mut definitions = define(&own, style, &pages, settings);

@@ -18,6 +18,8 @@ mod overview;
 mod plan;
 pub mod reply;
 mod retrieval;
+mod returns;
+mod scripts;
 pub mod searching;
 pub mod shortening;
 mod shown_names;

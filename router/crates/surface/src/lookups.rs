@@ -17,6 +17,7 @@ use tool_guardian_engine::{Engine, tasks};
 
 use crate::given::first_text;
 use crate::reply::{self, LONG_SIGNATURE, Reply, SHORT_SIGNATURE};
+use crate::returns::Returns;
 use crate::{Surface, failures, suggestions};
 
 const INSTRUCTIONS_CHARS: usize = 4_000;
@@ -41,7 +42,8 @@ pub(crate) async fn list(engine: &Engine, given: &Object<'_>, row: &mut CallRow)
     }
     let catalogue = status.catalogue.clone();
     let settings = settings.clone();
-    let add_tools = move || with_tools(lines.join("\n"), &catalogue, position, &settings);
+    let returns = Returns::of_server(engine, position);
+    let add_tools = move || with_tools(lines.join("\n"), &catalogue, position, &returns, &settings);
     let text = tasks::blocking(add_tools).await;
     Ok(Reply::ok(text, "use call_tool with the tool that fits and its args."))
 }
@@ -72,18 +74,21 @@ pub(crate) async fn describe(surface: &Surface, given: &Object<'_>, row: &mut Ca
     let detail = first_text(&envelope.other_members(), &["detail"]).and_then(|detail| Detail::parse(&detail));
     let detail = detail.unwrap_or(surface.settings().describe_detail);
     let (full_name, described) = (catalogue.full_name(&located), tool.clone());
-    let mut lines = tasks::blocking(move || description_lines(&full_name, &described, detail)).await;
+    let returns = Returns::of_server(engine, located.server);
+    let mut lines = tasks::blocking(move || description_lines(&full_name, &described, &returns, detail)).await;
     lines.extend(reply::server_warnings(&status, Some(located.server)));
     let next_step = format!("use call_tool with server {}, tool {} and these args.", row.server, tool.name);
     Ok(Reply::ok(lines.join("\n"), next_step))
 }
 
-fn description_lines(full_name: &str, tool: &Tool, detail: Detail) -> Vec<String> {
+fn description_lines(full_name: &str, tool: &Tool, returns: &Returns, detail: Detail) -> Vec<String> {
     if detail == Detail::Full {
         return vec![tool.definition.as_json().compact().into_string()];
     }
-    let mut lines =
-        vec![format!("{full_name}: {}", text::one_line(&tool.description)), reply::args_line(tool, LONG_SIGNATURE)];
+    let mut lines = vec![
+        format!("{full_name}: {}", text::one_line(&tool.description)),
+        returns.with_args_line(tool, LONG_SIGNATURE),
+    ];
     for (path, description) in signature::descriptions(tool.schema()) {
         lines.push(format!("  {path}: {description}"));
     }
@@ -163,11 +168,17 @@ pub(crate) fn tool_line(catalogue: &Catalogue, located: &Located, words: usize) 
 }
 
 /// Adds a server's tools to `text`, as far as `catalogueChars` allows.
-fn with_tools(mut text: String, catalogue: &Catalogue, server: usize, settings: &Settings) -> String {
+fn with_tools(
+    mut text: String,
+    catalogue: &Catalogue,
+    server: usize,
+    returns: &Returns,
+    settings: &Settings,
+) -> String {
     let mut chars = text.chars().count();
     for (shown, located) in catalogue.tools_of(server).enumerate() {
         let summary = tool_line(catalogue, &located, settings.description_words);
-        let entry = format!("\n{summary}\n{}", reply::args_line(&located.tool, SHORT_SIGNATURE));
+        let entry = format!("\n{summary}\n{}", returns.with_args_line(&located.tool, SHORT_SIGNATURE));
         chars += entry.chars().count();
         if chars > settings.catalogue_chars && shown > 0 {
             let hidden = catalogue.servers[server].tools().len() - shown;

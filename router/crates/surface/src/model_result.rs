@@ -88,6 +88,12 @@ impl ModelResult {
         self.result.push_text(text);
     }
 
+    pub(crate) fn mark_as_error(&mut self) {
+        let mut json = self.result.as_json().to_buf();
+        json.set("isError", Json::literal("true"));
+        self.result = ToolResult::of_json(json);
+    }
+
     /// Revision 2026-07-28 allows any value as `structuredContent`, and an older client refuses a result for that. It
     /// gets the value under `result`, where the official SDKs put it too.
     pub(crate) fn make_structured_data_an_object(&mut self) {
@@ -130,7 +136,7 @@ pub(crate) fn data_missing_from_text(result: &ToolResult) -> Option<Json<'_>> {
 }
 
 /// Returns whether `text` is the structured data, or the one value that it wraps, as in `{"result": …}`.
-fn is_copy_of(data: Json, text: &str) -> bool {
+pub(crate) fn is_copy_of(data: Json, text: &str) -> bool {
     let is_same = |value: Json| match value.string() {
         Some(string) => string == text,
         None => Json::parse(text).is_some_and(|text| text.compact() == value.compact()),

@@ -9,6 +9,7 @@ use tool_guardian_engine::{Engine, tasks};
 
 use crate::given::{self, first_text};
 use crate::reply::{self, Reply, SHORT_SIGNATURE};
+use crate::returns::Returns;
 use crate::{ModelResult, Style, Surface, find_tool, lookups};
 
 const DEFAULT_HITS: usize = 5;
@@ -54,8 +55,10 @@ pub(crate) async fn search(engine: &Engine, given: &Object<'_>, row: &mut CallRo
 
 /// Returns a line for each hit, and another with the arguments of each of the first few.
 pub(crate) async fn hit_lines(engine: &Engine, catalogue: &Catalogue, hits: &[Hit]) -> Vec<String> {
-    let first: Vec<_> = hits.iter().take(HITS_WITH_SIGNATURE).map(|hit| hit.located.tool.clone()).collect();
-    let render = move || first.iter().map(|tool| reply::args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
+    let with_returns = |Hit { located, .. }: &Hit| (Returns::of_server(engine, located.server), located.tool.clone());
+    let first: Vec<_> = hits.iter().take(HITS_WITH_SIGNATURE).map(with_returns).collect();
+    let render =
+        move || first.iter().map(|(returns, tool)| returns.with_args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
     let mut signatures = tasks::blocking(render).await.into_iter();
     let mut lines = Vec::new();
     for hit in hits {

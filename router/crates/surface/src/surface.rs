@@ -22,7 +22,9 @@ use crate::calling::{self, ForClient};
 use crate::definitions::RouterTool;
 use crate::reply::{self, Reply};
 use crate::shown_names::ShownNames;
-use crate::{Layout, ModelResult, Plan, Style, failures, find_tool, layout, lookups, retrieval, searching, skills};
+use crate::{
+    Layout, ModelResult, Plan, Style, failures, find_tool, layout, lookups, retrieval, scripts, searching, skills,
+};
 
 /// The first `tools/list` waits this long for servers that are not in the cache. Some clients allow little more than
 /// 2 s. But several never list again, so a mode whose list is the servers' own tools waits longer.
@@ -143,6 +145,12 @@ impl Surface {
                     ..CallRequest::of_envelope(envelope)
                 }
             }
+            Some(RouterTool::Script) => {
+                context.row.arg_keys = calling::logged_keys(arguments.entries().map(|(key, _)| key));
+                return Ok(
+                    Box::pin(scripts::run_script(self, arguments, false, client, context.requester.clone())).await
+                );
+            }
             // Look-ups are boxed, so that a call of a server's tool does not carry the size of all of them.
             Some(tool) => {
                 context.row.arg_keys = calling::logged_keys(arguments.entries().map(|(key, _)| key));
@@ -184,7 +192,7 @@ impl Surface {
             RouterTool::Search => searching::search(&self.engine, given, row).await,
             RouterTool::Describe => lookups::describe(self, given, row).await,
             RouterTool::Groups => Ok(lookups::groups(self, given).await),
-            RouterTool::List | RouterTool::Call | RouterTool::CallReadOnly => {
+            RouterTool::List | RouterTool::Call | RouterTool::CallReadOnly | RouterTool::Script => {
                 lookups::list(&self.engine, given, row).await
             }
         };

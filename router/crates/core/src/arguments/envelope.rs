@@ -2,7 +2,7 @@
 //! arguments. A key that the tool itself declares is never taken for part of the envelope.
 
 use super::unwrap::{self, ARGS_KEYS, CLIENT_KEYS, SERVER_KEYS, Spelling, TOOL_KEYS};
-use super::{Unreadable, lenient, schema_shape};
+use super::{Unreadable, lenient, result_filter, schema_shape};
 use crate::catalogue::{Catalogue, Tool, names};
 use crate::json::{self, Json, JsonBuf, Object};
 use crate::schema::keys;
@@ -133,6 +133,14 @@ impl Envelope {
         }
     }
 
+    /// Takes out `select`, `grep` and `max_chars`, as one object, unless they are arguments of `tool`.
+    pub fn take_result_filter(&mut self, tool: &Tool) -> Option<JsonBuf> {
+        let Body::Other { rest, .. } = &mut self.body else { return None };
+        let filter;
+        (filter, *rest) = result_filter::split(&rest.as_json().members(), tool);
+        filter
+    }
+
     /// Returns the arguments for `tool`, not yet validated. Arguments that need no unwrapping keep their text.
     pub fn into_arguments(self, tool: &Tool) -> Result<JsonBuf, Unreadable> {
         match self.body {
@@ -215,11 +223,13 @@ fn without_client_key(arguments: JsonBuf, tool: &Tool) -> JsonBuf {
     members.to_json()
 }
 
-/// Finds a whole call, with its own tool name, inside `args`.
+/// Finds a whole call, with its own tool name, inside `args`. A filter that stands outside it still counts.
 fn call_inside(members: &Object) -> Option<JsonBuf> {
     let inner = ARGS_KEYS.iter().find_map(|key| lenient::parse_object(members.get(key)?).ok())?;
     let names_target = inner.as_json().entries().any(|(key, _)| TOOL_KEYS.contains(&&*key) || key == "args");
-    names_target.then_some(inner)
+    let filter = members.iter().filter(|(key, _)| result_filter::filter_key(key).is_some());
+    let outer = filter.filter(|(key, _)| inner.as_json().get(key).is_none()).map(|(key, value)| (key.into(), value));
+    names_target.then(|| inner.as_json().entries().chain(outer).collect::<Object>().to_json())
 }
 
 fn take_name(members: &mut Object, keys: &[&str]) -> Option<String> {

@@ -10,7 +10,9 @@ mod lenient;
 mod own_tools;
 mod problems;
 mod readings;
+pub mod references;
 mod repair;
+mod result_filter;
 mod schema_shape;
 mod unwrap;
 

@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::View;
-use crate::text;
+use crate::catalogue::Tool;
+use crate::{limits, text};
 
 /// Says how much of a schema is written.
 #[derive(Clone, Copy)]
@@ -53,6 +54,16 @@ pub fn render(schema: &Value, chars: usize) -> String {
         }
     }
     format!("{} (cut for size; the full definition has the rest)", text::clip(&line, chars))
+}
+
+/// Returns the shape of the result that a tool declares, if it declares any fields.
+pub fn render_result(tool: &Tool, chars: usize) -> Option<String> {
+    let declared =
+        tool.definition.as_json().get("outputSchema").filter(|schema| schema.byte_len() <= limits::SCHEMA_BYTES);
+    let schema = declared?.to_tree().filter(Value::is_object)?;
+    let lines = DETAILS.map(|detail| Writer::new(detail).shape(&View::of_root(&schema), 0));
+    let line = lines.iter().find(|line| line.chars().count() <= chars).or(lines.last())?;
+    (line != "object" && line != "any").then(|| text::clip(line, chars).into_owned())
 }
 
 /// Returns the path and the description of each argument that has one. A nested path looks like `edits[].oldText`.

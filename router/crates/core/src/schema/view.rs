@@ -208,6 +208,11 @@ impl<'s> View<'s> {
             .collect()
     }
 
+    pub(crate) fn property(&self, name: &str) -> Option<Self> {
+        let mut nodes = self.every("properties").filter_map(|declared| declared.get(name)).peekable();
+        nodes.peek().is_some().then(|| self.at(nodes))
+    }
+
     pub(crate) fn required(&self) -> impl Iterator<Item = &'s str> {
         self.every("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str)
     }

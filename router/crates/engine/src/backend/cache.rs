@@ -34,6 +34,11 @@ impl CacheFile {
         Some(Self(settings.cache_dir.as_ref()?.join(format!("{}.json", text::digest(&identity.to_string(), 24)))))
     }
 
+    /// Returns the file beside this one that holds the shapes of the server's results.
+    pub(super) fn for_shapes(&self) -> PathBuf {
+        self.0.with_extension("shapes.json")
+    }
+
     /// A missing or damaged file is a miss.
     pub(super) fn read(&self) -> Option<Listing> {
         let text = std::fs::read_to_string(&self.0).ok()?;

@@ -15,6 +15,7 @@ use super::subscriptions::SubscriberCounts;
 use super::{Connection, ServerError, ServerErrorKind, ServerState};
 use crate::config::{Launch, Mode, ServerConfig};
 use crate::diagnostics;
+use crate::store::shapes::Shapes;
 use crate::store::state;
 use crate::tasks::lock;
 
@@ -52,6 +53,7 @@ pub(super) struct ManagedServer {
     pub(super) work_permits: Arc<Semaphore>,
     pub(super) was_cached: bool,
     pub(super) subscribers: Arc<Mutex<SubscriberCounts>>,
+    pub(super) shapes: Arc<Shapes>,
     is_stopping: watch::Sender<bool>,
     unfiltered_listing: Mutex<Option<Arc<Listing>>>,
     cache: Option<CacheFile>,
@@ -89,6 +91,7 @@ impl ManagedServer {
             work_permits: Arc::new(Semaphore::new(WORKERS)),
             was_cached: listing.is_some(),
             subscribers: replaced.map(|server| server.subscribers.clone()).unwrap_or_default(),
+            shapes: Arc::new(Shapes::new(cache.as_ref().map(CacheFile::for_shapes))),
             is_stopping: watch::Sender::new(false),
             unfiltered_listing: Mutex::new(listing.or_else(|| replaced?.unfiltered_listing())),
             cache,

@@ -18,6 +18,7 @@ use super::{Connection, ServerState, Subscription};
 use crate::clients::{Clients, LogLevel, ServerEvent};
 use crate::config::{Launch, ServerConfig, Settings};
 use crate::status::ServerStatus;
+use crate::store::shapes::Shapes;
 use crate::tasks::{self, lock};
 
 /// Servers that load at once take every core. Those known from the cache wait this long, which leaves the cores to
@@ -109,6 +110,10 @@ impl ServerSet {
 
     pub fn catalogue_changes(&self) -> watch::Receiver<Arc<Catalogue>> {
         self.catalogue.current.subscribe()
+    }
+
+    pub fn shapes(&self, server: usize) -> Arc<Shapes> {
+        self.servers[server].shapes.clone()
     }
 
     pub(crate) fn statuses(&self, catalogue: &Catalogue) -> Vec<ServerStatus> {

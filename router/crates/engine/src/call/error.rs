@@ -5,6 +5,7 @@ use tool_guardian_core::breach::Breach;
 use tool_guardian_core::catalogue::Located;
 use tool_guardian_core::catalogue::names::Miss;
 
+use super::PassingError;
 use crate::backend::{SendError, ServerError, ServerState};
 use crate::wire::Outcome;
 
@@ -29,6 +30,8 @@ pub enum CallErrorKind {
     Withdrawn,
     #[error("{0}")]
     UnreadableArguments(Unreadable),
+    #[error("a $result in the args {0}")]
+    ResultNotPassed(PassingError),
     #[error("the arguments do not fit the tool: {}", .0.lines.join("; "))]
     InvalidArguments(Problems),
     /// The arguments fail only in ways that the server may accept, so the same call will be sent if it is made again.

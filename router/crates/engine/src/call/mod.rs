@@ -4,11 +4,14 @@ pub(crate) mod admission;
 mod context;
 mod enforcement;
 mod error;
+mod learning;
 mod loop_guard;
+mod passed_results;
 mod pipeline;
 mod preparation;
 mod refused_once;
 mod result;
+mod value;
 
 use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::catalogue::Located;
@@ -18,9 +21,11 @@ pub use context::{CallContext, Caller};
 pub(crate) use enforcement::Enforcer;
 pub use error::{CallError, CallErrorKind};
 pub use loop_guard::REFUSED_AFTER_REPEATS;
+pub use passed_results::PassingError;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use refused_once::RefusedOnce;
 pub use result::ToolResult;
+pub use value::value_of_text;
 
 pub struct CallRequest {
     pub envelope: Envelope,
@@ -28,6 +33,8 @@ pub struct CallRequest {
     pub must_be_read_only: bool,
     /// The positions of the servers whose apps the call may come from, and not from a model.
     pub servers_with_apps: Vec<usize>,
+    /// A script repeats a call on purpose, so the loop guard does not count its calls.
+    pub is_from_script: bool,
 }
 
 impl CallRequest {
@@ -37,7 +44,7 @@ impl CallRequest {
     }
 
     pub fn of_envelope(envelope: Envelope) -> Self {
-        Self { envelope, must_be_read_only: false, servers_with_apps: Vec::new() }
+        Self { envelope, must_be_read_only: false, servers_with_apps: Vec::new(), is_from_script: false }
     }
 }
 
@@ -47,6 +54,10 @@ pub struct ToolOutput {
     pub target: Located,
     /// The arguments as they were sent.
     pub arguments: JsonBuf,
+    /// The `select`, `grep` and `max_chars` that came with the call, as one object. They have not been applied.
+    pub filter: Option<JsonBuf>,
+    /// Whether an argument was a text that reads like `{"$result": …}`, and was sent as it is.
+    pub has_reference_as_text: bool,
     /// Whether this is the caller's first result since the server lost its state in a restart.
     pub follows_restart: bool,
     /// How often in a row this call has now given this result.

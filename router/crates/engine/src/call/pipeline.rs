@@ -1,4 +1,4 @@
-//! The steps of a call, in order: resolve the name, repair and validate the arguments, apply the policy, send.
+//! The steps of a call, in order: resolve the name, prepare the arguments, apply the policy, send.
 
 use std::sync::{Arc, Mutex};
 
@@ -121,7 +121,7 @@ impl Pipeline<'_> {
             return Err(self.refuse(&catalogue, target, breach));
         }
 
-        let Prepared { arguments, inspection, disputed } =
+        let Prepared { arguments, filter, has_reference_as_text, inspection, disputed } =
             self.prepare(request.envelope, &catalogue, target, context.caller.log.id()).await?;
         let tool = target.tool.name.as_str();
         let logged_breach = self.enforcer.judge(server, tool, inspection).await.map_err(CallErrorKind::Refused)?;
@@ -131,8 +131,8 @@ impl Pipeline<'_> {
             return Err(CallErrorKind::DisputedArguments(problems));
         }
         // An app polls on purpose, and cannot read a refusal.
-        let (arguments, admitted) = if self.settings.loop_guard && !is_for_app {
-            admit_unless_looping(server, tool, arguments, context).await?
+        let (arguments, admitted) = if self.settings.loop_guard && !is_for_app && !request.is_from_script {
+            admit_unless_looping((server, tool, &filter), arguments, context).await?
         } else {
             (arguments, None)
         };
@@ -157,10 +157,23 @@ impl Pipeline<'_> {
         if let Ok(result) = &mut outcome {
             self.resources.adopt_links(server, result, &*context.requester).await;
         }
-        let (result, fingerprint) = read_result(outcome).await;
+        let (mut result, fingerprint) = read_result(outcome).await;
+        if self.settings.has_scripts && !result.is_error && !is_for_app {
+            result = Box::pin(self.learn_shape(server, target, arguments.as_json(), result)).await;
+        }
         let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
         let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
-        Ok(ToolOutput { result, target: target.clone(), arguments, follows_restart, repeats, is_for_app })
+        let target = target.clone();
+        Ok(ToolOutput {
+            result,
+            target,
+            arguments,
+            filter,
+            has_reference_as_text,
+            follows_restart,
+            repeats,
+            is_for_app,
+        })
     }
 
     pub(super) fn current_definition(
@@ -187,14 +200,14 @@ impl Pipeline<'_> {
     }
 }
 
-/// Hands the arguments back, because large ones move to another thread to be hashed.
+/// Hands the arguments back, because large ones move to another thread to be hashed. With another filter the model
+/// sees another result, so that is another call.
 async fn admit_unless_looping(
-    server: &str,
-    tool: &str,
+    names_and_filter: (&str, &str, &Option<JsonBuf>),
     arguments: JsonBuf,
     context: &CallContext<'_>,
 ) -> Result<(JsonBuf, Option<AdmittedCall>), CallErrorKind> {
-    let (names, bytes) = (loop_guard::hash((server, tool)), arguments.byte_len());
+    let (names, bytes) = (loop_guard::hash(names_and_filter), arguments.byte_len());
     let hash = move || (loop_guard::hash_of_call(names, arguments.as_json()), arguments);
     let (call, arguments) = tasks::sized(bytes, hash).await;
     let admitted = lock(&context.caller.loop_guard).admit(call).map_err(|_| CallErrorKind::Looping)?;

@@ -1,15 +1,15 @@
-//! Makes the arguments that would be sent: unpacked, validated and repaired. Work that is not small leaves the serving
-//! thread.
+//! Makes the arguments that would be sent: unpacked, filled in from the archive, validated and repaired. Work that is
+//! not small leaves the serving thread.
 
 use std::sync::Arc;
 
-use tool_guardian_core::arguments::{self, Checked, Envelope, Problems};
+use tool_guardian_core::arguments::{self, Checked, Envelope, Problems, references};
 use tool_guardian_core::budget::{Budget, PastBound};
 use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
 use tool_guardian_core::json::JsonBuf;
 use tool_guardian_core::policy::Inspection;
 
-use super::{CallErrorKind, Pipeline, loop_guard};
+use super::{CallErrorKind, Pipeline, loop_guard, passed_results};
 use crate::config::Validation;
 use crate::tasks::{self, lock};
 
@@ -18,6 +18,8 @@ const PASSES_OVER_ARGUMENTS: usize = 4;
 
 pub(super) struct Prepared {
     pub(super) arguments: JsonBuf,
+    pub(super) filter: Option<JsonBuf>,
+    pub(super) has_reference_as_text: bool,
     pub(super) inspection: Inspection,
     /// Problems that only the server can judge, with the hash under which a refusal for them is remembered. This is
     /// `None` too if the call has been refused for them before.
@@ -28,7 +30,7 @@ impl Pipeline<'_> {
     /// `target` is brought up to date if the server's tools have to be listed again.
     pub(super) async fn prepare(
         &self,
-        envelope: Envelope,
+        mut envelope: Envelope,
         catalogue: &Catalogue,
         target: &mut Located,
         session: &str,
@@ -38,9 +40,16 @@ impl Pipeline<'_> {
         let unpack = move || {
             // The schema is parsed on its first use, which should be here.
             tool.schema();
-            envelope.into_arguments(&tool)
+            let filter = envelope.take_result_filter(&tool);
+            envelope.into_arguments(&tool).map(|arguments| (arguments, filter))
         };
-        let mut arguments = tasks::sized(bytes, unpack).await.map_err(CallErrorKind::UnreadableArguments)?;
+        let (mut arguments, filter) = tasks::sized(bytes, unpack).await.map_err(CallErrorKind::UnreadableArguments)?;
+        let mut has_reference_as_text = false;
+        if references::may_have_any(arguments.as_json()) {
+            let filled = Box::pin(passed_results::fill(arguments, target.tool.clone(), &self.settings.archive)).await;
+            let filled = filled.map_err(CallErrorKind::ResultNotPassed)?;
+            (arguments, has_reference_as_text) = (filled.arguments, filled.has_reference_as_text);
+        }
         let server = catalogue.server_name(target);
         let validation = self.settings.validation.for_tool(server, &target.tool.name);
         let mut disputed = None;
@@ -48,7 +57,7 @@ impl Pipeline<'_> {
             (arguments, disputed) = self.validate(arguments, validation, catalogue, target, session).await?;
         }
         let (arguments, inspection) = self.inspect(server, &target.tool, arguments).await;
-        Ok(Prepared { arguments, inspection, disputed })
+        Ok(Prepared { arguments, filter, has_reference_as_text, inspection, disputed })
     }
 
     /// Returns the repaired arguments, and what [`Prepared::disputed`] holds.

@@ -57,6 +57,7 @@ pub struct Flags {
     pub mode: Option<Mode>,
     pub is_read_only: bool,
     pub has_read_only_call_tool: bool,
+    pub has_scripts: bool,
     /// Whether the command is `start`, which has another default mode.
     pub is_start: bool,
     /// Whether the command must not use another config in place of a project's own.

@@ -22,6 +22,7 @@ pub struct Settings {
     pub mode: Mode,
     pub pinned: Vec<Selector>,
     pub has_read_only_call_tool: bool,
+    pub has_scripts: bool,
     pub policy: Arc<Policy>,
     pub audit: Option<AuditTarget>,
     /// Where approved definitions are kept, if new and changed tools are held back.
@@ -158,6 +159,7 @@ impl Settings {
             pinned: reader.list("pinned").iter().map(|typed| Selector::new(typed)).collect(),
             has_read_only_call_tool: reader.key("readOnlyCallTool", &SWITCH).unwrap_or(false)
                 || flags.has_read_only_call_tool,
+            has_scripts: reader.key("scripts", &SWITCH).unwrap_or(false) || flags.has_scripts,
             policy: Arc::new(policy),
             audit: None,
             approvals: None,

@@ -81,9 +81,9 @@ impl Row {
         self.kind == "router"
     }
 
-    /// Returns whether the call was meant for a server's tool.
+    /// Returns whether the call was meant for a server's tool. A script has a row of its own, which names no server.
     pub fn is_call(&self) -> bool {
-        self.is_router_use() && self.tool.starts_with("call_")
+        self.is_router_use() && (self.tool.starts_with("call_") || self.tool == "run_script" && !self.server.is_empty())
     }
 
     pub fn is_retrieval(&self) -> bool {

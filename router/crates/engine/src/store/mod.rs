@@ -10,6 +10,7 @@ pub mod history;
 pub(crate) mod line_file;
 pub mod most_used;
 pub(crate) mod rotating;
+pub mod shapes;
 pub mod state;
 pub mod tokens;
 pub mod vectors;

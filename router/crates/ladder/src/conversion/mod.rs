@@ -3,7 +3,7 @@
 mod cut_json;
 mod drawn_table;
 mod hash_lines;
-mod python;
+pub(crate) mod python;
 mod record_titles;
 pub(crate) mod records;
 mod stray_quotes;

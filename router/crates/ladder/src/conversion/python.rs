@@ -1,12 +1,26 @@
 //! Rewrites lists and dictionaries as Python prints them, such as `[{'id': 1, 'paid': True}]`, as JSON.
 
-use tool_guardian_core::json::{self, Json};
+use tool_guardian_core::json::{self, Json, JsonBuf};
 use tool_guardian_core::string_literal::StringLiteral;
 
 use super::{LONGEST_MARGIN_BYTES, cut_json};
 
 /// Returns the JSON with the text that followed the value, or `None` if `data` does not start with such a value.
 pub(super) fn to_json(data: &str) -> Option<String> {
+    match rewritten(data)? {
+        (json, rest, true) => (rest.len() <= LONGEST_MARGIN_BYTES && Json::parse(&json).is_some()).then(|| json + rest),
+        (json, rest, false) => cut_json::closed(&json).filter(|_| rest.len() < json.len()),
+    }
+}
+
+/// Returns the JSON for a text that is one whole list or dictionary, and nothing else.
+pub fn python_data_as_json(text: &str) -> Option<JsonBuf> {
+    let (json, rest, _) = rewritten(Some(text.trim()).filter(|data| data.starts_with(['[', '{']))?)?;
+    Json::parse(&json).filter(|_| rest.is_empty()).map(Json::to_buf)
+}
+
+/// Rewrites the first value, as far as it goes, and returns that, the text that is left, and whether the value ended.
+fn rewritten(data: &str) -> Option<(String, &str, bool)> {
     let mut json = String::new();
     let mut depth = 0_usize;
     let mut rest = data;
@@ -38,11 +52,10 @@ pub(super) fn to_json(data: &str) -> Option<String> {
         }
         rest = &rest[length..];
         if depth == 0 {
-            let is_data = rest.len() <= LONGEST_MARGIN_BYTES && Json::parse(&json).is_some();
-            return is_data.then(|| json + rest);
+            return Some((json, rest, true));
         }
     }
-    cut_json::closed(&json).filter(|_| rest.len() < json.len())
+    Some((json, rest, false))
 }
 
 /// An atom is a number, a constant or an object such as `Decimal('1.5')`. Any other word shows that this is no data.

@@ -1,6 +1,7 @@
 //! `retrieve_spill` and `read_result`, which read a part of an archived original. No server is called, and no page is
 //! shortened again.
 
+pub(crate) mod at_call;
 mod chunk;
 mod page;
 mod request;
@@ -31,14 +32,14 @@ pub(crate) async fn retrieve(settings: &Settings, given: &Object<'_>, row: &mut 
     let original = open_original(settings, &id, row)?;
     let whole = selected(original, &request).await?;
     let warning = request.warning.clone();
-    let mut page = tasks::sized(whole.len(), move || page::of(&whole, &request)).await?;
+    let (text, mut closing) = page_with_closing(whole, request).await?;
     if let Some(warning) = warning {
-        page.closing = format!("WARNING: {warning} That field had no effect.\n{}", page.closing);
+        closing = format!("WARNING: {warning} That field had no effect.\n{closing}");
     }
     if settings.hints {
-        page.closing += &format!("\n{}", reply::hint("answer from this if it is enough, or read on."));
+        closing += &format!("\n{}", reply::hint("answer from this if it is enough, or read on."));
     }
-    Ok(in_two_blocks(&page.text, &page.closing))
+    Ok(in_two_blocks(&text, &closing))
 }
 
 /// Programs read its replies, so no hint is added to one that succeeds.
@@ -60,8 +61,8 @@ pub(crate) async fn read_result(
     }
     if request.is_by_lines() {
         let whole = selected(original, &request).await?;
-        let page = tasks::sized(whole.len(), move || page::of(&whole, &request)).await?;
-        return Ok(in_two_blocks(&page.text, &page.closing));
+        let (text, closing) = page_with_closing(whole, request).await?;
+        return Ok(in_two_blocks(&text, &closing));
     }
     let start = request.cursor.map_or(Some(0), |cursor| cursor.parse().ok());
     let Some(chunk) = tasks::blocking(move || chunk::at(original, start?, request.limits.size).ok().flatten()).await
@@ -72,6 +73,15 @@ pub(crate) async fn read_result(
         ));
     };
     Ok(in_two_blocks(&chunk.text, &json!({"next_cursor": chunk.next_cursor}).to_string()))
+}
+
+async fn page_with_closing(whole: String, request: Request) -> Result<(String, String), Reply> {
+    tasks::sized(whole.len(), move || {
+        let page = page::of(&whole, &request)?;
+        let closing = page.closing(&request);
+        Ok((page.text, closing))
+    })
+    .await
 }
 
 fn in_two_blocks(text: &str, closing: &str) -> ModelResult {
@@ -92,7 +102,7 @@ async fn selected(original: File, request: &Request) -> Result<String, Reply> {
         .map_err(|error| Reply::error(format!("select gave nothing: {error}"), next_step))
 }
 
-fn open_original(settings: &Settings, id: &SpillId, row: &mut CallRow) -> Result<File, Reply> {
+pub(crate) fn open_original(settings: &Settings, id: &SpillId, row: &mut CallRow) -> Result<File, Reply> {
     row.spill_id = id.as_str().to_owned();
     settings.archive.open_for_use(id).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Reply::error(
@@ -103,7 +113,7 @@ fn open_original(settings: &Settings, id: &SpillId, row: &mut CallRow) -> Result
     })
 }
 
-async fn read(mut original: File) -> Result<String, Reply> {
+pub(crate) async fn read(mut original: File) -> Result<String, Reply> {
     let read = move || {
         let mut bytes = Vec::new();
         original.read_to_end(&mut bytes).map(|_| text::of_bytes(bytes))

@@ -1,12 +1,12 @@
 //! Applies the ladder to a result's text. Nothing is left out unless the original is in the archive.
 
-mod parts;
+pub(crate) mod notice;
+pub(crate) mod parts;
 
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tool_guardian_core::json::{Json, JsonBuf};
-use tool_guardian_core::text::thousands;
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::config::LadderSettings;
 use tool_guardian_engine::store::archive::{Archive, Original, SpillId};
@@ -127,7 +127,8 @@ impl Shortener {
         let units = joined.as_ref().map_or_else(|| parts.to_vec(), |joined| vec![joined]);
         let rules = Rules { ceiling_chars: ceiling.unwrap_or(self.rules.ceiling_chars), ..self.rules.clone() };
         let any_id = SpillId::of_text("");
-        let longest_notice = self.notice(chars, chars, &any_id, result.structured().and(Some(&any_id)));
+        let longest_notice =
+            notice::of_shortened(self.style, [chars; 2], &any_id, result.structured().and(Some(&any_id)), true);
         let circumstances = Circumstances {
             is_error: result.is_error,
             is_file: self.reads_files,
@@ -154,7 +155,8 @@ impl Shortener {
             // The structured data needs no entry of its own if it is this very text.
             structured.take_if(|data| data.id == original.id);
             let structured_id = structured.as_ref().map(|data| &data.id);
-            let notice = self.notice(unit.chars, shortened.text.chars().count(), &original.id, structured_id);
+            let sizes = [unit.chars, shortened.text.chars().count()];
+            let notice = notice::of_shortened(self.style, sizes, &original.id, structured_id, shortened.can_select);
             changes.push(Some(format!("{notice}\n{}", shortened.text)));
             originals.push(original);
         }
@@ -198,17 +200,6 @@ impl Shortener {
             });
             Some((shortened, original))
         })
-    }
-
-    /// Words the line above a shortened text. `structured` is the archived `structuredContent`, if it has its own id.
-    fn notice(&self, original_chars: usize, chars: usize, id: &SpillId, structured: Option<&SpillId>) -> String {
-        let way_back = match self.style {
-            Style::Router => "retrieve_spill has it all, id",
-            Style::Compact | Style::Native => "read_result has it all, result_ref",
-        };
-        let structured = structured.map(|id| format!("; structuredContent: {}", id.as_str())).unwrap_or_default();
-        let sizes = format!("from {} to {} chars", thousands(original_chars), thousands(chars));
-        format!("[Shortened {sizes}. {way_back} {}{structured}]", id.as_str())
     }
 }
 

@@ -10,8 +10,8 @@ use tool_guardian_ladder::Rules;
 /// With less room than this for each long text, the texts are taken as one.
 const LEAST_SHARE: usize = 1_500;
 
-pub(super) struct Part<'a> {
-    pub(super) text: Cow<'a, str>,
+pub(crate) struct Part<'a> {
+    pub(crate) text: Cow<'a, str>,
     pub(super) chars: usize,
     /// An embedded resource has one.
     pub(super) address: Option<String>,
@@ -23,7 +23,7 @@ impl<'a> Part<'a> {
     }
 
     /// Returns `None` if the block has no text for the model. A resource under `ui:` is a page that the client draws.
-    pub(super) fn of_block(block: Json<'a>) -> Option<Self> {
+    pub(crate) fn of_block(block: Json<'a>) -> Option<Self> {
         let members = block.members();
         match &*members.string("type")? {
             "text" => members.string("text").map(Self::of_text),
@@ -69,7 +69,7 @@ pub(super) fn ceiling_for_each(parts: &[&Part], rules: &Rules) -> Option<usize> 
 }
 
 /// A resource is named as `head` names a file, which the ladder knows.
-pub(super) fn joined(parts: &[&Part]) -> Part<'static> {
+pub(crate) fn joined(parts: &[&Part]) -> Part<'static> {
     let named = |part: &&Part| match &part.address {
         Some(address) => format!("==> {address} <==\n{}", part.text),
         None => part.text.to_string(),

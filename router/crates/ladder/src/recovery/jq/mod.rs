@@ -50,30 +50,30 @@ pub enum SelectError {
 pub fn evaluate(filter: &str, text: &str, most_bytes: usize) -> Result<String, SelectError> {
     // Lines of CSV are of no use as JSON strings.
     let gives_lines = filter.contains("@csv") || filter.contains("@tsv");
+    let output = evaluate_to_json(filter, text, most_bytes)?;
+    if !gives_lines && output.contains('\n') {
+        return Ok(output);
+    }
+    Ok(output.lines().map(|line| json::unquote(line).unwrap_or(line.into())).collect::<Vec<_>>().join("\n"))
+}
+
+/// Returns each of the filter's results as JSON on a line of its own.
+pub fn evaluate_to_json(filter: &str, text: &str, most_bytes: usize) -> Result<String, SelectError> {
     let filter = compile(filter)?;
     let context = Ctx::<data::JustLut<Val>>::new(&filter.lut, Vars::new([]));
     let mut output = String::new();
-    let mut count = 0;
     for result in filter.id.run((context, input(text)?)) {
         let value = result.map_err(|exception| match exception.get_err() {
             Ok(error) => SelectError::Failed(error.to_string()),
             Err(_) => SelectError::Stopped,
         })?;
-        if count > 0 {
+        if !output.is_empty() {
             output.push('\n');
         }
-        let written = natives::for_output(value).to_string();
-        output += json::unquote(&written).filter(|_| gives_lines).as_deref().unwrap_or(&written);
-        count += 1;
+        output += &natives::for_output(value).to_string();
         if output.len() > most_bytes {
             return Err(SelectError::TooMuchOutput);
         }
-    }
-    if count == 1
-        && !gives_lines
-        && let Some(content) = json::unquote(&output)
-    {
-        return Ok(content.into_owned());
     }
     Ok(output)
 }

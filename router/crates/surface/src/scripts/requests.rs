@@ -1,0 +1,94 @@
+//! Answers what a script asks for: a tool's result, a stored result, or a pause.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_engine::call::{CallContext, CallError, CallRequest, ToolOutput, ToolResult, value_of_text};
+use tool_guardian_engine::store::archive::SpillId;
+use tool_guardian_engine::store::call_log::CallRow;
+use tool_guardian_engine::tasks;
+use tool_guardian_script::protocol::Call;
+
+use super::ledger::{CallOutcome, Verdict};
+use super::requester::ScriptRequester;
+use crate::definitions::RouterTool;
+use crate::{ClientState, Surface, calling, failures, retrieval};
+
+pub(super) struct Requests<'a> {
+    pub(super) surface: &'a Surface,
+    pub(super) client: &'a ClientState,
+    pub(super) requester: Arc<ScriptRequester>,
+    pub(super) must_be_read_only: bool,
+}
+
+pub(super) struct Answer {
+    pub(super) id: u64,
+    /// An error is the text that the script's exception gets.
+    pub(super) value: Result<JsonBuf, String>,
+    /// Only a call of a tool has one.
+    pub(super) outcome: Option<CallOutcome>,
+}
+
+impl Requests<'_> {
+    pub(super) async fn call(&self, Call { id, server, tool, args, .. }: Call) -> Answer {
+        let arguments = Json::from(&*args);
+        let request = match server {
+            Some(server) => CallRequest::new(Some(&server), &tool, arguments),
+            None => calling::direct_request(self.surface, &tool, arguments, false).await,
+        };
+        let request = CallRequest { must_be_read_only: self.must_be_read_only, is_from_script: true, ..request };
+        let mut context = CallContext::new(&self.client.caller, self.requester.clone(), RouterTool::Script.name());
+        context.row.arg_keys = calling::logged_keys(arguments.entries().map(|(key, _)| key));
+        drop(args);
+        let (value, outcome) = match self.surface.engine().invoke(request, &mut context).await {
+            Ok(output) => self.of_output(output).await,
+            Err(error) => self.of_error(error).await,
+        };
+        Answer { id, value, outcome: Some(outcome) }
+    }
+
+    async fn of_output(&self, output: ToolOutput) -> (Result<JsonBuf, String>, CallOutcome) {
+        let ToolOutput { result, target, follows_restart, .. } = output;
+        let name = self.surface.engine().catalogue().full_name(&target);
+        let value = tasks::sized(result.as_json().byte_len(), move || {
+            if result.is_error { Err(format!("{name} failed: {}", error_text(&result))) } else { Ok(result.value()) }
+        });
+        let value = value.await;
+        let verdict = if value.is_ok() { Verdict::Succeeded } else { Verdict::Failed };
+        (value, CallOutcome { verdict, target: Some(target), follows_restart })
+    }
+
+    async fn of_error(&self, error: CallError) -> (Result<JsonBuf, String>, CallOutcome) {
+        let verdict = if error.may_have_run() { Verdict::Unknown } else { Verdict::NotSent };
+        let outcome = CallOutcome { verdict, target: error.target.clone(), follows_restart: false };
+        let text = match failures::of_call(self.surface, error).await {
+            Ok(reply) => reply.text,
+            Err(_) => {
+                "The server needs the user to open a link first. Call this tool once outside a script.".to_owned()
+            }
+        };
+        (Err(text), outcome)
+    }
+
+    pub(super) async fn read(&self, id: u64, name: String) -> Answer {
+        Answer { id, value: self.stored(&name).await, outcome: None }
+    }
+
+    async fn stored(&self, name: &str) -> Result<JsonBuf, String> {
+        let id = SpillId::parse(name).ok_or("result() takes the id of a shortened result: sp_ and 12 hex digits.")?;
+        let original = retrieval::open_original(self.surface.settings(), &id, &mut CallRow::default());
+        let text = retrieval::read(original.map_err(|reply| reply.text)?).await.map_err(|reply| reply.text)?;
+        Ok(tasks::sized(text.len(), move || value_of_text(&text)).await)
+    }
+}
+
+pub(super) async fn wait(id: u64, ms: u64) -> Answer {
+    tokio::time::sleep(Duration::from_millis(ms)).await;
+    Answer { id, value: Ok(Json::NULL.to_buf()), outcome: None }
+}
+
+fn error_text(result: &ToolResult) -> String {
+    let texts: Vec<_> = result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).collect();
+    if texts.is_empty() { result.value().into_string() } else { texts.join("\n") }
+}
