@@ -111,6 +111,16 @@ fn a_failure_lists_what_became_of_each_call_and_nothing_runs_again() {
 }
 
 #[test]
+fn a_guessed_field_is_named_and_the_real_ones_are_shown() {
+    let mut router = home(json!({})).serve();
+    let sum = |field: &str| {
+        code(&format!("(await p.count({{rows: [{{cents: 5}}]}})).rows.reduce((sum, r) => sum + r.{field}, 0)"))
+    };
+    assert_has(&router.ok("run_script", sum("amount")), &["NaN", "does not have: amount.", "returns: {rows: [{"]);
+    assert_lacks(&router.ok("run_script", sum("cents")), &["NOTE", "returns"]);
+}
+
+#[test]
 fn cancelling_it_cancels_its_calls_and_sends_no_more() {
     let mut router = home(json!({})).serve();
     let script = "await Promise.all(Array.from({length: 40}, () => p.sleep({ms: 60000})));\nawait p.echo()";

@@ -31,6 +31,8 @@ function start(host, script) {
   const unhandledRejections = new Map();
   /** @type {WeakSet<object>} */
   const toolFunctions = new WeakSet();
+  /** @type {Set<string>} */
+  const missingFields = new Set();
   /** @type {{value: string | undefined, late_calls: number} | undefined} */
   let done;
   // Each counts requests: those made before this turn, those sent, and those answered.
@@ -148,6 +150,35 @@ function start(host, script) {
     return proxy;
   }
 
+  /**
+   * Parses a result, and notes each field that the code reads from it and that occurs nowhere in it. A guessed name
+   * would otherwise give NaN or an empty list in silence.
+   * @type {(text: string) => unknown}
+   */
+  function watched(text) {
+    const checked = new Set(["then", "toJSON"]);
+    /** @type {ProxyHandler<object>} */
+    const handler = {
+      get(target, key, receiver) {
+        if (typeof key === "string" && !(key in target) && !checked.has(key)) {
+          checked.add(key);
+          if (/^\D/.test(key) && String(script).includes(key) && !text.includes(stringify(key))) missingFields.add(key);
+        }
+        return Reflect.get(target, key, receiver);
+      },
+    };
+    const prototype = new Proxy({}, handler);
+    const values = [JSON.parse(text)];
+    // A mistake shows in the first rows too, and watching all would slow a big result down.
+    for (const value of values) {
+      if (typeof value !== "object" || value === null) continue;
+      const isArray = Array.isArray(value);
+      if (values.length < 2000) values.push(...(isArray ? value.slice(0, 50) : Object.values(value).slice(0, 200)));
+      if (!isArray) Object.setPrototypeOf(value, prototype);
+    }
+    return values[0];
+  }
+
   /** @type {(...values: unknown[]) => void} */
   const log = (...values) => host.send(stringify({ log: output(values) }));
   const globals = {
@@ -205,7 +236,7 @@ function start(host, script) {
       }
       if (sent > answered || (!done && timers.size > 0)) return true;
       if (unhandledRejections.size > 0) fail(unhandledRejections.values().next().value);
-      else if (done) host.send(stringify({ done }));
+      else if (done) host.send(stringify({ done: { ...done, missing_fields: [...missingFields] } }));
       else stop("it waits for a promise that nothing will settle.");
       return false;
     },
@@ -217,7 +248,7 @@ function start(host, script) {
       if (timer) Promise.resolve().then(timer).catch(fail);
       if (!request) return;
       answered++;
-      if (isOk) return request.resolve(JSON.parse(value));
+      if (isOk) return request.resolve(watched(value));
       request.reject(Object.assign(request.origin, { message: parse(value) }));
     },
   };

@@ -40,6 +40,8 @@ pub struct Done {
     pub value: Option<String>,
     /// How many calls were still under way when it returned. They have ended since.
     pub late_calls: usize,
+    /// The fields that it read from a result which has them nowhere.
+    pub missing_fields: Vec<String>,
 }
 
 #[derive(Debug, Deserialize, PartialEq, Serialize)]

@@ -27,6 +27,7 @@ impl Host for Echo {
             Message::Wait { id, .. } => return answer(id, true, "null"),
             Message::Log(text) => format!("log {text}"),
             Message::Done(done) if done.late_calls > 0 => format!("{} late", done.late_calls),
+            Message::Done(done) if !done.missing_fields.is_empty() => format!("missing {:?}", done.missing_fields),
             Message::Done(done) => format!("= {}", done.value.unwrap_or("nothing".to_owned())),
             Message::Failed(failure) => format!("line {}: {}", failure.line.unwrap_or_default(), failure.cause),
         };
@@ -109,6 +110,15 @@ fn values_and_names_reach_the_host_as_they_were_meant() {
     );
     let many = run_within(LIMITS, "(await Promise.all(Array.from({length: 50}, (_, n) => tools.s.t({n})))).at(-1).n");
     assert_eq!(many, "s/t | ".repeat(50) + "= 49");
+}
+
+#[test]
+fn a_field_that_a_result_has_nowhere_is_noted() {
+    let rows = "const {rows} = await tools.s.t({rows: [{id: 1}, {id: 2, note: 'a'}], by: {}});";
+    let scripts =
+        ["rows.map(r => r.amount + r.id)", "rows.map(r => [r.note, {...r}, r instanceof Object, r[7]]).length"];
+    let [guessed, right] = scripts.map(|script| run_within(LIMITS, &format!("{rows} {script}")));
+    assert_eq!((&*guessed, &*right), (r#"s/t | missing ["amount"]"#, "s/t | = 2"));
 }
 
 #[test]

@@ -54,6 +54,10 @@ impl Ledger {
         self.0.len()
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn has_open_calls(&self) -> bool {
         self.0.iter().any(|entry| entry.outcome.is_none())
     }

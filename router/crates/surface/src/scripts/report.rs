@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use tool_guardian_core::catalogue::Located;
 use tool_guardian_core::json::JsonBuf;
 use tool_guardian_core::text;
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::tasks;
-use tool_guardian_script::protocol::Failure;
+use tool_guardian_script::protocol::{Done, Failure};
 
 use super::Run;
 use super::ledger::{Ledger, Verdict};
@@ -18,57 +19,95 @@ use crate::{ModelResult, Style, Surface, calling};
 
 /// The output stands under this server's name in the archive and in the ladder's settings.
 const OWN_NAME: &str = "tool-guardian";
-/// A longer cause is a tool's own output, and joins the script's.
-const LONGEST_CAUSE: usize = 5_000;
-const MOST_SHAPES: usize = 5;
+const MOST_TOOLS: usize = 5;
+
+/// What follows a script's output.
+#[derive(Default)]
+struct Notes {
+    texts: Vec<String>,
+    /// This replaces the usual hint.
+    next_step: Option<&'static str>,
+}
 
 pub(super) async fn of(surface: &Surface, Run { ending, log, ledger }: Run) -> ModelResult {
     let mut output = Vec::from_iter((!log.is_empty()).then(|| log.join("\n")));
-    let calls = ledger.lines(&surface.engine().catalogue()).join("\n");
-    let mut notes = restart_warnings(surface, &ledger);
+    let notes = match &ending {
+        Ok(done) => notes_on_success(surface, done, &ledger, !log.is_empty()).await,
+        Err(failure) => notes_on_failure(surface, failure, &ledger).await,
+    };
     let has_failed = ending.is_err();
-    match ending {
-        Ok(done) => {
-            output.extend(done.value.filter(|value| !value.is_empty()));
-            if output.is_empty() {
-                let made =
-                    if calls.is_empty() { ", and made no call.".to_owned() } else { format!(". Its calls:\n{calls}") };
-                notes.push(format!("The script returned and logged nothing{made}"));
-            } else if ledger.outcomes().any(|outcome| outcome.verdict != Verdict::Succeeded) {
-                notes.push(format!("NOTE: the script went on after a call failed. Its calls:\n{calls}"));
-            }
-            if done.late_calls > 0 {
-                let late = text::counted(done.late_calls, "call");
-                notes.push(format!("NOTE: it returned before {late} had ended, so an await may be missing."));
-            }
-        }
-        Err(failure) => {
-            output.extend(Some(failure.cause.clone()).filter(|cause| cause.chars().count() > LONGEST_CAUSE));
-            let calls = if calls.is_empty() {
-                "No call was sent.".to_owned()
-            } else {
-                format!("Its calls, counted in each line. No others were sent, and none is undone:\n{calls}")
-            };
-            notes.push([vec![failure_line(&failure), calls], shape_lines(surface, &ledger).await].concat().join("\n"));
-        }
-    }
-
+    output.extend(match ending {
+        Ok(done) => done.value.filter(|value| !value.is_empty()),
+        Err(failure) => Some(failure.cause).filter(|cause| is_long(cause)),
+    });
     let mut result = shortened(surface, &output).await;
     if has_failed {
         result.mark_as_error();
     }
-    for note in notes {
-        result.push_text(&note);
+    for text in restart_warnings(surface, &ledger).iter().chain(&notes.texts) {
+        result.push_text(text);
     }
-    let style = surface.style();
-    if surface.settings().hints && has_failed && style != Style::Native {
-        result.push_text(&reply::hint(
-            "use run_script again with the script corrected, and leave out the changes that have been made.",
-        ));
-    } else if surface.settings().hints && style == Style::Router {
-        result.push_text(&reply::hint(calling::next_step_after(&result)));
+    let next_step = match surface.style() {
+        Style::Router => Some(notes.next_step.unwrap_or(calling::next_step_after(&result))),
+        Style::Compact => notes.next_step.filter(|_| has_failed),
+        Style::Native => None,
+    };
+    if let Some(next_step) = next_step.filter(|_| surface.settings().hints) {
+        result.push_text(&reply::hint(next_step));
     }
     result
+}
+
+async fn notes_on_success(surface: &Surface, done: &Done, ledger: &Ledger, has_logged: bool) -> Notes {
+    let mut notes = Notes::default();
+    let calls = || ledger.lines(&surface.engine().catalogue()).join("\n");
+    if done.value.as_deref().is_none_or(str::is_empty) && !has_logged {
+        let made =
+            if ledger.is_empty() { ", and made no call.".to_owned() } else { format!(". Its calls:\n{}", calls()) };
+        notes.texts.push(format!("The script returned and logged nothing{made}"));
+    } else if ledger.outcomes().any(|outcome| outcome.verdict != Verdict::Succeeded) {
+        notes.texts.push(format!("NOTE: the script went on after a call failed. Its calls:\n{}", calls()));
+    }
+    if done.late_calls > 0 {
+        let late = text::counted(done.late_calls, "call");
+        notes.texts.push(format!("NOTE: it returned before {late} had ended, so an await may be missing."));
+    }
+    // A list or a text that was taken for an object gives one of these, and has no fields that could be watched.
+    let is_blank = done.value.as_deref().is_some_and(|value| ["", "0", "[]", "{}", "null", "NaN"].contains(&value));
+    let doubt = if !done.missing_fields.is_empty() {
+        let fields = text::list_within(done.missing_fields.iter().map(|name| text::one_line(name)), 200);
+        format!("NOTE: the script read fields that its data does not have: {fields}.")
+    } else if is_blank && !ledger.is_empty() {
+        "NOTE: that is empty, which may mean that the script does not fit its data.".to_owned()
+    } else {
+        return notes;
+    };
+    notes.texts.push(doubt + &tools_used(surface, ledger).await);
+    notes.next_step = Some(
+        "if the script fits these tools, answer the user; else use run_script now with the right fields, and repeat no change.",
+    );
+    notes
+}
+
+async fn notes_on_failure(surface: &Surface, Failure { line, cause }: &Failure, ledger: &Ledger) -> Notes {
+    let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+    let cause = if is_long(cause) { &*text::clip(cause, 200) } else { cause };
+    let calls = ledger.lines(&surface.engine().catalogue()).join("\n");
+    let (calls, next_step) = if ledger.is_empty() {
+        ("No call was sent.".to_owned(), "use run_script now with the script corrected.")
+    } else {
+        (
+            format!("Its calls, counted in each line. No others were sent, and none is undone:\n{calls}"),
+            "use run_script now with the script corrected, and repeat no change that has been made.",
+        )
+    };
+    let text = format!("The script failed{place}: {cause}\n{calls}{}", tools_used(surface, ledger).await);
+    Notes { texts: vec![text], next_step: Some(next_step) }
+}
+
+/// A long cause is a tool's own output, and so goes through the ladder with the script's.
+fn is_long(cause: &str) -> bool {
+    cause.chars().count() > 5_000
 }
 
 async fn shortened(surface: &Surface, texts: &[String]) -> ModelResult {
@@ -83,29 +122,19 @@ async fn shortened(surface: &Surface, texts: &[String]) -> ModelResult {
     }
 }
 
-fn failure_line(Failure { line, cause }: &Failure) -> String {
-    let cause = if cause.chars().count() > LONGEST_CAUSE { &*text::clip(cause, 200) } else { cause };
-    match line {
-        Some(line) => format!("The script failed at line {line}: {cause}"),
-        None => format!("The script failed: {cause}"),
-    }
-}
-
-/// Most scripts fail because the model has guessed what a result looks like.
-async fn shape_lines(surface: &Surface, ledger: &Ledger) -> Vec<String> {
+/// Most scripts go wrong because the model has guessed what a tool takes or returns. Each line starts with a line break.
+async fn tools_used(surface: &Surface, ledger: &Ledger) -> String {
     let catalogue = surface.engine().catalogue();
     let answered = ledger.outcomes().filter(|outcome| outcome.verdict == Verdict::Succeeded);
-    let tools: BTreeMap<_, _> = answered
-        .filter_map(|outcome| outcome.target.as_ref())
-        .map(|target| {
-            (catalogue.full_name(target), (Returns::of_server(surface.engine(), target.server), target.tool.clone()))
-        })
-        .collect();
+    let entry = |target: &Located| {
+        (catalogue.full_name(target), (Returns::of_server(surface.engine(), target.server), target.tool.clone()))
+    };
+    let tools: BTreeMap<_, _> = answered.filter_map(|outcome| outcome.target.as_ref()).map(entry).collect();
     tasks::blocking(move || {
-        let lines = tools.iter().filter_map(|(name, (returns, tool))| {
-            Some(format!("{name} returns: {}", returns.shape(tool, SHORT_SIGNATURE)?))
-        });
-        lines.take(MOST_SHAPES).collect()
+        let entries = tools.into_iter().take(MOST_TOOLS);
+        entries
+            .map(|(name, (returns, tool))| format!("\n{name}\n{}", returns.with_args_line(&tool, SHORT_SIGNATURE)))
+            .collect()
     })
     .await
 }
