@@ -65,7 +65,7 @@ struct Run {
     arms: &'static [&'static str],
 }
 
-const RUNS: [Run; 8] = [
+const RUNS: [Run; 7] = [
     Run { model: "granite-3.3-2b", suite: FULL, arms: &["proxy"] },
     Run { model: "smollm3-3b", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
     Run { model: "granite-4.0-350m", suite: FULL, arms: &["direct", "proxy", "router", "compact", OTHER] },
@@ -73,7 +73,6 @@ const RUNS: [Run; 8] = [
     Run { model: "granite-4.0-350m", suite: BFCL, arms: &["direct", "proxy", "router"] },
     Run { model: "granite-3.3-8b", suite: DATA, arms: &["router", "scripts"] },
     Run { model: "smollm3-3b", suite: DATA, arms: &["router", "scripts"] },
-    Run { model: "granite-3.3-2b", suite: DATA, arms: &["router", "scripts"] },
 ];
 
 /// An arm's row in the table of arms, and each task with its verdict.

@@ -135,7 +135,8 @@ fn conclusions(report: &Report, settings: &Settings) -> Vec<String> {
     );
 
     let budget = settings.budget;
-    let budget_applies = settings.pinned.is_empty() && !matches!(settings.mode, Mode::Native | Mode::Auto);
+    let has_more_on_top = !settings.pinned.is_empty() || settings.has_scripts;
+    let budget_applies = !has_more_on_top && !matches!(settings.mode, Mode::Native | Mode::Auto);
     if budget_applies && report.router_tokens > budget {
         lines.push(format!(
             "The budget of {budget} tokens is too small even for the router's tools and the servers' names."

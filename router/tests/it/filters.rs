@@ -66,13 +66,18 @@ fn a_filter_that_fails_says_that_the_tool_ran_and_gives_the_id() {
         (rows(), json!({"select": ".rows[]"}), "[{id: number, late: boolean}]"),
         (rows(), json!({"max_chars": "many"}), "max_chars must be a number"),
         (lines(), json!({"select": ".a"}), "The result starts:\nline 1\n"),
+        (
+            "id,late\n".to_owned() + &"1,no\n".repeat(900),
+            json!({"select": "split(\"x\")"}),
+            "[{id: number, late: string}]",
+        ),
         ("saved as 17".to_owned(), json!({"select": ".["}), "saved as 17"),
     ] {
         let reply = router.ok("call_tool", call(text(&original), filter));
         assert_has(&reply, &["p.raw did run", help]);
         assert_eq!(router.home.read(&format!(".tool-guardian/spill/{}.txt", find_id(&reply).unwrap())), original);
     }
-    assert_eq!(router.home.journal("tools/call").len(), 4);
+    assert_eq!(router.home.journal("tools/call").len(), 5);
 }
 
 #[test]
@@ -87,6 +92,15 @@ fn a_filter_hides_no_failure_and_no_image_and_finds_structured_data() {
     let answer = router.call("call_tool", call(result, json!({"select": ".c"}))).unwrap();
     assert_eq!((answer.first_text(), &answer.result()["content"][1]), ("21", &image));
     assert!(answer.result().get("structuredContent").is_none());
+
+    let wrapped = merged(text(r#"{"a":1}"#), json!({"structuredContent": {"result": {"a": 1}}}));
+    for select in [".a", ".result.a"] {
+        assert!(
+            router.ok("call_tool", call(wrapped.clone(), json!({"select": select}))).starts_with("1\n"),
+            "{select}"
+        );
+    }
+    assert_has(&router.ok("call_tool", call(wrapped, json!({"select": ".b"}))), &["null\nThe result's shape: "]);
 }
 
 #[test]
@@ -106,6 +120,8 @@ fn a_flattened_argument_is_the_tools_and_another_filter_is_no_repeat() {
         let call = json!({"tool": "query", "args": {"select": "id"}, "select": format!(".select + \"{number}\"")});
         assert_eq!(first_text(&mut router, call), format!("id{number}"));
     }
+    let doubtful = router.ok("call_tool", json!({"tool": "query", "args": {"a": 1}, "select": ".a"}));
+    assert_has(&doubtful, &["WARNING: select was taken as a filter"]);
     let nested = json!({"tool": "call_tool", "args": {"tool": "echo", "args": {"a": 5}}, "select": ".a"});
     assert_eq!(first_text(&mut router, nested), "5");
 }

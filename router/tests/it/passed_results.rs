@@ -37,6 +37,10 @@ fn it_is_text_where_a_string_is_wanted_and_otherwise_json() {
     ] {
         assert_eq!(router.run("save", &args).first_text(), sent, "{args}");
     }
+    assert_has(
+        &router.run("save", json!({"text": part(".[].id")})).text(),
+        &["stood for a text of 22 chars in 2 lines"],
+    );
     let whole = router.run("save", json!({"rows": {"$result": id}}));
     assert_has(whole.first_text(), &[r#"{"rows":[{"id":12345678901234567890,"url":"http://a.example","n":1.10},"#]);
 }

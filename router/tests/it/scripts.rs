@@ -121,6 +121,26 @@ fn a_guessed_field_is_named_and_the_real_ones_are_shown() {
 }
 
 #[test]
+fn the_reply_names_the_calls_and_what_a_script_would_hide() {
+    let mut router = home(json!({})).serve();
+    assert_has(
+        &router.ok("run_script", code("await p.echo(); await p.echo(); 1")),
+        &["[Calls that ran: my-p.echo ×2]"],
+    );
+    let said = r#"{"content":[{"type":"text","text":"Database error: no such table"}]}"#;
+    let unflagged = router.ok("run_script", code(&format!("await p.raw({{result: '{said}'}}); 1")));
+    assert_has(&unflagged, &["WARNING", "seemed to fail", "my-p.raw said: Database error: no such table"]);
+    let racing = "await Promise.all([500, 1].map(async ms => { await p.sleep({ms});\nawait p.echo({ms}) })); null.a";
+    let reply = router.refused("run_script", code(racing));
+    assert_has(&reply, &["my-p.sleep: calls 1-2 ran\n", "my-p.echo: calls 1-2 ran. Timing set this order"]);
+    for unnamed in ["7", "{n: 7}, 8", "[7]"] {
+        let reply = router.refused("run_script", code(&format!("await p.count({unnamed})")));
+        assert_has(&reply, &["line 2", "one object with named arguments", "args: n?: integer", "count: not sent"]);
+    }
+    assert_lacks(&Home::empty().done(&["--selftest", "--demo", "--scripts"]), &["too small"]);
+}
+
+#[test]
 fn cancelling_it_cancels_its_calls_and_sends_no_more() {
     let mut router = home(json!({})).serve();
     let script = "await Promise.all(Array.from({length: 40}, () => p.sleep({ms: 60000})));\nawait p.echo()";

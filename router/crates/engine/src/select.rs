@@ -45,7 +45,7 @@ pub async fn run(filter: &str, original: File) -> Result<String, SelectError> {
 }
 
 /// Does the same, but returns each output as JSON on a line of its own.
-pub(crate) async fn run_for_json(filter: &str, original: File) -> Result<String, SelectError> {
+pub async fn run_for_json(filter: &str, original: File) -> Result<String, SelectError> {
     run_with_flags(&["--json"], filter, original).await
 }
 

@@ -8,7 +8,7 @@ use rquickjs::context::EvalOptions;
 use rquickjs::{Coerced, Context, Ctx, Function, Object, Runtime, Value};
 
 use crate::protocol::{self, Failure, Message};
-use crate::{Limits, mistakes, source};
+use crate::{Limits, checks, fence, mistakes, source};
 
 /// A line of the script stands in a stack trace as `script:LINE:COLUMN`.
 const FILE_NAME: &str = "script";
@@ -59,18 +59,15 @@ fn set_up(runtime: &Runtime, state: &Rc<State>) {
 
 fn run_code<'js>(context: &Ctx<'js>, typed: &str, state: &Rc<State>, host: &Rc<dyn Host>) -> Result<(), Failure> {
     let compiles = |body: &str| compile(context, body).map_err(|_| context.catch()).is_ok();
-    let (code, language) = source::without_fence(typed, &compiles);
+    let (code, language) = fence::code_and_language(typed, &compiles);
     let caught = || {
         let failure = state.failure.take().unwrap_or_else(|| state.failure_of(&context.catch()));
-        let line = if state.is_overdue() { mistakes::line_of_timeout(&code, failure.line) } else { failure.line };
         // An open bracket is noticed only after the end of the code.
-        Failure { line: line.map(|line| line.clamp(1, code.trim_end().lines().count().max(1))), ..failure }
+        Failure { line: failure.line.map(|line| line.clamp(1, code.trim_end().lines().count().max(1))), ..failure }
     };
     let script = compile(context, &source::function_body(&code, &compiles));
-    let script = script.map_err(|_| mistakes::of_syntax(&code, language, caught()))?;
-    if let Some(failure) = mistakes::python_that_compiles(&code) {
-        return Err(failure);
-    }
+    let script = script.map_err(|_| mistakes::of_syntax(&code, language, caught(), &compiles))?;
+    checks::before_running(&code)?;
     take_turns(context, script, state, host).map_err(|_| mistakes::of_exception(&code, caught()))
 }
 
@@ -143,7 +140,8 @@ impl State {
             format!("it computed for {} s, which is the limit.", self.limits.computing_time.as_secs_f64())
         } else if error.is_null() || name == "InternalError" && message.starts_with("out of memory") {
             // With no memory left for an error, QuickJS throws null.
-            format!("it needs more than {} MiB of memory, which is the limit.", self.limits.memory_bytes >> 20)
+            let or_null = if error.is_null() { ", or it threw null" } else { "" };
+            format!("it needs more than {} MiB of memory, which is the limit{or_null}.", self.limits.memory_bytes >> 20)
         } else if name == "Error" {
             message
         } else {

@@ -1,10 +1,13 @@
 //! Runs one script in QuickJS. The script can reach nothing but the [`Host`], through which it asks for its calls.
 //!
-//! `source` makes a function of what the model wrote, `prelude.js` defines `tools`, `result` and `console`, and
-//! `interpreter` runs both. The router does this only in a child process that it can kill.
+//! `fence` and `source` make a function of what the model wrote, `prelude.js` defines `tools`, `result` and `console`, and
+//! `interpreter` runs both. `checks` and `mistakes` explain what is wrong with a script.
+//! The router does this only in a child process that it can kill.
 //!
 //! This crate is no public API. It changes with the `tool-guardian` command, in any release.
 
+mod checks;
+mod fence;
 mod interpreter;
 mod masking;
 mod mistakes;

@@ -97,6 +97,14 @@ pub(crate) fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '$')
 }
 
+pub(crate) fn first_word(text: &str) -> &str {
+    text.trim_start().split(|character| !is_word_character(character)).next().unwrap_or_default()
+}
+
+pub(crate) fn line_at(text: &str, at: usize) -> usize {
+    1 + text[..at].matches('\n').count()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -2,11 +2,11 @@
 
 use regex::Regex;
 
-use crate::masking::{is_word_character, masked};
+use crate::masking::{is_word_character, line_at, masked};
 use crate::protocol::Failure;
 
-const PYTHON: &str = "this is Python, and run_script runs only JavaScript.";
-const TYPESCRIPT: &str = "this is TypeScript, and run_script runs only JavaScript. Leave out the types.";
+pub(crate) const PYTHON: &str = "this is Python, and run_script runs only JavaScript.";
+pub(crate) const TYPESCRIPT: &str = "this is TypeScript, and run_script runs only JavaScript. Leave out the types.";
 const NOTHING_ELSE: &str = "A script has no modules, files or network: only tools.SERVER.TOOL({…}), result(id) and \
     console.log. Write a name with a hyphen as tools[\"my-server\"][\"my-tool\"].";
 
@@ -16,7 +16,7 @@ const PYTHON_NAMES: [&str; 12] =
     ["print", "len", "True", "False", "None", "str", "int", "range", "sorted", "enumerate", "json", "dict"];
 
 /// Explains why code does not compile. `language` is that of its fence.
-pub(crate) fn of_syntax(code: &str, language: &str, error: Failure) -> Failure {
+pub(crate) fn of_syntax(code: &str, language: &str, error: Failure, compiles: &dyn Fn(&str) -> bool) -> Failure {
     let masked = masked(code);
     let line_of = |signs: &str| Some(line_at(&masked, Regex::new(signs).ok()?.find(&masked)?.start()));
     let has_typescript_in_line = |line: usize| {
@@ -29,22 +29,12 @@ pub(crate) fn of_syntax(code: &str, language: &str, error: Failure) -> Failure {
         return Failure { line: Some(line), cause: format!("import is not available. {NOTHING_ELSE}") };
     } else if error.line.is_some_and(has_typescript_in_line) {
         format!("{TYPESCRIPT} ({})", error.cause)
-    } else if error.line.is_some_and(|line| masked.lines().nth(line - 1).is_some_and(|line| line.contains("await "))) {
+    } else if compiles(&code.replace("await ", "")) {
         format!("{}. A function that uses await must be marked async.", error.cause)
     } else {
         error.cause
     };
     Failure { cause, ..error }
-}
-
-/// Some Python compiles as JavaScript, and would fail only after its first calls.
-pub(crate) fn python_that_compiles(code: &str) -> Option<Failure> {
-    let masked = masked(code);
-    let is_call_at =
-        |(at, _): &(usize, &str)| !masked[..*at].ends_with(|c: char| c.is_alphanumeric() || "._".contains(c));
-    let first = ["print(", "len("].iter().filter_map(|call| masked.match_indices(call).find(is_call_at)).min();
-    let (at, _) = first.filter(|_| !has_javascript(&masked))?;
-    Some(Failure { line: Some(line_at(&masked, at)), cause: PYTHON.to_owned() })
 }
 
 /// Adds to an error that a running script threw.
@@ -68,15 +58,6 @@ pub(crate) fn of_exception(code: &str, error: Failure) -> Failure {
     Failure { cause: format!("{}. {advice}", error.cause), ..error }
 }
 
-/// Returns the line at which time ran out. At the head of a loop, QuickJS names the last line with a call before it.
-pub(crate) fn line_of_timeout(code: &str, named: Option<usize>) -> Option<usize> {
-    let masked = masked(code);
-    let is_loop = |line: &str| line.split(|c| !is_word_character(c)).any(|word| ["for", "while", "do"].contains(&word));
-    let mut lines = (1..).zip(masked.lines()).skip(named.unwrap_or(1).saturating_sub(1));
-    let next = lines.find(|(number, line)| is_loop(line) || line.contains(['(', '}']) && Some(*number) > named);
-    next.filter(|(_, line)| is_loop(line)).map(|(number, _)| number).or(named)
-}
-
 /// Only an `Error` knows where it was thrown. Of several other `throw`s, the one that has the thrown text counts.
 fn line_of_bare_throw(code: &str, thrown: &str) -> Option<usize> {
     let masked = masked(code);
@@ -89,11 +70,7 @@ fn line_of_bare_throw(code: &str, thrown: &str) -> Option<usize> {
     lines.first().filter(|_| lines.len() == 1).map(|(number, _)| *number)
 }
 
-fn has_javascript(masked: &str) -> bool {
+pub(crate) fn has_javascript(masked: &str) -> bool {
     masked.contains("=>")
         || masked.split(|c| !is_word_character(c)).any(|word| ["const", "let", "var", "function"].contains(&word))
-}
-
-fn line_at(text: &str, at: usize) -> usize {
-    1 + text[..at].matches('\n').count()
 }

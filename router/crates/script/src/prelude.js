@@ -25,6 +25,8 @@ function start(host, script) {
   const { parse, stringify } = JSON;
   /** @type {Request[]} A request's id is its index. */
   const requests = [];
+  /** @type {WeakMap<object, Request>} */
+  const requestOf = new WeakMap();
   /** @type {Map<number, () => void>} Their ids follow those of all possible requests. */
   const timers = new Map();
   /** @type {Map<unknown, unknown>} */
@@ -55,7 +57,13 @@ function start(host, script) {
     const isRounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "");
     return isRounded ? BigInt(context?.source ?? 0) : value;
   }
-  JSON.parse = (text, reviver) => parse(text, reviver ?? (/\d{16}/.test(text) ? keepBigInteger : undefined));
+  JSON.parse = (text, reviver) => {
+    if (!/\d{16}/.test(text)) return parse(text, reviver);
+    return parse(text, function (key, value, ...context) {
+      const exact = keepBigInteger(key, value, ...context);
+      return reviver ? Reflect.apply(reviver, this, [key, exact, ...context]) : exact;
+    });
+  };
   const { rawJSON } = /** @type {JSON & {rawJSON: (text: string) => object}} */ (JSON);
   Object.assign(BigInt.prototype, { toJSON() { return rawJSON(String(this)); } });
 
@@ -78,8 +86,8 @@ function start(host, script) {
 
   /** @type {(value: unknown) => string} */
   function textOf(value) {
-    const isData = typeof value === "object" && !(value instanceof Error);
-    return (isData ? stringify(value, asOutput) : String(value)).toWellFormed();
+    if (value instanceof Error) return `${value} (line ${lineOf(value) ?? "unknown"})`.toWellFormed();
+    return (typeof value === "object" ? stringify(value, asOutput) : String(value)).toWellFormed();
   }
 
   /** @type {(values: unknown[]) => string} */
@@ -90,12 +98,29 @@ function start(host, script) {
     return text;
   }
 
+  /** @type {(promise: object) => never} */
+  function stopAtUseOf(promise) {
+    const origin = requestOf.get(promise)?.origin;
+    stop("await is missing: a promise is used as if it were its value. For a list, use await Promise.all(…).", origin);
+  }
+
+  // These would take each promise for true, and none of them can wait.
+  for (const name of /** @type {const} */ (["filter", "find", "findIndex", "some", "every", "sort"])) {
+    const method = Array.prototype[name];
+    Object.defineProperty(Array.prototype, name, {
+      /** @type {(callback: any, ...rest: unknown[]) => unknown} */
+      value(callback, ...rest) {
+        if (callback?.[Symbol.toStringTag] !== "AsyncFunction") return Reflect.apply(method, this, [callback, ...rest]);
+        stop(`await is missing: ${name} cannot wait for an async function. Get the answers first, with await Promise.all(list.map(…)).`);
+      },
+    });
+  }
+
   // Whatever a promise does not have, its value may have. JavaScript would give undefined in silence.
   Object.setPrototypeOf(Promise.prototype, new Proxy({}, {
     get(target, key, promise) {
       if (key in target) return Reflect.get(target, key, promise);
-      const origin = promise instanceof Call ? promise.request.origin : undefined;
-      stop("await is missing: a promise is used as if it were its value. For a list, use await Promise.all(…).", origin);
+      stopAtUseOf(promise);
     },
   }));
 
@@ -111,25 +136,28 @@ function start(host, script) {
       if (requests.length >= host.calls) stop(`it makes more than ${host.calls} calls, which is the limit.`);
       const { promise, resolve, reject } = Promise.withResolvers();
       super((settle) => settle(promise));
-      this.request = { message: message(requests.length, lineOf(origin)), origin, isAwaited: false, resolve, reject };
-      requests.push(this.request);
+      const request = { message: message(requests.length, lineOf(origin)), origin, isAwaited: false, resolve, reject };
+      requests.push(request);
+      requestOf.set(this, request);
+      // A spread reads only what the promise itself has.
+      Object.defineProperty(this, "value", { enumerable: true, get: () => stopAtUseOf(this) });
     }
 
     /** @type {Promise<unknown>["then"]} */
     then(onValue, onError) {
-      this.request.isAwaited = true;
+      Object.assign(requestOf.get(this) ?? {}, { isAwaited: true });
       return super.then(onValue, onError);
     }
   }
 
   /** @type {(names: string[], given: unknown[]) => Call} One name is a tool's, and of several the first is a server's. */
   function callTool(names, given) {
-    const args = stringify(given[0] ?? {}, asArgument);
-    if (given.length > 1 || !args?.startsWith("{")) {
-      throw new TypeError(`tools.${names.join(".")} takes one object with named arguments, such as {path: "a"}`);
-    }
+    const written = stringify(given[0] ?? {}, asArgument);
+    // The router refuses arguments without names, and can say what the names are.
+    const args = given.length <= 1 && written?.startsWith("{") ? written : "null";
     const [server, tool] = names.length > 1 ? [names[0], names.slice(1).join(".")] : [undefined, names[0]];
-    return new Call((id, line) => `{"call":${stringify({ id, line, server, tool }).slice(0, -1)},"args":${args}}}`);
+    const call = { server, tool, is_timed_by_others: earlier > answered };
+    return new Call((id, line) => `{"call":${stringify({ id, line, ...call }).slice(0, -1)},"args":${args}}}`);
   }
 
   /** @type {(names: string[]) => object} The router resolves the names, so any name leads on. */
@@ -196,6 +224,8 @@ function start(host, script) {
     },
     /** @type {(id: number) => void} */
     clearTimeout: (id) => void timers.delete(id),
+    /** `source.rs` marks lines with it. */
+    $line: 0,
     /** @type {(promise: unknown, reason: unknown, isHandled: boolean) => unknown} `interpreter.rs` calls it. */
     $noteRejection: (promise, reason, isHandled) =>
       isHandled ? unhandledRejections.delete(promise) : unhandledRejections.set(promise, reason),
@@ -213,14 +243,15 @@ function start(host, script) {
     /** @type {unknown} `source.rs` sets it. */
     const main = value ?? Reflect.get(globalThis, "$main")?.();
     if (typeof main !== "function" || toolFunctions.has(main) || requests.length > 0) return value;
-    const takesOneObject = /^[^(]*\(\s*\{/.test(String(main));
-    return takesOneObject ? main(globals) : main(globals.tools, globals.result);
+    const [, parameter] = /^(?:async\s*)?(?:function\b[^(]*)?\(?\s*(\{|\w*)/.exec(String(main)) ?? [];
+    if (parameter === "tools") return main(globals.tools, globals.result);
+    return main.length === 0 || ["{", "ctx", "context", "env"].includes(parameter) ? main(main.length ? globals : undefined) : value;
   }
 
   valueOfScript()
     .then((value) => {
       const forgotten = requests.find((request, id) => id >= earlier || !request.isAwaited);
-      const advice = "For a list, use for…of or await Promise.all(list.map(…)).";
+      const advice = "Await it, or the function that makes it. For a list, use for…of or await Promise.all(list.map(…)).";
       if (forgotten) stop(`await is missing: the script ends without waiting for this call. ${advice}`, forgotten.origin);
       done = { value: value === undefined ? undefined : output([value]), late_calls: requests.length - answered };
     })

@@ -31,6 +31,9 @@ pub struct Call {
     pub line: Option<usize>,
     pub server: Option<String>,
     pub tool: String,
+    /// Whether other calls were under way when it was made, so that its place in the order depends on their speed.
+    pub is_timed_by_others: bool,
+    /// This is `null` if the script gave anything but one object.
     pub args: Box<RawValue>,
 }
 

@@ -2,32 +2,13 @@
 
 use std::ops::Range;
 
-use crate::masking::{is_word_character, masked};
+use crate::masking::{first_word, is_word_character, masked};
 
-/// The prelude calls the function that the body has put here, if the script did nothing else.
+/// The prelude calls the function that the body has put here, which it does if it only declares things.
 const MAIN: &str = "globalThis.$main";
 /// Each attempt compiles the code before it.
 const MOST_ATTEMPTS: usize = 8;
 const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
-
-/// Returns the code of a fenced block, with the fence's language. Other code is returned as it is.
-pub(crate) fn without_fence<'a>(typed: &'a str, compiles: &dyn Fn(&str) -> bool) -> (String, &'a str) {
-    let typed = typed.trim_start_matches('\u{feff}');
-    let fences: Vec<_> = typed.match_indices("```").map(|(at, _)| at).collect();
-    // A fence compiles as a template, and a script may have one in a string.
-    let Some(&start) = fences.first().filter(|at| !masked(typed)[**at..].starts_with(['~', ' ']) || !compiles(typed))
-    else {
-        return (typed.to_owned(), "");
-    };
-    let end = fences.last().copied().filter(|end| *end > start).unwrap_or(typed.len());
-    let inside = &typed[start + 3..end];
-    let inside = inside.trim_matches('`');
-    let word = inside.split(char::is_whitespace).next().unwrap_or_default();
-    let is_language =
-        inside.contains('\n') && word.chars().all(char::is_alphanumeric) || ["js", "javascript"].contains(&word);
-    let language = if is_language { word } else { "" };
-    ("\n".repeat(typed[..start].matches('\n').count()) + &inside[language.len()..], language)
-}
 
 /// `compiles` says whether a text is the body of an async function.
 pub(crate) fn function_body(code: &str, compiles: &dyn Fn(&str) -> bool) -> String {
@@ -42,7 +23,37 @@ pub(crate) fn function_body(code: &str, compiles: &dyn Fn(&str) -> bool) -> Stri
     let returning = last
         .filter(|start| declared_function(&masked[**start..]).is_none())
         .map(|&start| format!("{};return ({}\n)", &code[..start], &code[start..end]));
-    main + &returning.filter(|body| compiles(body)).unwrap_or(code)
+    let body = main + &returning.filter(|body| compiles(body)).unwrap_or(code);
+    Some(edited(&body, line_markers(&self::masked(&body)))).filter(|marked| compiles(marked)).unwrap_or(body)
+}
+
+/// QuickJS notes no position for a declaration or the head of a loop, and would name an earlier line for a failure
+/// there. It does note one for an expression, so one is put before each of them.
+fn line_markers(masked: &str) -> Vec<(Range<usize>, &'static str)> {
+    let (mut edits, mut brackets, mut previous, mut is_on_new_line) = (Vec::new(), Vec::new(), ';', false);
+    for (at, character) in masked.char_indices() {
+        if character.is_whitespace() {
+            is_on_new_line |= character == '\n';
+            continue;
+        }
+        let is_statement = is_on_new_line
+            && brackets.last().is_none_or(|open| *open == '{')
+            && match first_word(&masked[at..]) {
+                "const" | "let" => true,
+                "var" | "for" | "if" | "do" | "return" | "throw" => ";{}".contains(previous),
+                // After a brace this may end a `do`.
+                "while" => ";{".contains(previous),
+                _ => false,
+            };
+        edits.extend(is_statement.then_some((at..at, ";$line;")));
+        match character {
+            '(' | '[' | '{' => brackets.push(character),
+            ')' | ']' | '}' => drop(brackets.pop()),
+            _ => {}
+        }
+        (previous, is_on_new_line) = (character, false);
+    }
+    edits
 }
 
 fn edited(code: &str, mut edits: Vec<(Range<usize>, &str)>) -> String {
@@ -58,9 +69,16 @@ fn edited(code: &str, mut edits: Vec<(Range<usize>, &str)>) -> String {
 fn exports(masked: &str) -> Vec<(Range<usize>, &'static str)> {
     let export_at = |start: usize| {
         let words = ["export default ", "export ", "module.exports = "];
-        words.iter().find(|words| masked[start..].starts_with(*words)).map(|words| (start..start + words.len(), ""))
+        let rest = words.iter().find_map(|words| masked[start..].strip_prefix(words))?;
+        let end = masked.len() - rest.len();
+        // `{ main }` becomes `main`.
+        let only_name = rest.strip_prefix('{').and_then(|names| names.split_once('}')).map(|(name, _)| name);
+        Some(match only_name.filter(|name| name.trim() == first_word(name)) {
+            Some(name) => vec![(start..end + 1, ""), (end + 1 + name.len()..end + 2 + name.len(), "")],
+            None => vec![(start..end, "")],
+        })
     };
-    statement_starts(masked).into_iter().filter_map(export_at).collect()
+    statement_starts(masked).into_iter().filter_map(export_at).flatten().collect()
 }
 
 /// An integer that a number would round becomes a BigInt, as it does in a result. A power of ten is left as a factor.
@@ -111,14 +129,20 @@ fn statement_starts(masked: &str) -> Vec<usize> {
     starts
 }
 
-/// Returns the name of the one function of the top level that nothing refers to.
+/// Returns the name of the one function that nothing refers to, if the script only declares things. In a script that
+/// does anything else, such a function is meant to stay unused.
 fn uncalled_function<'a>(masked: &'a str, starts: &[usize]) -> Option<&'a str> {
-    let names =
-        starts.iter().filter_map(|start| declared_function(&masked[*start..]).or(assigned_function(&masked[*start..])));
-    let uses =
-        |name: &str| masked.split(|character| !is_word_character(character)).filter(|word| *word == name).count();
+    let statements = || starts.iter().map(|start| &masked[*start..]);
+    let is_declaration = |statement: &str| {
+        declared_function(statement).is_some() || ["const", "let", "var", "class"].contains(&first_word(statement))
+    };
+    let uses = |name: &str| {
+        let paths = masked.split(|character| !is_word_character(character) && character != '.');
+        paths.filter(|path| first_word(path.trim_start_matches("...")) == name).count()
+    };
+    let names = statements().filter_map(|statement| declared_function(statement).or(assigned_function(statement)));
     let mut uncalled = names.filter(|name| !name.starts_with('_') && uses(name) == 1);
-    uncalled.next().filter(|_| uncalled.next().is_none())
+    uncalled.next().filter(|_| uncalled.next().is_none() && statements().all(is_declaration))
 }
 
 fn declared_function(statement: &str) -> Option<&str> {
@@ -131,8 +155,4 @@ fn assigned_function(statement: &str) -> Option<&str> {
     let name = first_word(rest);
     let value = rest[name.len()..].trim_start().strip_prefix('=')?.trim_start();
     (["async", "function"].contains(&first_word(value)) || value.starts_with("() =>")).then_some(name)
-}
-
-fn first_word(text: &str) -> &str {
-    text.trim_start().split(|character| !is_word_character(character)).next().unwrap_or_default()
 }

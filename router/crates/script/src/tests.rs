@@ -76,6 +76,9 @@ fn every_way_to_write_a_script_gives_its_value_and_runs_it_once() {
         "const main = async () => { return (CALL).n };",
         "export default async function () { return (CALL).n }",
         "export async function main() { return (CALL).n }",
+        "async function main() { return (CALL).n }\nmodule.exports = { main };",
+        "#!/usr/bin/env node\nasync function go(ctx) { return (CALL).n }",
+        "let r\ndo {\n  r = CALL\n}\nwhile (!r)\nfor (\nlet i = 0; i < 1; i++)\n  if (i)\n    return 0\nreturn r.n",
         "module.exports = async () => (CALL).n;",
         "return n(CALL);\nfunction n(r) { return r.n }\nasync function spare() { await tools.s.other() }",
         "await new Promise(done => setTimeout(done, 5)); (CALL).n",
@@ -92,6 +95,14 @@ fn values_and_names_reach_the_host_as_they_were_meant() {
             ("const a = 1, b = 2;\n{a, b}", r#"= {"a":1,"b":2}"#),
             ("for (const n of [1, 2])\n  await tools.s.t({n})", "s/t | s/t | = nothing"),
             ("await tools.s.t(); function spare() { tools.s.other() }", "s/t | = nothing"),
+            ("async function drop() { await tools.s.t() }\nconsole.log('dry'); // drop()", "log dry | = nothing"),
+            ("async function drop() { await tools.s.t() }\nreturn;", "= nothing"),
+            ("function drop(rows) { tools.s.t() }", "= nothing"),
+            (
+                "try {\n  null.a\n} catch (error) { console.error(error) }",
+                "log TypeError: cannot read property 'a' of null (line 2)",
+            ),
+            ("let p = tools.s.t();\nif (p) await p; [2, 1].sort().filter(n => n > 1)", "s/t | = [2]"),
             ("tools.s.t", "= function"),
             (r#"await tools["my-crm"].a.b(); await tools.bare(); await result("sp_1")"#, "my-crm/a.b | /bare | = sp_1"),
             ("console.log('a', [new Set([1])], new Map([['k', NaN]])); null", r#"log a [[1]] {"k":"NaN"} | = null"#),
@@ -139,6 +150,7 @@ fn big_integers_survive() {
                 "['1234567890123456789', 9007199254740991 - 1, 5 / 1000000000000000000]",
                 r#"= ["1234567890123456789",9007199254740990,5e-18]"#,
             ),
+            ("JSON.parse('[1234567890123456789]', (key, value) => value)", "= [1234567890123456789]"),
             ("1234567890123456789 + 1", "line 1: TypeError: cannot convert BigInt to number. An integer past 2^53"),
         ],
     );
@@ -153,9 +165,10 @@ fn a_failure_has_its_line() {
             ("```js\nconst a = null;\na.b\n```", "line 3: TypeError"),
             ("await tools.s.t();\nJSON.parse('{')", "s/t | line 2: SyntaxError"),
             ("await tools.s.t();\nconst = 1", "line 2: SyntaxError"),
+            ("const rows = await tools.s.t();\nlet a = 1\nconst {name} = rows.data;\nname", "s/t | line 3: TypeError"),
+            ("const a = '```';\n1;\nconst = 2", "line 3: SyntaxError"),
             ("if (1) {\n  2", "line 2: SyntaxError"),
             ("if (0) throw 'a';\nthrow 'no rows'", "line 2: no rows"),
-            ("1;\nawait tools.s.t('a')", "line 2: TypeError: tools.s.t takes one object"),
             ("await tools.s.t({n: 0 / 0})", "line 1: TypeError: the argument n is NaN"),
             ("const f = () => f() + 1;\nf()", "line 1: RangeError"),
             (
@@ -182,6 +195,11 @@ fn a_missing_await_is_named_and_its_call_is_not_sent() {
         "1;\ntools.s.t(); return 'done'",
         "1;\nreturn [1].map(n => tools.s.t({n}))",
         "1;\n[1].forEach(async n => { await tools.s.t({n}) });",
+        "const late = async () => tools.s.t();\nif (!late()) await tools.s.t()",
+        "const ok = tools.s.t();\nif (ok) await tools.s.t()",
+        "1;\nwhile (tools['s'].t({})) await tools.s.t()",
+        "1;\n[1].filter(async n => await tools.s.t({n}))",
+        "1;\nawait tools.s.t({...tools.s.t()})",
         "1;\nconst {n} = result('sp_1')",
     ];
     check(LIMITS, &scripts.map(|script| (script, "line 2: await is missing")));
@@ -196,6 +214,7 @@ fn another_language_is_named() {
         "def main():\n    return 1",
         "# it's a count\nn = 1",
         "total = sum(r['n'] for r in rows)",
+        "rows = await tools.s.t(query='a')",
         "print(len(await tools.s.t({'a': 1})))",
         "```py\nx = 1 if a else 2\n```",
     ];
@@ -211,12 +230,14 @@ fn another_language_is_named() {
         "const rows = (await tools.s.t()) as any[]",
         "const m = new Map<string, number>()",
         "const n = rows!.length",
+        "await tools.s.t(); new Set<string>([])",
     ];
     check(LIMITS, &typescript.map(|script| (script, "line 1: this is TypeScript")));
     check(
         LIMITS,
         &[
             ("const a = {b: 1 c: 2}", "line 1: SyntaxError"),
+            ("[1].map(n => await f(n))", "line 1: SyntaxError: Unexpected identifier 'f'. A function that uses await"),
             ("const ok = True", "line 1: ReferenceError: True is not defined. That is Python"),
         ],
     );

@@ -4,7 +4,7 @@ use tool_guardian_core::arguments::{Envelope, Unreadable};
 use tool_guardian_core::catalogue::{Located, Tool, names};
 use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_core::text;
-use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest, ToolOutput};
+use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest, Size, ToolOutput};
 use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
@@ -153,8 +153,7 @@ fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> 
 }
 
 async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, arguments, filter, has_reference_as_text, follows_restart, repeats, is_for_app } =
-        output;
+    let ToolOutput { result, target, arguments, filter, passed, follows_restart, repeats, is_for_app } = output;
     if is_for_app {
         return result.into();
     }
@@ -162,11 +161,13 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     let style = surface.style();
     let is_empty =
         settings.empty_nudge && style != Style::Native && !result.is_error && model_result::is_empty(&result);
+    let mut warnings = Vec::from_iter(
+        filter.as_ref().and_then(|filter| at_call::warning_of_same_name(filter, &arguments, &target.tool)),
+    );
     let filtered = match filter {
         Some(filter) => Box::pin(at_call::filtered(surface, result, filter, &target)).await,
         None => Filtered::NotApplied(result, None),
     };
-    let mut warnings = Vec::new();
     let mut result = match filtered {
         Filtered::Done(result) => result,
         Filtered::NotApplied(result, warning) => {
@@ -181,7 +182,7 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     if follows_restart {
         warnings.push(restart_warning(server));
     }
-    if has_reference_as_text {
+    if passed.has_reference_as_text {
         let warning = "WARNING: an argument was a text that reads like a $result, and the tool got that very text. To pass \
             a result on, write the object without quotes around it.";
         warnings.push(warning.to_owned());
@@ -197,6 +198,18 @@ async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelRe
     }
     for warning in warnings {
         result.push_text(&warning);
+    }
+    // The model never sees what it passed on, and its size shows most mistakes in a filter.
+    if !passed.sizes.is_empty() && style != Style::Native {
+        let size = |size: &Size| match *size {
+            Size::Text { chars, lines } => {
+                format!("a text of {} chars in {}", text::thousands(chars), text::counted(lines, "line"))
+            }
+            Size::Items(items) => format!("an array of {}", text::counted(items, "item")),
+            Size::Other { chars } => format!("{} chars of JSON", text::thousands(chars)),
+        };
+        result
+            .push_text(&format!("NOTE: $result stood for {}.", text::list_within(passed.sizes.iter().map(size), 300)));
     }
     if is_empty {
         result.push_text("NOTE: the result is empty, which does not prove that nothing exists.");

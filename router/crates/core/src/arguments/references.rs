@@ -47,7 +47,7 @@ pub enum Unusable {
     UnknownKey(String),
     #[error("has a select that is no text; give one jq filter.")]
     SelectIsNoText,
-    #[error("has a select that gives nothing, or only null; try the filter on that result first.")]
+    #[error("has a select that gives nothing, or only null or empty text; try the filter on that result first.")]
     NothingSelected,
 }
 
@@ -166,8 +166,13 @@ impl Wanted {
     /// Returns the value for the outputs of a filter.
     pub fn value_of_outputs(self, outputs: &[Json]) -> Result<JsonBuf, Unusable> {
         let list = || JsonBuf::array(outputs.iter().copied());
-        // A misspelt path gives null, and must not empty a file.
-        if outputs.iter().all(|output| output.is_null()) && !(outputs.is_empty() && self.array) {
+        // A misspelt path gives nulls, or the empty text that joining them makes. That must not empty a file.
+        let is_blank = |output: &Json| match output.items() {
+            Some(mut items) if output.as_str() != "[]" => items.all(Json::is_null),
+            Some(_) => self.string && !self.array,
+            None => output.is_null() || output.string().is_some_and(|text| text.trim().is_empty()),
+        };
+        if outputs.iter().all(is_blank) && !(outputs.is_empty() && self.array) {
             return Err(Unusable::NothingSelected);
         }
         let value = match outputs {
@@ -240,7 +245,9 @@ mod tests {
             let outputs: Vec<_> = Json::literal(outputs).items().unwrap().collect();
             assert_eq!(wanted_by(json!({"type": kind})).value_of_outputs(&outputs).unwrap().as_str(), value);
         }
-        for nothing in [&[][..], &[Json::NULL], &[Json::NULL, Json::NULL]] {
+        for nothing in
+            [&[][..], &[Json::NULL], &[Json::NULL, Json::NULL], &[Json::literal(r#""\n""#)], &[Json::literal("[null]")]]
+        {
             assert_eq!(wanted_by(json!({"type": "string"})).value_of_outputs(nothing), Err(Unusable::NothingSelected));
         }
     }

@@ -38,7 +38,10 @@ pub(super) fn split(call: &Object, tool: &Tool) -> (Option<JsonBuf>, JsonBuf) {
 /// `wrapped` holds the arguments that stand in their own object. A declared key that stands beside them joins them.
 fn is_the_tools(key: &str, value: Json, wrapped: Option<&JsonBuf>, tool: &Tool) -> bool {
     if !tool.declared_keys().has_in_any_style(key) {
-        return false;
+        // A flattened call gives a tool that invites any key all but what the router could use.
+        let root = View::of_root(tool.schema());
+        let is_invited = wrapped.is_none() && keys::invites_others(|keyword| root.get(keyword));
+        return is_invited && key == SELECT && !is_blank(value) && !is_jq(value);
     }
     let Some(wrapped) = wrapped else { return true };
     let is_this_key = |other: &str| filter_key(other) == Some(key);
@@ -114,6 +117,8 @@ mod tests {
             call["tool"] = json!("t");
             assert_eq!(opened(&schema, call), (args, filter), "{beside_tool}");
         }
+        let open = json!({"additionalProperties": true});
+        assert_eq!(opened(&open, json!({"tool": "t", "select": "id"})), (json!({"select": "id"}), Value::Null));
         let required = json!({"properties": {"q": {}, "select": {}}, "required": ["select"]});
         let call = json!({"tool": "t", "args": {"q": 1}, "select": ".price"});
         assert_eq!(opened(&required, call), (json!({"q": 1, "select": ".price"}), Value::Null));

@@ -20,5 +20,6 @@ mod words;
 pub use index::Index;
 pub use ranking::{Hit, Matches, Meaning, Query};
 pub(crate) use thesaurus::is_common_word;
+pub(crate) use word_vectors::is_english;
 pub use word_vectors::word_record;
 pub use words::{keyword_stems, spelt_out};

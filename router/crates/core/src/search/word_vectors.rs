@@ -28,6 +28,11 @@ impl WordVector {
     }
 }
 
+/// Returns whether a stem is that of one of the ten thousand or so commonest English words.
+pub(crate) fn is_english(stem: &str) -> bool {
+    WordVector::of(stem).is_some()
+}
+
 /// Returns the places of the vectors that are at least this similar, each with its similarity, the nearest first.
 #[multiversion::multiversion(targets("x86_64+popcnt"))]
 pub(super) fn near(own: &WordVector, others: &[WordVector], least: f32) -> Vec<(usize, f32)> {

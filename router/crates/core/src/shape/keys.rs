@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::Kind;
 use crate::catalogue::Tool;
 use crate::json::Json;
-use crate::search::spelt_out;
+use crate::search::{is_english, keyword_stems, spelt_out};
 use crate::text;
 
 const LONGEST_NAME: usize = 40;
@@ -70,6 +70,7 @@ pub(super) fn are_fields(columns: &[Column], rows: usize, clues: &Clues) -> Vec<
         columns.iter().map(|column| is_name(&column.key) && clues.is_familiar(&column.key)).collect();
     let familiar = is_familiar.iter().filter(|is| **is).count();
     let names = columns.iter().filter(|column| is_name(&column.key)).count();
+    let plain = (0..columns.len()).filter(|at| is_familiar[*at] || is_plain(&columns[*at].key)).count();
     let kinds: Vec<_> = columns.iter().map(kind).collect();
     // The values of a map are all of one kind, and those of a record seldom are.
     let is_mixed = kinds.iter().flatten().collect::<BTreeSet<_>>().len() > 1;
@@ -86,9 +87,17 @@ pub(super) fn are_fields(columns: &[Column], rows: usize, clues: &Clues) -> Vec<
         // A map may have a field or two beside its entries, such as a total.
         let alike = (0..columns.len()).filter(|other| !is_familiar[*other] && kinds[*other] == kinds[at]).count();
         let is_entry = alike > 1 && (kinds[at] == Some(Kind::Object) || 2 * alike >= columns.len() && familiar > 0);
-        is_table && is_in_most_rows(column) || is_mixed && 2 * names > columns.len() && !is_entry
+        // With no familiar keys beside it, only plain words speak for a name. A login or a variable has none.
+        let is_vouched_for = familiar > 1 || is_plain(&column.key) && 2 * plain > columns.len();
+        is_table && is_in_most_rows(column) || is_mixed && 2 * names > columns.len() && !is_entry && is_vouched_for
     };
     columns.iter().enumerate().map(is_field).collect()
+}
+
+fn is_plain(key: &str) -> bool {
+    key.contains(char::is_lowercase)
+        && !key.contains('-')
+        && keyword_stems(text::prefix(key, LONGEST_NAME)).iter().all(|stem| is_english(stem))
 }
 
 fn kind(column: &Column) -> Option<Kind> {

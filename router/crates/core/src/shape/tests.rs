@@ -16,7 +16,7 @@ fn fields_are_named_with_their_types() {
         (json!("text"), "string"),
         (json!({"widgets": []}), "{widgets: []}"),
         (json!({"name": "a", "title": "b"}), "{name: string, title: string}"),
-        (json!({"humidity": 1.5, "windy": true, "sky": null}), "{humidity: number, windy: boolean, sky: null}"),
+        (json!({"humidity": 1.5, "rain": true, "sky": null}), "{humidity: number, rain: boolean, sky: null}"),
         (json!([{"bay": "a", "aisle": "b"}, {"bay": "c", "aisle": null}]), "[{bay: string, aisle: string|null}]"),
         (
             json!({"total": 2, "rows": [{"id": 1_234_567_890_123_456_789_u64, "tags": ["a"]}, {"id": 2}]}),
@@ -34,6 +34,8 @@ fn keys_that_are_data_are_left_out() {
         (json!({"ada": {"age": 3}}), "{[key]: {age: number}}"),
         (json!({"ada_lovelace": ["a"], "bob_page": ["b"], "cy": []}), "{[key]: [string]}"),
         (json!({"ada@example.com": 1, "2026-01-02": "x", "u17": true}), "{[key]: string|number|boolean}"),
+        (json!({"jsmith": "admin", "mmeyer": ["dev"], "kwong": "dev"}), "{[key]: [string]|string}"),
+        (json!({"STRIPE_KEY": "x", "DEBUG": true, "acme-merger": "y"}), "{[key]: string|boolean}"),
         (json!({"HOME": "/", "API_KEY": "k"}), "{[key]: string}"),
         (json!({"user-service": "up", "file-server": "up"}), "{[key]: string}"),
         (json!({"total": 8, "unit": "kg", "ada": 3, "bob": 5}), "{total: number, unit: string, [key]: number}"),

@@ -21,7 +21,7 @@ pub use context::{CallContext, Caller};
 pub(crate) use enforcement::Enforcer;
 pub use error::{CallError, CallErrorKind};
 pub use loop_guard::REFUSED_AFTER_REPEATS;
-pub use passed_results::PassingError;
+pub use passed_results::{Passed, PassingError, Size};
 pub(crate) use pipeline::Pipeline;
 pub(crate) use refused_once::RefusedOnce;
 pub use result::ToolResult;
@@ -56,8 +56,7 @@ pub struct ToolOutput {
     pub arguments: JsonBuf,
     /// The `select`, `grep` and `max_chars` that came with the call, as one object. They have not been applied.
     pub filter: Option<JsonBuf>,
-    /// Whether an argument was a text that reads like `{"$result": …}`, and was sent as it is.
-    pub has_reference_as_text: bool,
+    pub passed: Passed,
     /// Whether this is the caller's first result since the server lost its state in a restart.
     pub follows_restart: bool,
     /// How often in a row this call has now given this result.

@@ -41,13 +41,36 @@ pub enum PassingError {
     TooLarge,
 }
 
-pub(super) struct Filled {
-    pub(super) arguments: JsonBuf,
-    pub(super) has_reference_as_text: bool,
+/// What was filled into one call.
+#[derive(Default)]
+pub struct Passed {
+    pub sizes: Vec<Size>,
+    /// Whether an argument was a text that reads like `{"$result": …}`, and was sent as it is.
+    pub has_reference_as_text: bool,
+}
+
+pub enum Size {
+    Text { chars: usize, lines: usize },
+    Items(usize),
+    Other { chars: usize },
+}
+
+impl Size {
+    fn of(value: Json) -> Self {
+        match (value.string(), value.items()) {
+            (Some(text), _) => Self::Text { chars: text.chars().count(), lines: text.lines().count() },
+            (_, Some(items)) => Self::Items(items.count()),
+            _ => Self::Other { chars: value.as_str().chars().count() },
+        }
+    }
 }
 
 /// What is filled in is not searched again, so a stored result cannot pull in another.
-pub(super) async fn fill(arguments: JsonBuf, tool: Arc<Tool>, archive: &Archive) -> Result<Filled, PassingError> {
+pub(super) async fn fill(
+    arguments: JsonBuf,
+    tool: Arc<Tool>,
+    archive: &Archive,
+) -> Result<(JsonBuf, Passed), PassingError> {
     let (found, arguments) = tasks::blocking(move || (references::find(arguments.as_json(), &tool), arguments)).await;
     let found = found?;
     if found.references.len() > MOST_REFERENCES {
@@ -62,10 +85,13 @@ pub(super) async fn fill(arguments: JsonBuf, tool: Arc<Tool>, archive: &Archive)
         }
         values.push((reference, value));
     }
-    tasks::sized(bytes + arguments.byte_len(), move || match references::filled(arguments.as_json(), values) {
-        filled if !filled.as_json().is_object() => Err(PassingError::NoObject),
-        filled if filled.as_json().is_deeper_than(limits::ARGUMENT_DEPTH) => Err(PassingError::TooLarge),
-        arguments => Ok(Filled { arguments, has_reference_as_text: found.has_one_as_text }),
+    tasks::sized(bytes + arguments.byte_len(), move || {
+        let sizes = values.iter().map(|(_, value)| Size::of(value.as_json())).collect();
+        match references::filled(arguments.as_json(), values) {
+            filled if !filled.as_json().is_object() => Err(PassingError::NoObject),
+            filled if filled.as_json().is_deeper_than(limits::ARGUMENT_DEPTH) => Err(PassingError::TooLarge),
+            filled => Ok((filled, Passed { sizes, has_reference_as_text: found.has_one_as_text })),
+        }
     })
     .await
 }

@@ -121,7 +121,7 @@ impl Pipeline<'_> {
             return Err(self.refuse(&catalogue, target, breach));
         }
 
-        let Prepared { arguments, filter, has_reference_as_text, inspection, disputed } =
+        let Prepared { arguments, filter, passed, inspection, disputed } =
             self.prepare(request.envelope, &catalogue, target, context.caller.log.id()).await?;
         let tool = target.tool.name.as_str();
         let logged_breach = self.enforcer.judge(server, tool, inspection).await.map_err(CallErrorKind::Refused)?;
@@ -164,16 +164,7 @@ impl Pipeline<'_> {
         let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
         let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
         let target = target.clone();
-        Ok(ToolOutput {
-            result,
-            target,
-            arguments,
-            filter,
-            has_reference_as_text,
-            follows_restart,
-            repeats,
-            is_for_app,
-        })
+        Ok(ToolOutput { result, target, arguments, filter, passed, follows_restart, repeats, is_for_app })
     }
 
     pub(super) fn current_definition(

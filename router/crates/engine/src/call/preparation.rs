@@ -9,7 +9,7 @@ use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
 use tool_guardian_core::json::JsonBuf;
 use tool_guardian_core::policy::Inspection;
 
-use super::{CallErrorKind, Pipeline, loop_guard, passed_results};
+use super::{CallErrorKind, Passed, Pipeline, loop_guard, passed_results};
 use crate::config::Validation;
 use crate::tasks::{self, lock};
 
@@ -19,7 +19,7 @@ const PASSES_OVER_ARGUMENTS: usize = 4;
 pub(super) struct Prepared {
     pub(super) arguments: JsonBuf,
     pub(super) filter: Option<JsonBuf>,
-    pub(super) has_reference_as_text: bool,
+    pub(super) passed: Passed,
     pub(super) inspection: Inspection,
     /// Problems that only the server can judge, with the hash under which a refusal for them is remembered. This is
     /// `None` too if the call has been refused for them before.
@@ -44,11 +44,10 @@ impl Pipeline<'_> {
             envelope.into_arguments(&tool).map(|arguments| (arguments, filter))
         };
         let (mut arguments, filter) = tasks::sized(bytes, unpack).await.map_err(CallErrorKind::UnreadableArguments)?;
-        let mut has_reference_as_text = false;
+        let mut passed = Passed::default();
         if references::may_have_any(arguments.as_json()) {
             let filled = Box::pin(passed_results::fill(arguments, target.tool.clone(), &self.settings.archive)).await;
-            let filled = filled.map_err(CallErrorKind::ResultNotPassed)?;
-            (arguments, has_reference_as_text) = (filled.arguments, filled.has_reference_as_text);
+            (arguments, passed) = filled.map_err(CallErrorKind::ResultNotPassed)?;
         }
         let server = catalogue.server_name(target);
         let validation = self.settings.validation.for_tool(server, &target.tool.name);
@@ -57,7 +56,7 @@ impl Pipeline<'_> {
             (arguments, disputed) = self.validate(arguments, validation, catalogue, target, session).await?;
         }
         let (arguments, inspection) = self.inspect(server, &target.tool, arguments).await;
-        Ok(Prepared { arguments, filter, has_reference_as_text, inspection, disputed })
+        Ok(Prepared { arguments, filter, passed, inspection, disputed })
     }
 
     /// Returns the repaired arguments, and what [`Prepared::disputed`] holds.

@@ -3,13 +3,13 @@
 
 use std::io;
 
-use tool_guardian_core::catalogue::Located;
+use tool_guardian_core::catalogue::{Located, Tool};
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::shape::{Clues, Shape};
 use tool_guardian_core::text::{self, thousands};
-use tool_guardian_engine::call::{ToolResult, value_of_text};
+use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::store::archive::{Archive, Original, SpillId};
-use tool_guardian_engine::tasks;
+use tool_guardian_engine::{select, tasks};
 
 use super::page::{self, Page, Rest};
 use super::request::{MOST_CHARS, Request};
@@ -40,7 +40,10 @@ pub(crate) async fn filtered(surface: &Surface, result: ToolResult, filter: Json
     let name = &surface.engine().catalogue().full_name(target);
     let (settings, style) = (surface.settings(), surface.style());
     let request = Request::of(RouterTool::Retrieve, &filter.as_json().members(), settings);
-    let (originals, result) = tasks::sized(result.as_json().byte_len(), move || (Originals::of(&result), result)).await;
+    let select = request.as_ref().ok().and_then(|request| request.select.clone());
+    let can_select = select.is_some();
+    let read = move |result: ToolResult| (Originals::of(&result, select.as_deref().unwrap_or_default()), result);
+    let (originals, result) = tasks::sized(result.as_json().byte_len(), move || read(result)).await;
     let chars = originals.chars;
     if let Ok(Request { select: None, grep: None, max_chars, .. }) = &request {
         match max_chars {
@@ -64,7 +67,6 @@ pub(crate) async fn filtered(surface: &Surface, result: ToolResult, filter: Json
         }
     };
     let way_back = |id: &SpillId| notice::way_back(settings.ladder.is_used().then_some(style), id);
-    let can_select = request.as_ref().is_ok_and(|request| request.select.is_some());
     let (text, closing, id) = match first_page(request, &ids, &settings.archive).await {
         Ok((Page { text, position, rest }, id)) => {
             let all = if *id == ids[0] { chars } else { originals.texts[1].chars().count() };
@@ -77,18 +79,22 @@ pub(crate) async fn filtered(surface: &Surface, result: ToolResult, filter: Json
                 _ => String::new(),
             };
             let failure = if result.is_error { "The tool reports a failure. " } else { "" };
-            (text, format!("[{failure}Filtered: {position}; {sizes}. {}{go_on}]", way_back(id)), id)
+            let mut closing = format!("[{failure}Filtered: {position}; {sizes}. {}{go_on}]", way_back(id));
+            if can_select && ["null", "[]", "(nothing)"].contains(&text.as_str()) {
+                closing =
+                    format!("{}\n{closing}", outline(&originals.texts[0], &ids[0], &settings.archive, target).await);
+            }
+            (text, closing, id)
         }
         Err(Reply { text: problem, .. }) => {
             let warning =
-                format!("WARNING: {name} did run, so do not call it again for this. Only the filter failed: {problem}");
+                format!("WARNING: {name} did run, and its result is stored. The filter on it failed: {problem}");
             let closing = format!("[{}]", way_back(&ids[0]));
             if chars <= SHORT_CHARS || result.is_error || !settings.ladder.is_used() {
                 return Filtered::NotApplied(result, Some(format!("{warning} {closing}")));
             }
-            let tool = target.tool.clone();
-            let describe = move || outline(&originals.texts[0], &Clues::of_call(&tool, Json::EMPTY_OBJECT));
-            (format!("{warning}\n{}", tasks::blocking(describe).await), closing, &ids[0])
+            let outline = outline(&originals.texts[0], &ids[0], &settings.archive, target).await;
+            (format!("{warning}\n{outline}"), closing, &ids[0])
         }
     };
     let closing = format!("{closing} {}", notice::passing_on(style, true));
@@ -97,7 +103,14 @@ pub(crate) async fn filtered(surface: &Surface, result: ToolResult, filter: Json
     Filtered::Done(tasks::sized(chars, replace).await)
 }
 
-/// Returns the page, and the original that it is from. A `select` that fails on the text is tried on the data.
+/// The tool ran without an argument that the model may have meant for it.
+pub(crate) fn warning_of_same_name(filter: &JsonBuf, arguments: &JsonBuf, tool: &Tool) -> Option<String> {
+    let is_doubtful = |key: &str| tool.declared_keys().has(key) && arguments.as_json().get(key).is_none();
+    let (key, _) = filter.as_json().entries().find(|(key, _)| is_doubtful(key))?;
+    Some(format!("WARNING: {key} was taken as a filter on the result. The tool's own {key} goes inside its arguments."))
+}
+
+/// Returns the page, and the original that it is from. A `select` that finds nothing in the text is tried on the data.
 async fn first_page<'a>(
     request: Result<Request, Reply>,
     ids: &'a [SpillId],
@@ -110,19 +123,22 @@ async fn first_page<'a>(
     };
     let (whole, id) = match (selected(&ids[0]).await, ids.get(1)) {
         (Err(problem), Some(data)) => selected(data).await.map_err(|_| problem)?,
+        (Ok(in_text), Some(data)) if in_text.0 == "null" => selected(data).await.unwrap_or(in_text),
         (outcome, _) => outcome?,
     };
     Ok((tasks::sized(whole.len(), move || page::of(&whole, &request)).await?, id))
 }
 
 impl Originals {
-    fn of(result: &ToolResult) -> Self {
+    fn of(result: &ToolResult, select: &str) -> Self {
         let parts: Vec<_> = result.blocks().filter_map(parts::Part::of_block).collect();
         let text = match &parts[..] {
             [only] => only.text.to_string(),
             _ => parts::joined(&parts.iter().collect::<Vec<_>>()).text.into_owned(),
         };
-        let data = result.structured().filter(|data| !model_result::is_copy_of(*data, &text));
+        // Look-ups show a copy's wrapper, as in `{content: string}`, so a filter may start from that.
+        let is_named = |data: &Json| data.entries().take(1).any(|(key, _)| select.contains(&format!(".{key}")));
+        let data = result.structured().filter(|data| is_named(data) || !model_result::is_copy_of(*data, &text));
         let mut texts: Vec<_> = [text].into_iter().chain(data.map(|data| data.as_str().to_owned())).collect();
         if model_result::data_missing_from_text(result).is_some() {
             texts.reverse();
@@ -138,14 +154,17 @@ impl Originals {
     }
 }
 
-/// A filter mostly fails because the model has guessed the result's shape.
-fn outline(text: &str, clues: &Clues) -> String {
+/// A filter mostly fails because the model has guessed the result's shape. This is the shape that a filter gets, in
+/// which CSV is an array of objects.
+async fn outline(text: &str, id: &SpillId, archive: &Archive, target: &Located) -> String {
     const START_CHARS: usize = 400;
-    let value = value_of_text(text);
-    if value.as_json().is_string() {
-        return format!("The result starts:\n{}", text::clip(text, START_CHARS));
+    let data = async { select::run_for_json(".", archive.open(id).ok()?).await.ok() }.await.unwrap_or_default();
+    let tool = target.tool.clone();
+    let shape_of = move || Some(Shape::of(Json::parse(&data)?, &Clues::of_call(&tool, Json::EMPTY_OBJECT)));
+    match tasks::blocking(shape_of).await {
+        Some(shape) => format!("The result's shape: {}", shape.line(SHORT_SIGNATURE)),
+        None => format!("The result starts:\n{}", text::clip(text, START_CHARS)),
     }
-    format!("The result's shape: {}", Shape::of(value.as_json(), clues).line(SHORT_SIGNATURE))
 }
 
 /// Blocks without text stay. `structuredContent` goes, since some clients would show it in place of the text.

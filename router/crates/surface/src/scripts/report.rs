@@ -60,17 +60,24 @@ pub(super) async fn of(surface: &Surface, Run { ending, log, ledger }: Run) -> M
 
 async fn notes_on_success(surface: &Surface, done: &Done, ledger: &Ledger, has_logged: bool) -> Notes {
     let mut notes = Notes::default();
-    let calls = || ledger.lines(&surface.engine().catalogue()).join("\n");
+    let catalogue = surface.engine().catalogue();
     if done.value.as_deref().is_none_or(str::is_empty) && !has_logged {
-        let made =
-            if ledger.is_empty() { ", and made no call.".to_owned() } else { format!(". Its calls:\n{}", calls()) };
-        notes.texts.push(format!("The script returned and logged nothing{made}"));
-    } else if ledger.outcomes().any(|outcome| outcome.verdict != Verdict::Succeeded) {
-        notes.texts.push(format!("NOTE: the script went on after a call failed. Its calls:\n{}", calls()));
+        let made = if ledger.is_empty() { ", and made no call" } else { "" };
+        notes.texts.push(format!("The script returned and logged nothing{made}."));
+    }
+    // A script may catch its own failure and only log it, so the calls are always named.
+    if ledger.outcomes().any(|outcome| outcome.verdict != Verdict::Succeeded) {
+        let calls = ledger.lines(&catalogue).join("\n");
+        notes.texts.push(format!(
+            "WARNING: the script went on after a call failed. Its calls:\n{calls}{}",
+            likely_error(ledger)
+        ));
+    } else if !ledger.is_empty() {
+        notes.texts.push(format!("[Calls that ran: {}]", ledger.counts(&catalogue)));
     }
     if done.late_calls > 0 {
         let late = text::counted(done.late_calls, "call");
-        notes.texts.push(format!("NOTE: it returned before {late} had ended, so an await may be missing."));
+        notes.texts.push(format!("NOTE: it returned before {late} had ended, so its output does not count them."));
     }
     // A list or a text that was taken for an object gives one of these, and has no fields that could be watched.
     let is_blank = done.value.as_deref().is_some_and(|value| ["", "0", "[]", "{}", "null", "NaN"].contains(&value));
@@ -97,12 +104,21 @@ async fn notes_on_failure(surface: &Surface, Failure { line, cause }: &Failure, 
         ("No call was sent.".to_owned(), "use run_script now with the script corrected.")
     } else {
         (
-            format!("Its calls, counted in each line. No others were sent, and none is undone:\n{calls}"),
+            format!(
+                "Its calls, counted in each line. No others were sent, and none is undone:\n{calls}{}",
+                likely_error(ledger)
+            ),
             "use run_script now with the script corrected, and repeat no change that has been made.",
         )
     };
     let text = format!("The script failed{place}: {cause}\n{calls}{}", tools_used(surface, ledger).await);
     Notes { texts: vec![text], next_step: Some(next_step) }
+}
+
+/// Returns the first result that reads like an error, after a line break.
+fn likely_error(ledger: &Ledger) -> String {
+    let first = ledger.outcomes().find_map(|outcome| outcome.likely_error.as_ref());
+    first.map(|said| format!("\n{said}")).unwrap_or_default()
 }
 
 /// A long cause is a tool's own output, and so goes through the ladder with the script's.

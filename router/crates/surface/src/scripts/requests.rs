@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tool_guardian_core::catalogue::{Located, names};
 use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_core::schema::example;
+use tool_guardian_core::text;
 use tool_guardian_engine::call::{CallContext, CallError, CallRequest, ToolOutput, ToolResult, value_of_text};
 use tool_guardian_engine::store::archive::SpillId;
 use tool_guardian_engine::store::call_log::CallRow;
@@ -13,7 +16,10 @@ use tool_guardian_script::protocol::Call;
 use super::ledger::{CallOutcome, Verdict};
 use super::requester::ScriptRequester;
 use crate::definitions::RouterTool;
+use crate::reply::{self, SHORT_SIGNATURE};
 use crate::{ClientState, Surface, calling, failures, retrieval};
+
+const LONGEST_LIKELY_ERROR: usize = 500;
 
 pub(super) struct Requests<'a> {
     pub(super) surface: &'a Surface,
@@ -33,6 +39,15 @@ pub(super) struct Answer {
 impl Requests<'_> {
     pub(super) async fn call(&self, Call { id, server, tool, args, .. }: Call) -> Answer {
         let arguments = Json::from(&*args);
+        if !arguments.is_object() {
+            let outcome =
+                CallOutcome { verdict: Verdict::NotSent, target: None, follows_restart: false, likely_error: None };
+            return Answer {
+                id,
+                value: Err(self.advice_on_unnamed_arguments(server, tool).await),
+                outcome: Some(outcome),
+            };
+        }
         let request = match server {
             Some(server) => CallRequest::new(Some(&server), &tool, arguments),
             None => calling::direct_request(self.surface, &tool, arguments, false).await,
@@ -48,20 +63,46 @@ impl Requests<'_> {
         Answer { id, value, outcome: Some(outcome) }
     }
 
+    /// Models write `write_file(path, text)`. Matching those to names by their order would be a guess.
+    async fn advice_on_unnamed_arguments(&self, server: Option<String>, tool: String) -> String {
+        let status = self.surface.engine().status();
+        tasks::blocking(move || {
+            let problem = "Not sent: a tool takes one object with named arguments.";
+            let catalogue = &status.catalogue;
+            let server = server.map(|name| names::find_server(catalogue, &name)).transpose();
+            match server.and_then(|server| names::find_tool(catalogue, server, &tool)) {
+                Ok(Located { tool, .. }) => {
+                    let example =
+                        example::arguments(&tool, &[]).map(|example| format!(" Write {}({example}).", tool.name));
+                    format!("{problem}{}\n{}", example.unwrap_or_default(), reply::args_line(&tool, SHORT_SIGNATURE))
+                }
+                Err(miss) => format!("{problem} Besides, {}", failures::unknown_name(&status, miss).text),
+            }
+        })
+        .await
+    }
+
     async fn of_output(&self, output: ToolOutput) -> (Result<JsonBuf, String>, CallOutcome) {
         let ToolOutput { result, target, follows_restart, .. } = output;
         let name = self.surface.engine().catalogue().full_name(&target);
+        let likely_error = (!result.is_error && result.chars <= LONGEST_LIKELY_ERROR).then(|| text_of(&result));
+        let likely_error =
+            likely_error.filter(|text| reads_like_error(text)).map(|text| format!("{name} said: {text}"));
         let value = tasks::sized(result.as_json().byte_len(), move || {
             if result.is_error { Err(format!("{name} failed: {}", error_text(&result))) } else { Ok(result.value()) }
         });
         let value = value.await;
-        let verdict = if value.is_ok() { Verdict::Succeeded } else { Verdict::Failed };
-        (value, CallOutcome { verdict, target: Some(target), follows_restart })
+        let verdict = match (&value, &likely_error) {
+            (Err(_), _) => Verdict::Failed,
+            (Ok(_), Some(_)) => Verdict::LikelyFailed,
+            (Ok(_), None) => Verdict::Succeeded,
+        };
+        (value, CallOutcome { verdict, target: Some(target), follows_restart, likely_error })
     }
 
     async fn of_error(&self, error: CallError) -> (Result<JsonBuf, String>, CallOutcome) {
         let verdict = if error.may_have_run() { Verdict::Unknown } else { Verdict::NotSent };
-        let outcome = CallOutcome { verdict, target: error.target.clone(), follows_restart: false };
+        let outcome = CallOutcome { verdict, target: error.target.clone(), follows_restart: false, likely_error: None };
         let text = match failures::of_call(self.surface, error).await {
             Ok(reply) => reply.text,
             Err(_) => {
@@ -88,7 +129,18 @@ pub(super) async fn wait(id: u64, ms: u64) -> Answer {
     Answer { id, value: Ok(Json::NULL.to_buf()), outcome: None }
 }
 
+fn text_of(result: &ToolResult) -> String {
+    result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).collect::<Vec<_>>().join("\n")
+}
+
 fn error_text(result: &ToolResult) -> String {
-    let texts: Vec<_> = result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).collect();
-    if texts.is_empty() { result.value().into_string() } else { texts.join("\n") }
+    if result.chars == 0 { result.value().into_string() } else { text_of(result) }
+}
+
+/// Some servers answer `Database error: …` and call that a success. A model would read it, and a script does not.
+fn reads_like_error(text: &str) -> bool {
+    let start = text::prefix(text.trim_start(), 40).to_lowercase();
+    let label = start.split_once(':').map_or("", |(label, _)| label);
+    ["error ", "failed "].iter().any(|word| start.starts_with(word))
+        || ["error", "exception", "failed"].iter().any(|word| label.ends_with(word))
 }

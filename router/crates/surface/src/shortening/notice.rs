@@ -31,7 +31,7 @@ pub(crate) fn way_back(style: Option<Style>, id: &SpillId) -> String {
 /// The client's own tools know nothing of the archive, so this says which tools do. The id is not repeated, because
 /// programs count the ids in a result.
 pub(crate) fn passing_on(style: Style, can_select: bool) -> String {
-    let place = if style == Style::Native { "of this server's tools" } else { "in call_tool" };
+    let place = if style == Style::Native { "of any tool of tool-guardian" } else { "in call_tool" };
     let part = if can_select { r#"; add "select" for a part"# } else { "" };
-    format!(r#"[As an argument {place}, {{"$result":"<id>"}} passes it on{part}]"#)
+    format!(r#"[As an argument {place}, {{"$result":"<id>"}} passes it all on{part}]"#)
 }
