@@ -23,8 +23,8 @@ runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the 
 leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
 and the causes.
 
-The models are ibm-granite/granite-4.0-350m at Q8_0, and ibm-granite/granite-3.3-2b-instruct and HuggingFaceTB/SmolLM3-3B
-at Q4_0, without thinking. They are from Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a
+The models are ibm-granite/granite-4.0-350m at Q8_0, and granite-3.3-2b-instruct, granite-3.3-8b-instruct and
+HuggingFaceTB/SmolLM3-3B at Q4_0, without thinking. They are from Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a
 window of 32,768 tokens. That is the limit of the smallest model. Their chat templates are written by
 `prove/models/templates.py`, with each model's own words about tools. Tokens and cached tokens are those that the server
 reported. A request that does not fit the window fails as `context overflow`, and counts with our estimate of its size.
@@ -40,6 +40,10 @@ odd-numbered tasks. The arms did not all run on the same CPU, and even at temper
 that were `cut by length` were mostly prose in place of a call, or repeated themselves, but some might have ended in a
 call. An `endpoint error` is a reply of the model that nests JSON more deeply than the server's parser takes. A `wrong
 answer` is often the right one, together with a value that was not asked for.
+
+The four tasks with much data are those of the [script report](scripts.md), and have 512 tokens for a reply. That is too
+few to type the CSV, so that task needs a script or `$result`. The replies to a script were improved after reading
+granite-3.3-8b's transcripts of these same tasks. The other rows were measured before `call_tool` took filters.
 
 The BFCL tasks are a seeded sample of the 800 multi-turn tasks in bfcl-eval 2026.3.23 from PyPI (Apache-2.0), by the
 Berkeley Function Calling Leaderboard. Its own checker judges them. A task passes only if all its turns do, so the table
