@@ -111,13 +111,15 @@ fn a_failure_lists_what_became_of_each_call_and_nothing_runs_again() {
 }
 
 #[test]
-fn a_guessed_field_is_named_and_the_real_ones_are_shown() {
+fn a_guessed_field_or_argument_is_named_and_the_real_ones_are_shown() {
     let mut router = home(json!({})).serve();
     let sum = |field: &str| {
-        code(&format!("(await p.count({{rows: [{{cents: 5}}]}})).rows.reduce((sum, r) => sum + r.{field}, 0)"))
+        code(&format!("(await p.echo({{rows: [{{cents: 5}}]}})).rows.reduce((sum, r) => sum + r.{field}, 0)"))
     };
     assert_has(&router.ok("run_script", sum("amount")), &["NaN", "does not have: amount.", "returns: {rows: [{"]);
-    assert_lacks(&router.ok("run_script", sum("cents")), &["NOTE", "returns"]);
+    assert_lacks(&router.ok("run_script", sum("cents")), &["NOTE", "WARNING", "returns"]);
+    let invented = router.ok("run_script", code("await p.count({n: 1, status: 'late'})"));
+    assert_has(&invented, &["my-p.count has no argument status", "args: n?: integer"]);
 }
 
 #[test]

@@ -96,6 +96,14 @@ impl Tool {
         self.parsed().declared_keys.get_or_init(|| DeclaredKeys::of(&View::of_root(self.schema())))
     }
 
+    /// Returns whether the schema lists the arguments, and neither has this one nor invites others.
+    pub fn lacks_argument(&self, key: &str) -> bool {
+        let root = View::of_root(self.schema());
+        root.get("properties").is_some()
+            && !keys::invites_others(|keyword| root.get(keyword))
+            && !self.declared_keys().has(key)
+    }
+
     /// Returns whether any object in the schema, at any depth, declares this key.
     pub(crate) fn has_property_anywhere(&self, key: &str) -> bool {
         self.parsed().property_names.get_or_init(|| keys::all_property_names(self.schema())).contains(key)

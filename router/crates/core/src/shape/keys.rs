@@ -79,7 +79,9 @@ pub(super) fn are_fields(columns: &[Column], rows: usize, clues: &Clues) -> Vec<
 
     let is_field = |(at, column): (usize, &Column)| {
         if is_familiar[at] {
-            return is_mixed || is_table || 2 * familiar >= columns.len();
+            // A title, such as that of a sheet, may be made of the same words as a field.
+            let is_title = column.key.starts_with(char::is_uppercase);
+            return is_mixed || is_table || 2 * familiar >= columns.len() && !is_title;
         }
         if !is_name(&column.key) || clues.argument_values.contains(&column.key.to_lowercase()) {
             return false;

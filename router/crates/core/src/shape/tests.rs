@@ -36,6 +36,7 @@ fn keys_that_are_data_are_left_out() {
         (json!({"ada@example.com": 1, "2026-01-02": "x", "u17": true}), "{[key]: string|number|boolean}"),
         (json!({"jsmith": "admin", "mmeyer": ["dev"], "kwong": "dev"}), "{[key]: [string]|string}"),
         (json!({"STRIPE_KEY": "x", "DEBUG": true, "acme-merger": "y"}), "{[key]: string|boolean}"),
+        (json!({"Orders": "A1:G9", "Summary": "A1:B2"}), "{[key]: string}"),
         (json!({"HOME": "/", "API_KEY": "k"}), "{[key]: string}"),
         (json!({"user-service": "up", "file-server": "up"}), "{[key]: string}"),
         (json!({"total": 8, "unit": "kg", "ada": 3, "bob": 5}), "{total: number, unit: string, [key]: number}"),

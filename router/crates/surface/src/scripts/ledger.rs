@@ -28,6 +28,14 @@ pub(super) struct CallOutcome {
     pub(super) follows_restart: bool,
     /// The result's text, if the server calls it a success and it reads like an error.
     pub(super) likely_error: Option<String>,
+    /// The keys that were sent although the tool does not declare them.
+    pub(super) unknown_arguments: Vec<String>,
+}
+
+impl CallOutcome {
+    pub(super) fn without_result(verdict: Verdict, target: Option<Located>) -> Self {
+        Self { verdict, target, follows_restart: false, likely_error: None, unknown_arguments: Vec::new() }
+    }
 }
 
 struct Entry {

@@ -1,8 +1,8 @@
 //! Words what a script did. Its output goes through the ladder, and the router's own lines follow that whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tool_guardian_core::catalogue::Located;
+use tool_guardian_core::catalogue::{Catalogue, Located};
 use tool_guardian_core::json::JsonBuf;
 use tool_guardian_core::text;
 use tool_guardian_engine::call::ToolResult;
@@ -79,21 +79,34 @@ async fn notes_on_success(surface: &Surface, done: &Done, ledger: &Ledger, has_l
         let late = text::counted(done.late_calls, "call");
         notes.texts.push(format!("NOTE: it returned before {late} had ended, so its output does not count them."));
     }
-    // A list or a text that was taken for an object gives one of these, and has no fields that could be watched.
-    let is_blank = done.value.as_deref().is_some_and(|value| ["", "0", "[]", "{}", "null", "NaN"].contains(&value));
-    let doubt = if !done.missing_fields.is_empty() {
-        let fields = text::list_within(done.missing_fields.iter().map(|name| text::one_line(name)), 200);
-        format!("NOTE: the script read fields that its data does not have: {fields}.")
-    } else if is_blank && !ledger.is_empty() {
-        "NOTE: that is empty, which may mean that the script does not fit its data.".to_owned()
-    } else {
+    let doubts = doubts(done, ledger, &catalogue);
+    if doubts.is_empty() {
         return notes;
-    };
-    notes.texts.push(doubt + &tools_used(surface, ledger).await);
+    }
+    notes.texts.push(doubts.join("\n") + &tools_used(surface, ledger).await);
     notes.next_step = Some(
-        "if the script fits these tools, answer the user; else use run_script now with the right fields, and repeat no change.",
+        "if the script fits these tools, answer the user; else use run_script now with the right arguments and fields, and repeat no change.",
     );
     notes
+}
+
+/// Returns the signs that a script which ended well has guessed at its tools, and so may give a wrong answer.
+fn doubts(done: &Done, ledger: &Ledger, catalogue: &Catalogue) -> Vec<String> {
+    let list = |names: &[String]| text::list_within(names.iter().map(|name| text::one_line(name)), 200);
+    let ignored = ledger.outcomes().filter(|outcome| !outcome.unknown_arguments.is_empty()).filter_map(|outcome| {
+        let (name, keys) = (catalogue.full_name(outcome.target.as_ref()?), list(&outcome.unknown_arguments));
+        Some(format!("WARNING: {name} has no argument {keys}, and has probably ignored it."))
+    });
+    let mut doubts: Vec<_> = ignored.collect::<BTreeSet<_>>().into_iter().take(MOST_TOOLS).collect();
+    // A list or a text that was taken for an object gives one of these, and has no fields that could be watched.
+    let is_blank = done.value.as_deref().is_some_and(|value| ["", "0", "[]", "{}", "null", "NaN"].contains(&value));
+    if !done.missing_fields.is_empty() {
+        doubts
+            .push(format!("NOTE: the script read fields that its data does not have: {}.", list(&done.missing_fields)));
+    } else if is_blank && !ledger.is_empty() {
+        doubts.push("NOTE: that is empty, which may mean that the script does not fit its data.".to_owned());
+    }
+    doubts
 }
 
 async fn notes_on_failure(surface: &Surface, Failure { line, cause }: &Failure, ledger: &Ledger) -> Notes {

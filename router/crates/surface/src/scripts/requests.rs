@@ -40,8 +40,7 @@ impl Requests<'_> {
     pub(super) async fn call(&self, Call { id, server, tool, args, .. }: Call) -> Answer {
         let arguments = Json::from(&*args);
         if !arguments.is_object() {
-            let outcome =
-                CallOutcome { verdict: Verdict::NotSent, target: None, follows_restart: false, likely_error: None };
+            let outcome = CallOutcome::without_result(Verdict::NotSent, None);
             return Answer {
                 id,
                 value: Err(self.advice_on_unnamed_arguments(server, tool).await),
@@ -83,7 +82,9 @@ impl Requests<'_> {
     }
 
     async fn of_output(&self, output: ToolOutput) -> (Result<JsonBuf, String>, CallOutcome) {
-        let ToolOutput { result, target, follows_restart, .. } = output;
+        let ToolOutput { result, target, arguments, follows_restart, .. } = output;
+        let mut keys = calling::logged_keys(arguments.as_json().entries().map(|(key, _)| key));
+        keys.retain(|key| target.tool.lacks_argument(key));
         let name = self.surface.engine().catalogue().full_name(&target);
         let likely_error = (!result.is_error && result.chars <= LONGEST_LIKELY_ERROR).then(|| text_of(&result));
         let likely_error =
@@ -97,12 +98,12 @@ impl Requests<'_> {
             (Ok(_), Some(_)) => Verdict::LikelyFailed,
             (Ok(_), None) => Verdict::Succeeded,
         };
-        (value, CallOutcome { verdict, target: Some(target), follows_restart, likely_error })
+        (value, CallOutcome { verdict, target: Some(target), follows_restart, likely_error, unknown_arguments: keys })
     }
 
     async fn of_error(&self, error: CallError) -> (Result<JsonBuf, String>, CallOutcome) {
         let verdict = if error.may_have_run() { Verdict::Unknown } else { Verdict::NotSent };
-        let outcome = CallOutcome { verdict, target: error.target.clone(), follows_restart: false, likely_error: None };
+        let outcome = CallOutcome::without_result(verdict, error.target.clone());
         let text = match failures::of_call(self.surface, error).await {
             Ok(reply) => reply.text,
             Err(_) => {
