@@ -31,7 +31,7 @@ reported. A request that does not fit the window fails as `context overflow`, an
 There is no client prompt. The Python router has `TOOL_GUARDIAN_PRESET=small`, its setting for small models. The arm
 `proxy` has the default budget, and chooses by words. granite-3.3-2b was not run with all 95 tools loaded directly.
 
-**These are very small models, and one run of few tasks.** The intervals are wide, and nothing here shows how a larger
+**These are small models, and one run of few tasks.** The intervals are wide, and nothing here shows how a larger
 model does. We wrote the 24 tasks, which run in front of the seven servers and their 95 tools. Two of them need no tool.
 They use the tools' own words, which favours the proxy. The router's wording was tuned on the transcripts of the
 odd-numbered tasks. The arms did not all run on the same CPU, and even at temperature 0 another CPU changes some replies.
