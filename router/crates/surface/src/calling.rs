@@ -1,23 +1,21 @@
-//! `call_tool`: hands the call to the engine, shortens the result, and adds the router's notes to it.
+//! `call_tool`: reads the call, and hands it to the engine or to the router's own tool that it names.
 
 use tool_guardian_core::arguments::{Envelope, Unreadable};
-use tool_guardian_core::catalogue::{Located, Tool, names};
+use tool_guardian_core::catalogue::{Tool, names};
 use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_core::text;
-use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest, Size, ToolOutput};
+use tool_guardian_engine::call::{CallContext, CallErrorKind, CallRequest};
 use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
 use crate::definitions::RouterTool;
-use crate::retrieval::at_call::{self, Filtered};
-use crate::shortening::Shortener;
-use crate::{ClientState, ModelResult, Style, Surface, direct, failures, model_result, reply, scripts, suggestions};
+use crate::presenting::{client_holds_output_schema, present};
+use crate::{ClientState, ModelResult, Style, Surface, failures, scripts, suggestions};
 
 /// How many `call_tool`s inside one another are taken apart.
 const MOST_NESTED_CALLS: usize = 3;
 const MOST_LOGGED_KEYS: usize = 32;
 const INLINE_ENVELOPE_BYTES: usize = 32 * 1024;
-const WARN_FROM_REPEATS: usize = 3;
 
 /// An answer of the server's that goes to the client as it is, and is not for the model.
 pub(crate) struct ForClient(pub(crate) Outcome);
@@ -150,102 +148,4 @@ fn own_tool_meant(surface: &Surface, envelope: &Envelope) -> Option<RouterTool> 
     let may_be_a_servers = implied.is_some_and(|server| catalogue.servers[server].listing.is_none())
         || names::find_tool(&catalogue, named, name).is_ok();
     if may_be_a_servers { None } else { Some(own) }
-}
-
-async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, arguments, filter, passed, follows_restart, repeats, is_for_app } = output;
-    if is_for_app {
-        return result.into();
-    }
-    let settings = surface.settings();
-    let style = surface.style();
-    let is_empty =
-        settings.empty_nudge && style != Style::Native && !result.is_error && model_result::is_empty(&result);
-    let mut warnings = Vec::from_iter(
-        filter.as_ref().and_then(|filter| at_call::warning_of_same_name(filter, &arguments, &target.tool)),
-    );
-    let filtered = match filter {
-        Some(filter) => Box::pin(at_call::filtered(surface, result, filter, &target)).await,
-        None => Filtered::NotApplied(result, None),
-    };
-    let mut result = match filtered {
-        Filtered::Done(result) => result,
-        Filtered::NotApplied(result, warning) => {
-            warnings.extend(warning);
-            match Shortener::for_result(&result, server, &target.tool.name, surface.ladder(), &settings.archive, style)
-            {
-                Some(shortener) => shortener.shorten(result, arguments).await,
-                None => ModelResult::whole(result),
-            }
-        }
-    };
-    if follows_restart {
-        warnings.push(restart_warning(server));
-    }
-    if passed.has_reference_as_text {
-        let warning = "WARNING: an argument was a text that reads like a $result, and the tool got that very text. To pass \
-            a result on, write the object without quotes around it.";
-        warnings.push(warning.to_owned());
-    }
-    if repeats >= WARN_FROM_REPEATS {
-        warnings.push(format!(
-            "WARNING: the same call gave the same result {repeats} times in a row. That is fine if you mean to repeat it, \
-             for example to wait for a change."
-        ));
-    }
-    if !warnings.is_empty() && !client_holds_output_schema(surface, &target) {
-        result.move_structured_data_into_text();
-    }
-    for warning in warnings {
-        result.push_text(&warning);
-    }
-    // The model never sees what it passed on, and its size shows most mistakes in a filter.
-    if !passed.sizes.is_empty() && style != Style::Native {
-        let size = |size: &Size| match *size {
-            Size::Text { chars, lines } => {
-                format!("a text of {} chars in {}", text::thousands(chars), text::counted(lines, "line"))
-            }
-            Size::Items(items) => format!("an array of {}", text::counted(items, "item")),
-            Size::Other { chars } => format!("{} chars of JSON", text::thousands(chars)),
-        };
-        result
-            .push_text(&format!("NOTE: $result stood for {}.", text::list_within(passed.sizes.iter().map(size), 300)));
-    }
-    if is_empty {
-        result.push_text("NOTE: the result is empty, which does not prove that nothing exists.");
-    }
-    if settings.hints && style == Style::Router {
-        let next_step = if result.is_error() {
-            // The call may have been right, as when a command that it ran exits with an error.
-            "the tool reports a failure; act on what it says, or tell the user."
-        } else if is_empty {
-            "if you expected data, try other args or another tool before you answer."
-        } else {
-            next_step_after(&result)
-        };
-        result.push_text(&reply::hint(next_step));
-    }
-    result
-}
-
-pub(crate) fn restart_warning(server: &str) -> String {
-    format!("WARNING: {server} was restarted before this call. Its state from earlier calls is gone.")
-}
-
-/// Returns the hint for a result that is neither a failure nor empty.
-pub(crate) fn next_step_after(result: &ModelResult) -> &'static str {
-    if result.can_be_selected_from() {
-        "answer from this if it is enough; else use retrieve_spill with grep or select."
-    } else if result.is_shortened() {
-        "answer from this if it is enough; else use retrieve_spill with grep or start_line."
-    } else {
-        "answer the user from this result, or make the next call."
-    }
-}
-
-/// A client that was shown the tool's `outputSchema` checks `structuredContent` against it.
-fn client_holds_output_schema(surface: &Surface, target: &Located) -> bool {
-    let is_target = |shown: &Located| shown.server == target.server && shown.tool.name == target.tool.name;
-    direct::keeps_output_schema(&surface.engine().catalogue(), target, surface.settings())
-        && surface.layout().direct.values().any(is_target)
 }

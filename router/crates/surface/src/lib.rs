@@ -16,6 +16,7 @@ mod model_result;
 pub mod more_tools;
 mod overview;
 mod plan;
+mod presenting;
 pub mod reply;
 mod retrieval;
 mod returns;

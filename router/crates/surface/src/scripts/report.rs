@@ -15,7 +15,7 @@ use crate::definitions::RouterTool;
 use crate::reply::{self, SHORT_SIGNATURE};
 use crate::returns::Returns;
 use crate::shortening::Shortener;
-use crate::{ModelResult, Style, Surface, calling};
+use crate::{ModelResult, Style, Surface, presenting};
 
 /// The output stands under this server's name in the archive and in the ladder's settings.
 const OWN_NAME: &str = "tool-guardian";
@@ -48,7 +48,7 @@ pub(super) async fn of(surface: &Surface, Run { ending, log, ledger }: Run) -> M
         result.push_text(text);
     }
     let next_step = match surface.style() {
-        Style::Router => Some(notes.next_step.unwrap_or(calling::next_step_after(&result))),
+        Style::Router => Some(notes.next_step.unwrap_or(presenting::next_step_after(&result))),
         Style::Compact => notes.next_step.filter(|_| has_failed),
         Style::Native => None,
     };
@@ -172,5 +172,5 @@ fn restart_warnings(surface: &Surface, ledger: &Ledger) -> Vec<String> {
     let catalogue = surface.engine().catalogue();
     let restarted =
         ledger.outcomes().filter(|outcome| outcome.follows_restart).filter_map(|outcome| outcome.target.as_ref());
-    restarted.map(|target| calling::restart_warning(catalogue.server_name(target))).collect()
+    restarted.map(|target| presenting::restart_warning(catalogue.server_name(target))).collect()
 }
