@@ -58,15 +58,11 @@ fn promise_as_condition(masked: &str) -> Option<usize> {
     };
     let conditions = ["if (", "if(", "while (", "while("].into_iter();
     let starts = conditions.flat_map(|keyword| positions(masked, keyword).map(move |at| at + keyword.len()));
-    starts
-        .filter(|start| {
-            [is_promise(tested(masked, *start)), is_promise_variable(tested(masked, *start))].contains(&true)
-        })
-        .min()
-}
-
-fn tested(masked: &str, start: usize) -> &str {
-    masked[start..].trim_start_matches(|c: char| c == '!' || c.is_whitespace())
+    let tests_a_promise = |start: &usize| {
+        let condition = masked[*start..].trim_start_matches(|c: char| c == '!' || c.is_whitespace());
+        is_promise(condition) || is_promise_variable(condition)
+    };
+    starts.filter(tests_a_promise).min()
 }
 
 /// Returns the code from the value of a variable on, if that is given a value exactly once.

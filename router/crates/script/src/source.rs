@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::masking::{first_word, is_word_character, masked};
 
-/// The prelude calls the function that the body has put here, which it does if it only declares things.
+/// A script that only declares things leaves its main function here, and `prelude.js` then calls it.
 const MAIN: &str = "globalThis.$main";
 /// Each attempt compiles the code before it.
 const MOST_ATTEMPTS: usize = 8;
@@ -12,7 +12,8 @@ const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
 
 /// `compiles` says whether a text is the body of an async function.
 pub(crate) fn function_body(code: &str, compiles: &dyn Fn(&str) -> bool) -> String {
-    let code = edited(code, [exports(&masked(code)), big_integers(&masked(code))].concat());
+    let as_typed = masked(code);
+    let code = edited(code, [exports(&as_typed), big_integers(&as_typed)].concat());
     let masked = masked(&code);
     let starts = statement_starts(&masked);
     let end = masked.trim_end_matches(|last: char| last == ';' || last.is_whitespace()).len();
@@ -30,30 +31,18 @@ pub(crate) fn function_body(code: &str, compiles: &dyn Fn(&str) -> bool) -> Stri
 /// QuickJS notes no position for a declaration or the head of a loop, and would name an earlier line for a failure
 /// there. It does note one for an expression, so one is put before each of them.
 fn line_markers(masked: &str) -> Vec<(Range<usize>, &'static str)> {
-    let (mut edits, mut brackets, mut previous, mut is_on_new_line) = (Vec::new(), Vec::new(), ';', false);
-    for (at, character) in masked.char_indices() {
-        if character.is_whitespace() {
-            is_on_new_line |= character == '\n';
-            continue;
-        }
-        let is_statement = is_on_new_line
-            && brackets.last().is_none_or(|open| *open == '{')
-            && match first_word(&masked[at..]) {
+    let needs_marker = |place: &Place| {
+        place.is_on_new_line
+            && place.enclosing_bracket.is_none_or(|open| open == '{')
+            && match first_word(&masked[place.at..]) {
                 "const" | "let" => true,
-                "var" | "for" | "if" | "do" | "return" | "throw" => ";{}".contains(previous),
+                "var" | "for" | "if" | "do" | "return" | "throw" => ";{}".contains(place.previous),
                 // After a brace this may end a `do`.
-                "while" => ";{".contains(previous),
+                "while" => ";{".contains(place.previous),
                 _ => false,
-            };
-        edits.extend(is_statement.then_some((at..at, ";$line;")));
-        match character {
-            '(' | '[' | '{' => brackets.push(character),
-            ')' | ']' | '}' => drop(brackets.pop()),
-            _ => {}
-        }
-        (previous, is_on_new_line) = (character, false);
-    }
-    edits
+            }
+    };
+    places(masked).filter(needs_marker).map(|place| (place.at..place.at, ";$line;")).collect()
 }
 
 fn edited(code: &str, mut edits: Vec<(Range<usize>, &str)>) -> String {
@@ -101,32 +90,44 @@ fn big_integers(masked: &str) -> Vec<(Range<usize>, &'static str)> {
 
 /// Returns where a statement of the top level may begin. Only the compiler can tell for sure.
 fn statement_starts(masked: &str) -> Vec<usize> {
-    let (mut starts, mut depth, mut previous, mut is_on_new_line) = (Vec::new(), 0_usize, ';', false);
-    for (at, character) in masked.char_indices() {
+    let is_start = |place: &Place| match place.character {
+        ';' | '~' => false,
+        _ if place.previous == ';' => true,
+        '(' | '[' | '`' => place.previous == '}' && place.is_on_new_line,
+        character => {
+            let can_start = is_word_character(character) || "{\"'".contains(character);
+            can_start && (place.is_on_new_line || place.previous == '}')
+        }
+    };
+    places(masked).filter(|place| place.enclosing_bracket.is_none() && is_start(place)).map(|place| place.at).collect()
+}
+
+/// A character that is not white space, with what stands before it.
+struct Place {
+    at: usize,
+    character: char,
+    /// The last such character before it. The code counts as following a `;`.
+    previous: char,
+    is_on_new_line: bool,
+    enclosing_bracket: Option<char>,
+}
+
+fn places(masked: &str) -> impl Iterator<Item = Place> {
+    let (mut brackets, mut previous, mut is_on_new_line) = (Vec::new(), ';', false);
+    masked.char_indices().filter_map(move |(at, character)| {
         if character.is_whitespace() {
             is_on_new_line |= character == '\n';
-            continue;
+            return None;
         }
-        let is_start = match character {
-            ';' | '~' => false,
-            _ if previous == ';' => true,
-            '(' | '[' | '`' => previous == '}' && is_on_new_line,
-            _ => {
-                let can_start = is_word_character(character) || "{\"'".contains(character);
-                can_start && (is_on_new_line || previous == '}')
-            }
-        };
-        if is_start && depth == 0 {
-            starts.push(at);
-        }
+        let place = Place { at, character, previous, is_on_new_line, enclosing_bracket: brackets.last().copied() };
         match character {
-            '(' | '[' | '{' => depth += 1,
-            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            '(' | '[' | '{' => brackets.push(character),
+            ')' | ']' | '}' => drop(brackets.pop()),
             _ => {}
         }
         (previous, is_on_new_line) = (character, false);
-    }
-    starts
+        Some(place)
+    })
 }
 
 /// Returns the name of the one function that nothing refers to, if the script only declares things. In a script that

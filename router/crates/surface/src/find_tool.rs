@@ -33,9 +33,11 @@ pub(crate) async fn find_tool(engine: &Engine, given: &Object<'_>) -> Result<Mod
     let mut found = Vec::new();
     for Hit { located, .. } in &matches.best {
         let mut entry = as_match(&indexed.catalogue, located);
-        let (returns, tool) = (Returns::of_server(engine, located.server), located.tool.clone());
-        if let Some(shape) = tasks::blocking(move || returns.shape(&tool, SHORT_SIGNATURE)).await {
-            entry.set("returns", json::quote(&shape).as_json());
+        if engine.settings().has_scripts {
+            let (returns, tool) = (Returns::of_server(engine, located.server), located.tool.clone());
+            if let Some(shape) = tasks::blocking(move || returns.shape(&tool, SHORT_SIGNATURE)).await {
+                entry.set("returns", json::quote(&shape).as_json());
+            }
         }
         found.push(entry);
     }

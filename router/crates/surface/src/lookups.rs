@@ -87,7 +87,7 @@ fn description_lines(full_name: &str, tool: &Tool, returns: &Returns, detail: De
     }
     let mut lines = vec![
         format!("{full_name}: {}", text::one_line(&tool.description)),
-        returns.with_args_line(tool, LONG_SIGNATURE),
+        returns.args_and_returns_lines(tool, LONG_SIGNATURE),
     ];
     for (path, description) in signature::descriptions(tool.schema()) {
         lines.push(format!("  {path}: {description}"));
@@ -178,7 +178,7 @@ fn with_tools(
     let mut chars = text.chars().count();
     for (shown, located) in catalogue.tools_of(server).enumerate() {
         let summary = tool_line(catalogue, &located, settings.description_words);
-        let entry = format!("\n{summary}\n{}", returns.with_args_line(&located.tool, SHORT_SIGNATURE));
+        let entry = format!("\n{summary}\n{}", returns.args_and_returns_lines(&located.tool, SHORT_SIGNATURE));
         chars += entry.chars().count();
         if chars > settings.catalogue_chars && shown > 0 {
             let hidden = catalogue.servers[server].tools().len() - shown;

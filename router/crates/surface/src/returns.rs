@@ -18,7 +18,7 @@ impl Returns {
     }
 
     /// Returns the line with the tool's arguments, and then that with its result, if anything is known of that.
-    pub(crate) fn with_args_line(&self, tool: &Tool, most_chars: usize) -> String {
+    pub(crate) fn args_and_returns_lines(&self, tool: &Tool, most_chars: usize) -> String {
         let returns = self.shape(tool, most_chars).map(|shape| format!("\n  returns: {shape}")).unwrap_or_default();
         reply::args_line(tool, most_chars) + &returns
     }

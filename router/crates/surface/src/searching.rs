@@ -57,8 +57,9 @@ pub(crate) async fn search(engine: &Engine, given: &Object<'_>, row: &mut CallRo
 pub(crate) async fn hit_lines(engine: &Engine, catalogue: &Catalogue, hits: &[Hit]) -> Vec<String> {
     let with_returns = |Hit { located, .. }: &Hit| (Returns::of_server(engine, located.server), located.tool.clone());
     let first: Vec<_> = hits.iter().take(HITS_WITH_SIGNATURE).map(with_returns).collect();
-    let render =
-        move || first.iter().map(|(returns, tool)| returns.with_args_line(tool, SHORT_SIGNATURE)).collect::<Vec<_>>();
+    let render = move || {
+        first.iter().map(|(returns, tool)| returns.args_and_returns_lines(tool, SHORT_SIGNATURE)).collect::<Vec<_>>()
+    };
     let mut signatures = tasks::blocking(render).await.into_iter();
     let mut lines = Vec::new();
     for hit in hits {

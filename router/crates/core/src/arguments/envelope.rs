@@ -136,6 +136,8 @@ impl Envelope {
     /// Takes out `select`, `grep` and `max_chars`, as one object, unless they are arguments of `tool`.
     pub fn take_result_filter(&mut self, tool: &Tool) -> Option<JsonBuf> {
         let Body::Other { rest, .. } = &mut self.body else { return None };
+        // Splitting reads and copies the arguments, which most calls can be spared.
+        rest.as_json().entries().find_map(|(key, _)| result_filter::filter_key(&key))?;
         let filter;
         (filter, *rest) = result_filter::split(&rest.as_json().members(), tool);
         filter

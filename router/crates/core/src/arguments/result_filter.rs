@@ -38,9 +38,8 @@ pub(super) fn split(call: &Object, tool: &Tool) -> (Option<JsonBuf>, JsonBuf) {
 /// `wrapped` holds the arguments that stand in their own object. A declared key that stands beside them joins them.
 fn is_the_tools(key: &str, value: Json, wrapped: Option<&JsonBuf>, tool: &Tool) -> bool {
     if !tool.declared_keys().has_in_any_style(key) {
-        // A flattened call gives a tool that invites any key all but what the router could use.
-        let root = View::of_root(tool.schema());
-        let is_invited = wrapped.is_none() && keys::invites_others(|keyword| root.get(keyword));
+        // A `select` that is no jq is of no use to the router, so in a flattened call it goes to a tool that takes any key.
+        let is_invited = wrapped.is_none() && View::of_root(tool.schema()).invites_others();
         return is_invited && key == SELECT && !is_blank(value) && !is_jq(value);
     }
     let Some(wrapped) = wrapped else { return true };

@@ -10,7 +10,7 @@ use super::{Unreadable, edit, lenient};
 use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf, Object};
 use crate::limits;
-use crate::schema::{DeclaredKeys, View, keys};
+use crate::schema::{DeclaredKeys, View};
 
 pub(super) const SERVER_KEYS: [&str; 3] = ["server", "server_name", "serverName"];
 pub(super) const TOOL_KEYS: [&str; 5] = ["tool", "tool_name", "toolName", "tool_ref", "name"];
@@ -212,7 +212,7 @@ fn with_other_members(
     let mut members = arguments.as_json().members();
     let given: HashMap<_, _> = arguments.as_json().entries().collect();
     let root = View::of_root(tool.schema());
-    let (is_closed, invites_others) = (root.is_closed(), keys::invites_others(|keyword| root.get(keyword)));
+    let (is_closed, invites_others) = (root.is_closed(), root.invites_others());
     let is_invited = |key: &str, value: Json| {
         let is_envelope = DOCUMENTED_ARGS_KEYS.contains(&key) || value == arguments.as_json();
         let is_aside = CLIENT_KEYS.contains(&key) || REMARK_KEYS.contains(&key);
@@ -255,7 +255,7 @@ fn declares_start_of(key: &str, schema: &DeclaredKeys) -> bool {
 /// schema that invites other keys, so the key may be meant as it is.
 fn arguments_without_parts(tool: &Tool) -> HashSet<&str> {
     let root = View::of_root(tool.schema());
-    let invites_others = keys::invites_others(|keyword| root.get(keyword));
+    let invites_others = root.invites_others();
     let required: HashSet<_> = root.required().collect();
     let is_scalar = |types: &[&str]| !types.is_empty() && !types.iter().any(|name| ["object", "array"].contains(name));
     root.properties()

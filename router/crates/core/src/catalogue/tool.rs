@@ -99,9 +99,7 @@ impl Tool {
     /// Returns whether the schema lists the arguments, and neither has this one nor invites others.
     pub fn lacks_argument(&self, key: &str) -> bool {
         let root = View::of_root(self.schema());
-        root.get("properties").is_some()
-            && !keys::invites_others(|keyword| root.get(keyword))
-            && !self.declared_keys().has(key)
+        root.get("properties").is_some() && !root.invites_others() && !self.declared_keys().has(key)
     }
 
     /// Returns whether any object in the schema, at any depth, declares this key.

@@ -61,9 +61,14 @@ pub fn render_result(tool: &Tool, chars: usize) -> Option<String> {
     let declared =
         tool.definition.as_json().get("outputSchema").filter(|schema| schema.byte_len() <= limits::SCHEMA_BYTES);
     let schema = declared?.to_tree().filter(Value::is_object)?;
-    let lines = DETAILS.map(|detail| Writer::new(detail).shape(&View::of_root(&schema), 0));
-    let line = lines.iter().find(|line| line.chars().count() <= chars).or(lines.last())?;
-    (line != "object" && line != "any").then(|| text::clip(line, chars).into_owned())
+    let mut line = String::new();
+    for detail in DETAILS {
+        line = Writer::new(detail).shape(&View::of_root(&schema), 0);
+        if line.chars().count() <= chars {
+            break;
+        }
+    }
+    (line != "object" && line != "any").then(|| text::clip(&line, chars).into_owned())
 }
 
 /// Returns the path and the description of each argument that has one. A nested path looks like `edits[].oldText`.

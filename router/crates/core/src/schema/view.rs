@@ -228,6 +228,11 @@ impl<'s> View<'s> {
         declared.map(String::as_str).chain(all.required()).collect()
     }
 
+    /// Returns whether keys that are not declared are expressly allowed.
+    pub(crate) fn invites_others(&self) -> bool {
+        super::keys::invites_others(|keyword| self.get(keyword))
+    }
+
     /// Returns whether keys that are not declared are refused.
     pub(crate) fn is_closed(&self) -> bool {
         self.every("additionalProperties").chain(self.every("unevaluatedProperties")).any(|allowed| allowed == false)

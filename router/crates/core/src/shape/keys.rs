@@ -23,14 +23,14 @@ pub(super) struct Column<'a> {
 }
 
 /// What a call says about the keys of its result.
-pub struct Clues {
+pub struct CallWords {
     /// The words of which names of fields are made: the usual ones, and those of the tool's name and arguments.
     field_words: HashSet<String>,
     /// A key that repeats one of these is what was asked for, as a ticker is in a table of prices.
     argument_values: HashSet<String>,
 }
 
-impl Clues {
+impl CallWords {
     pub fn of_call(tool: &Tool, arguments: Json) -> Self {
         let declared = tool.schema()["properties"].as_object().into_iter().flat_map(|declared| declared.keys());
         let own = declared.chain([&tool.name]).flat_map(|name| words(name));
@@ -65,9 +65,9 @@ fn words(name: &str) -> Vec<String> {
 }
 
 /// Says of each column whether its key is the name of a field. `rows` counts the objects if they are items of a list.
-pub(super) fn are_fields(columns: &[Column], rows: usize, clues: &Clues) -> Vec<bool> {
+pub(super) fn are_fields(columns: &[Column], rows: usize, call_words: &CallWords) -> Vec<bool> {
     let is_familiar: Vec<_> =
-        columns.iter().map(|column| is_name(&column.key) && clues.is_familiar(&column.key)).collect();
+        columns.iter().map(|column| is_name(&column.key) && call_words.is_familiar(&column.key)).collect();
     let familiar = is_familiar.iter().filter(|is| **is).count();
     let names = columns.iter().filter(|column| is_name(&column.key)).count();
     let plain = (0..columns.len()).filter(|at| is_familiar[*at] || is_plain(&columns[*at].key)).count();
@@ -83,7 +83,7 @@ pub(super) fn are_fields(columns: &[Column], rows: usize, clues: &Clues) -> Vec<
             let is_title = column.key.starts_with(char::is_uppercase);
             return is_mixed || is_table || 2 * familiar >= columns.len() && !is_title;
         }
-        if !is_name(&column.key) || clues.argument_values.contains(&column.key.to_lowercase()) {
+        if !is_name(&column.key) || call_words.argument_values.contains(&column.key.to_lowercase()) {
             return false;
         }
         // A map may have a field or two beside its entries, such as a total.

@@ -7,7 +7,10 @@ impl Shape {
     /// If the line has more than `chars` characters, it is written again with fewer levels of objects.
     pub fn line(&self, chars: usize) -> String {
         let mut longer = self.written(MOST_LEVELS);
-        for levels in (1..=MOST_LEVELS).rev() {
+        if longer.chars().count() <= chars {
+            return longer;
+        }
+        for levels in (1..MOST_LEVELS).rev() {
             let line = self.written(levels);
             match line.chars().count() {
                 length if length > chars => longer = line,

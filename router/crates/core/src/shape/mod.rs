@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
-pub use keys::Clues;
+pub use keys::CallWords;
 use keys::Column;
 
 /// These bound the work, and the size of a shape.
@@ -74,8 +74,8 @@ impl Kind {
 }
 
 impl Shape {
-    pub fn of(value: Json, clues: &Clues) -> Self {
-        Reader { clues, fields_left: MOST_FIELDS }.shape(&[value], 0, false)
+    pub fn of(value: Json, call_words: &CallWords) -> Self {
+        Reader { call_words, fields_left: MOST_FIELDS }.shape(&[value], 0, false)
     }
 
     /// Adds what a later result shows. Returns false if that has other fields altogether, as the answer to another
@@ -126,7 +126,7 @@ impl Shape {
 }
 
 struct Reader<'a> {
-    clues: &'a Clues,
+    call_words: &'a CallWords,
     fields_left: usize,
 }
 
@@ -142,7 +142,7 @@ impl Reader<'_> {
 
         let objects: Vec<_> = values.iter().copied().filter(|value| value.is_object()).collect();
         let columns = columns(&objects);
-        let are_fields = keys::are_fields(&columns, if are_rows { objects.len() } else { 0 }, self.clues);
+        let are_fields = keys::are_fields(&columns, if are_rows { objects.len() } else { 0 }, self.call_words);
         // The outer fields matter most, so they are counted before any inner one.
         let room = self.fields_left;
         self.fields_left = room.saturating_sub(are_fields.iter().filter(|is_field| **is_field).count());

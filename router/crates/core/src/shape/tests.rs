@@ -1,13 +1,13 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Clues, Shape};
+use super::{CallWords, Shape};
 use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf};
 
 fn shape(value: Value) -> Shape {
-    let clues = Clues::of_call(&Tool::without_schema("list_widgets"), Json::literal(r#"{"of":["Oslo"]}"#));
-    Shape::of(JsonBuf::from(value).as_json(), &clues)
+    let call_words = CallWords::of_call(&Tool::without_schema("list_widgets"), Json::literal(r#"{"of":["Oslo"]}"#));
+    Shape::of(JsonBuf::from(value).as_json(), &call_words)
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use tool_guardian_core::catalogue::Located;
 use tool_guardian_core::json::Json;
-use tool_guardian_core::shape::{Clues, Shape};
+use tool_guardian_core::shape::{CallWords, Shape};
 
 use super::{Pipeline, ToolResult};
 use crate::tasks;
@@ -26,8 +26,8 @@ impl Pipeline<'_> {
         }
         let (shapes, tool, arguments) = (self.servers.shapes(target.server), target.tool.clone(), arguments.to_buf());
         tasks::blocking(move || {
-            let clues = Clues::of_call(&tool, arguments.as_json());
-            shapes.learn(&tool.name, Shape::of(result.value().as_json(), &clues));
+            let call_words = CallWords::of_call(&tool, arguments.as_json());
+            shapes.learn(&tool.name, Shape::of(result.value().as_json(), &call_words));
             result
         })
         .await

@@ -1,15 +1,15 @@
 //! Fills in each `{"$result": …}` of a call's arguments from the archive, so that repair and policy judge what is sent.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use tool_guardian_core::arguments::references::{self, Reference, Unusable};
 use tool_guardian_core::catalogue::Tool;
 use tool_guardian_core::json::{Json, JsonBuf};
-use tool_guardian_core::{limits, text};
+use tool_guardian_core::limits;
 
 use crate::select::{self, SelectError};
-use crate::store::archive::{Archive, SpillId};
+use crate::store::archive::{Archive, SpillId, read_text};
 use crate::tasks;
 
 /// Each may start a process for its filter.
@@ -112,10 +112,7 @@ async fn value_of(reference: &Reference, archive: &Archive) -> Result<JsonBuf, P
             if original.metadata()?.len() > MOST_BYTES as u64 {
                 return Err(PassingError::TooLarge);
             }
-            let read = move || {
-                let mut bytes = Vec::new();
-                (&original).read_to_end(&mut bytes).map(|_| wanted.value_of_original(&text::of_bytes(bytes)))
-            };
+            let read = move || read_text(original).map(|text| wanted.value_of_original(&text));
             if let Some(value) = tasks::blocking(read).await? {
                 return Ok(value);
             }

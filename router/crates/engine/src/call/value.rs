@@ -17,10 +17,12 @@ impl ToolResult {
         }
         // Some servers give a list as one block for each item.
         let items = texts.iter().map(|text| Json::parse(text).filter(|item| item.is_object() || item.is_array()));
-        match items.take_while(|_| texts.len() > 1).collect::<Option<Vec<_>>>() {
-            Some(items) if !items.is_empty() => JsonBuf::array(items).as_json().compact(),
-            _ => value_of_text(&texts.join("\n")),
+        if texts.len() > 1
+            && let Some(items) = items.collect::<Option<Vec<_>>>()
+        {
+            return JsonBuf::array(items).as_json().compact();
         }
+        value_of_text(&texts.join("\n"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keeps the originals of shortened results. `<id>.txt` has the exact text, and `<id>.json` says where it came from.
 
 use std::fs::{DirEntry, File, TryLockError};
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -78,6 +78,12 @@ impl SpillId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+/// Reads the whole of an original that has been opened. It blocks.
+pub fn read_text(mut original: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    original.read_to_end(&mut bytes).map(|_| text::of_bytes(bytes))
 }
 
 impl Entry {

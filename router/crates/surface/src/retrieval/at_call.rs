@@ -5,7 +5,7 @@ use std::io;
 
 use tool_guardian_core::catalogue::{Located, Tool};
 use tool_guardian_core::json::{Json, JsonBuf};
-use tool_guardian_core::shape::{Clues, Shape};
+use tool_guardian_core::shape::{CallWords, Shape};
 use tool_guardian_core::text::{self, thousands};
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::store::archive::{Archive, Original, SpillId};
@@ -160,7 +160,7 @@ async fn outline(text: &str, id: &SpillId, archive: &Archive, target: &Located) 
     const START_CHARS: usize = 400;
     let data = async { select::run_for_json(".", archive.open(id).ok()?).await.ok() }.await.unwrap_or_default();
     let tool = target.tool.clone();
-    let shape_of = move || Some(Shape::of(Json::parse(&data)?, &Clues::of_call(&tool, Json::EMPTY_OBJECT)));
+    let shape_of = move || Some(Shape::of(Json::parse(&data)?, &CallWords::of_call(&tool, Json::EMPTY_OBJECT)));
     match tasks::blocking(shape_of).await {
         Some(shape) => format!("The result's shape: {}", shape.line(SHORT_SIGNATURE)),
         None => format!("The result starts:\n{}", text::clip(text, START_CHARS)),

@@ -7,14 +7,14 @@ mod page;
 mod request;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 
 use serde_json::json;
 use tool_guardian_core::json::Object;
 use tool_guardian_core::text;
 use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::config::Settings;
-use tool_guardian_engine::store::archive::SpillId;
+use tool_guardian_engine::store::archive::{self, SpillId};
 use tool_guardian_engine::store::call_log::CallRow;
 use tool_guardian_engine::{select, tasks};
 use tool_guardian_ladder::recovery::snippets;
@@ -113,12 +113,8 @@ pub(crate) fn open_original(settings: &Settings, id: &SpillId, row: &mut CallRow
     })
 }
 
-pub(crate) async fn read(mut original: File) -> Result<String, Reply> {
-    let read = move || {
-        let mut bytes = Vec::new();
-        original.read_to_end(&mut bytes).map(|_| text::of_bytes(bytes))
-    };
-    tasks::blocking(read).await.map_err(unreadable)
+pub(crate) async fn read(original: File) -> Result<String, Reply> {
+    tasks::blocking(move || archive::read_text(original)).await.map_err(unreadable)
 }
 
 fn unreadable(error: io::Error) -> Reply {

@@ -1,6 +1,6 @@
 //! `run_script`: starts a script, makes the calls that it asks for, and shows the model what came of it.
 
-mod ledger;
+mod call_list;
 mod report;
 mod requester;
 mod requests;
@@ -20,7 +20,7 @@ use tool_guardian_script::protocol::{Done, Failure, Message};
 
 use crate::reply::Reply;
 use crate::{ClientState, ModelResult, Surface};
-use ledger::Ledger;
+use call_list::CallList;
 use requester::ScriptRequester;
 use requests::{Answer, Requests};
 
@@ -33,7 +33,7 @@ const MOST_LOGGED_BYTES: usize = 3 * LIMITS.output_chars;
 struct Run {
     ending: Result<Done, Failure>,
     log: Vec<String>,
-    ledger: Ledger,
+    call_list: CallList,
 }
 
 /// Dropping the future kills the script and cancels its calls.
@@ -54,7 +54,7 @@ pub(crate) async fn run_script(
     let requests = Requests { surface, client, requester: ScriptRequester::new(requester), must_be_read_only };
     let run = match ScriptProcess::start(&code) {
         Ok(process) => Exchange::new(process, &requests).run().await,
-        Err(error) => Run { ending: Err(stopped_by(&error)), log: Vec::new(), ledger: Ledger::default() },
+        Err(error) => Run { ending: Err(stopped_by(&error)), log: Vec::new(), call_list: CallList::default() },
     };
     report::of(surface, run).await
 }
@@ -69,27 +69,27 @@ struct Exchange<'a> {
     requests: &'a Requests<'a>,
     under_way: FuturesUnordered<BoxFuture<'a, Answer>>,
     log: Vec<String>,
-    ledger: Ledger,
+    call_list: CallList,
 }
 
 impl<'a> Exchange<'a> {
     fn new(process: ScriptProcess, requests: &'a Requests<'a>) -> Self {
-        Self { process, requests, under_way: FuturesUnordered::new(), log: Vec::new(), ledger: Ledger::default() }
+        Self { process, requests, under_way: FuturesUnordered::new(), log: Vec::new(), call_list: CallList::default() }
     }
 
     async fn run(mut self) -> Run {
         let ending = self.until_the_end().await;
-        let Self { process, mut under_way, log, mut ledger, .. } = self;
+        let Self { process, mut under_way, log, mut call_list, .. } = self;
         drop(process);
         let last_calls = async {
-            while ledger.has_open_calls()
+            while call_list.has_open_calls()
                 && let Some(mut answer) = under_way.next().await
             {
-                ledger.close(&mut answer);
+                call_list.close(&mut answer);
             }
         };
         let _ = timeout(WAIT_FOR_LAST_CALLS, last_calls).await;
-        Run { ending, log, ledger }
+        Run { ending, log, call_list }
     }
 
     async fn until_the_end(&mut self) -> Result<Done, Failure> {
@@ -100,7 +100,7 @@ impl<'a> Exchange<'a> {
                 biased;
                 () = sleep_until(deadline) => {
                     let cause = format!("it ran for {} s, which is the limit.", LONGEST_RUN.as_secs());
-                    return Err(Failure { line: self.ledger.line_of_open_call(), cause });
+                    return Err(Failure { line: self.call_list.line_of_open_call(), cause });
                 }
                 Some(answer) = self.under_way.next() => {
                     self.pass_on(answer);
@@ -110,7 +110,7 @@ impl<'a> Exchange<'a> {
             };
             match line.parse().await.map_err(|error| stopped_by(&error))? {
                 Message::Call(call) => {
-                    self.ledger.open(&call);
+                    self.call_list.open(&call);
                     self.under_way.push(Box::pin(self.requests.call(call)));
                 }
                 Message::Read { id, name } => self.under_way.push(Box::pin(self.requests.read(id, name))),
@@ -123,7 +123,9 @@ impl<'a> Exchange<'a> {
                 Message::Failed(failure) => return Err(failure),
             }
             // The process keeps to the limits itself, unless the script has changed the built-ins that it counts with.
-            if self.ledger.len() > LIMITS.calls || self.under_way.len() > 3 * LIMITS.calls || logged > MOST_LOGGED_BYTES
+            if self.call_list.len() > LIMITS.calls
+                || self.under_way.len() > 3 * LIMITS.calls
+                || logged > MOST_LOGGED_BYTES
             {
                 return Err(stopped_by(&ProcessError::Stopped));
             }
@@ -131,7 +133,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn pass_on(&mut self, mut answer: Answer) {
-        self.ledger.close(&mut answer);
+        self.call_list.close(&mut answer);
         self.requests.requester.report_progress(None);
         self.process.answer(answer.id, answer.value.as_ref().map(|value| value.as_json()).map_err(String::as_str));
     }

@@ -13,7 +13,7 @@ use tool_guardian_engine::store::call_log::CallRow;
 use tool_guardian_engine::tasks;
 use tool_guardian_script::protocol::Call;
 
-use super::ledger::{CallOutcome, Verdict};
+use super::call_list::{CallOutcome, Verdict};
 use super::requester::ScriptRequester;
 use crate::definitions::RouterTool;
 use crate::reply::{self, SHORT_SIGNATURE};

@@ -56,9 +56,9 @@ impl Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger(Vec<Entry>);
+pub(super) struct CallList(Vec<Entry>);
 
-impl Ledger {
+impl CallList {
     pub(super) fn open(&mut self, Call { id, line, server, tool, is_timed_by_others, .. }: &Call) {
         let spelling = server.iter().chain([tool]).map(|name| text::one_line(&text::clip(name, 100)));
         let spelling = spelling.collect::<Vec<_>>().join(".");
