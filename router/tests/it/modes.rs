@@ -163,6 +163,19 @@ fn native_waits_for_a_slow_server_and_names_one_that_is_still_missing() {
 }
 
 #[test]
+fn native_names_a_missing_server_whichever_of_its_own_tools_are_on() {
+    let home =
+        Home::with_servers(json!({"broken": stub(json!({"exit_code_at_start": 1}))})).env("TOOL_GUARDIAN_LADDER", 0);
+    home.write("skills/a/SKILL.md", "Step one");
+    for home in [home.env("TOOL_GUARDIAN_SKILLS", "skills"), home] {
+        for flags in [&[][..], &["--scripts"]] {
+            let mut router = home.serve_with(&[&["start", "--mode", "native"], flags].concat(), json!({}));
+            assert_has(&router.descriptions(), &["have not started: broken"]);
+        }
+    }
+}
+
+#[test]
 fn pinned_tools_stand_beside_the_routers_own() {
     let home =
         Home::with_config(json!({"mcpServers": recorded(["git", "time"]), "toolGuardian": {"pinned": ["time.get_*"]}}));

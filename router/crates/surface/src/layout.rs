@@ -77,7 +77,7 @@ impl Layout {
             )
         };
         // With the ladder off, `native` has no tool of its own whose description could carry the page.
-        if !pages.is_empty() && (own.is_empty() || own == [RouterTool::Script]) {
+        if !pages.is_empty() && !RouterTool::with_overview(style).iter().any(|tool| own.contains(tool)) {
             own.push(RouterTool::Read);
         }
         let mut definitions = define(&own, style, &pages, settings);
