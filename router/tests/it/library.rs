@@ -25,6 +25,13 @@ fn read(router: &mut Router, uri: &str) -> Value {
     router.request("resources/read", json!({"uri": uri})).unwrap().result()["contents"][0].clone()
 }
 
+/// Makes a server link to the resource that all have, and returns the URI that the client gets.
+fn link_to_shared(router: &mut Router, server: &str) -> String {
+    let result = json!({"content": [{"type": "resource_link", "uri": "note://shared", "name": "n"}]});
+    let answer = router.run(&format!("{server}.raw"), json!({"result": result.to_string()}));
+    answer.result()["content"][0]["uri"].as_str().unwrap().to_owned()
+}
+
 #[test]
 fn names_stay_unless_they_clash_and_each_leads_to_its_own_server() {
     let (mut router, renamed) = (two_libraries(), "tool-guardian://b/note://shared");
@@ -46,9 +53,24 @@ fn names_stay_unless_they_clash_and_each_leads_to_its_own_server() {
 #[test]
 fn a_link_in_a_result_leads_to_the_server_that_gave_it() {
     let mut router = two_libraries();
-    let result = json!({"content": [{"type": "resource_link", "uri": "note://shared", "name": "n"}]});
-    let link = router.run("b.raw", json!({"result": result.to_string()})).result()["content"][0]["uri"].clone();
-    assert_eq!(read(&mut router, link.as_str().unwrap())["text"], "note://shared of b");
+    let link = link_to_shared(&mut router, "b");
+    assert_eq!(read(&mut router, &link)["text"], "note://shared of b");
+}
+
+#[test]
+fn a_server_that_starts_late_does_not_take_over_a_link() {
+    let home = Home::with_servers(
+        json!({"a": probe(json!({"library": "a", "held_by": "hold"})), "b": probe(json!({"library": "b"}))}),
+    );
+    let hold = home.write("hold", "");
+    let mut router = home.serve();
+    let link = link_to_shared(&mut router, "b");
+    std::fs::remove_file(hold).unwrap();
+    let late_link = link_to_shared(&mut router, "a");
+    assert_eq!(read(&mut router, &link)["text"], "note://shared of b");
+    assert_eq!(read(&mut router, &late_link)["text"], "note://shared of a");
+    let uris = json!([late_link, "note://a/own", link, "note://b/own"]);
+    assert_eq!(listed(&mut router, "resources/list", "resources", "uri"), uris);
 }
 
 #[test]

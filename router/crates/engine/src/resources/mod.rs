@@ -88,7 +88,8 @@ impl Resources {
         listing.is_some_and(|listing| listing.denial.is_some())
     }
 
-    /// Makes the `resource_link`s in a result lead to the server that gave them, in any replica of the router.
+    /// Makes the `resource_link`s in a result lead to the server that gave them. The lists are entered first, so that
+    /// replicas of the router agree on the owner of a URI.
     pub(crate) async fn adopt_links(&self, server: &str, result: &mut JsonBuf, requester: &dyn Requester) {
         if !result.as_str().contains(r#""resource_link""#) {
             return;
@@ -96,7 +97,10 @@ impl Resources {
         // Few results get this far, so the future of a plain call does not carry the size of the rest.
         Box::pin(async {
             let able = self.known_servers_with(|traits| traits.resources);
-            if able.len() > 1 && able.iter().any(|name| name == server) {
+            // A server that has not started yet may turn out to have the same URI.
+            let may_clash =
+                able.len() > 1 || self.servers.catalogue().servers.iter().any(|other| other.listing.is_none());
+            if may_clash && able.iter().any(|name| name == server) {
                 let enter_all = async || {
                     let _ = timeout(
                         2 * WAIT_FOR_LIST_ON_THE_WAY,
