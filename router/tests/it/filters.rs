@@ -23,6 +23,18 @@ fn call(result: Value, filter: Value) -> Value {
 }
 
 #[test]
+fn a_search_finds_a_row_whose_json_has_escapes_and_shows_a_selected_string_as_it_is() {
+    let cities = text(r#"[{"city": "Paris"}, {"city": "K\u00f6ln"}]"#);
+    let mut router = Home::with_probe().start("compact");
+    let answer = router.call("call_tool", call(cities.clone(), json!({"grep": "Köln"}))).unwrap();
+    assert_eq!(answer.first_text(), r#"1: {"city":"K\u00f6ln"}"#);
+    let id = find_id(answer.texts()[1]).unwrap();
+    assert_has(&router.ok("read_result", json!({"result_ref": id, "query": "Köln"})), &["Found in 1 place"]);
+    let selected = router.call("call_tool", call(cities, json!({"select": ".[].city", "grep": "paris"}))).unwrap();
+    assert_eq!(selected.first_text(), r#"1: "Paris""#);
+}
+
+#[test]
 fn a_filter_gives_what_a_retrieval_would_in_every_mode_with_call_tool() {
     for (mode, retrieval) in [("router", "retrieve_spill"), ("compact", "read_result"), ("extreme", "read_result")] {
         let mut router = Home::with_probe().start(mode);

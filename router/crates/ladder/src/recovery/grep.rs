@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use tool_guardian_core::json::Json;
 use tool_guardian_core::text;
 
@@ -42,14 +42,6 @@ pub struct Matches {
     pub next_line: Option<usize>,
     /// Whether records were counted in the place of lines.
     pub has_records: bool,
-}
-
-/// Compiles what the model typed, ignoring case. It is taken as plain text if it is no valid regular expression, or
-/// matches nothing in `whole` as one.
-pub fn pattern(typed: &str, whole: &str) -> Option<Regex> {
-    let compile =
-        |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).multi_line(true).crlf(true).build().ok();
-    compile(typed).filter(|regex| regex.is_match(whole)).or_else(|| compile(&regex::escape(typed)))
 }
 
 /// Shows the matches from `first_line` on that fit in the limits. One is always shown, so that paging advances.
@@ -125,7 +117,8 @@ pub fn matching_lines<'a>(whole: &'a str, pattern: &'a Regex) -> impl Iterator<I
 /// A row that is larger than the page is shown by its start, which says what it is, and the text around the match.
 fn row_entry(whole: &str, hit: &Hit, row: Range<usize>, pattern: &Regex, limits: Limits) -> Entry {
     let text = whole[row.clone()].trim_start();
-    let enclosed = if text.starts_with(['"', '\'']) { format!("{{{text}}}") } else { text.to_owned() };
+    let is_member = text.starts_with(['"', '\'']) && text.ends_with('}');
+    let enclosed = if is_member { format!("{{{text}}}") } else { text.to_owned() };
     let mut shown = Json::parse(&enclosed).map_or_else(|| enclosed.clone(), |row| row.compact().into_string());
     if limits.size.of(&shown) > limits.size.most() {
         let around = around_matches(whole, hit.line, hit.at, pattern);

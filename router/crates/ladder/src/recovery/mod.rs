@@ -5,6 +5,7 @@
 
 pub mod grep;
 pub mod jq;
+pub mod pattern;
 mod records;
 pub mod snippets;
 pub mod window;

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use tool_guardian_core::text;
 
-use super::grep;
+use super::{grep, pattern};
 
 const USUAL_SNIPPETS: usize = 3;
 /// A snippet with its first line is no longer than this.
@@ -52,8 +52,7 @@ pub fn best(whole: &str, query: &str, most_chars: Option<usize>) -> Option<Strin
 
 /// Returns a pattern that matches `term` in any case, or `None` if `whole` does not hold it.
 fn pattern_if_present(term: &str, whole: &str) -> Option<Regex> {
-    let pattern = RegexBuilder::new(&regex::escape(term)).case_insensitive(true).build().ok()?;
-    pattern.is_match(whole).then_some(pattern)
+    pattern::of_text(term, whole).filter(|pattern| pattern.is_match(whole))
 }
 
 fn passage_at(whole: &str, match_start: usize) -> Range<usize> {

@@ -2,7 +2,7 @@
 
 use tool_guardian_core::text::{self, thousands};
 use tool_guardian_ladder::lines;
-use tool_guardian_ladder::recovery::{PAGE_BYTES, Size, grep, window};
+use tool_guardian_ladder::recovery::{PAGE_BYTES, Size, grep, pattern, window};
 
 use super::request::{MOST_CHARS, Request};
 use crate::reply::Reply;
@@ -56,7 +56,7 @@ fn window(whole: &str, request: &Request) -> Result<Page, Reply> {
 }
 
 fn matching_lines(whole: &str, typed: &str, request: &Request) -> Result<Page, Reply> {
-    let Some(pattern) = grep::pattern(typed, whole) else {
+    let Some(pattern) = pattern::of_regex(typed, whole) else {
         return Err(Reply::error("grep is too long.", "ask again with a few words."));
     };
     let matches = grep::search(whole, &pattern, request.context, request.start_line.unwrap_or(1), request.limits);
