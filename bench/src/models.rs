@@ -173,12 +173,9 @@ impl Run {
             format!("{} {place}", text(&arm.row[1]).split(' ').next().unwrap_or_default())
         };
         let figure = arms.iter().map(passed).collect::<Vec<_>>().join(", ");
-        if self.suite == FULL {
-            return report.headline(&format!("Our 24 tasks passed by the real model {}", self.model), figure);
-        }
-        if self.suite == DATA {
-            return report
-                .headline(&format!("Our 4 tasks with much data passed by the real model {}", self.model), figure);
+        if self.suite != BFCL {
+            let tasks = if self.suite == DATA { "4 tasks with much data" } else { "24 tasks" };
+            return report.headline(&format!("Our {tasks} passed by the real model {}", self.model), figure);
         }
         let first_turns: Vec<_> = arms.iter().map(|arm| arm.row[COLUMNS.len()].to_string()).collect();
         let figure = format!("{figure}. First turns passed, in that order: {}", first_turns.join(", "));

@@ -20,8 +20,7 @@ pub(crate) fn before_running(code: &str) -> Result<(), Failure> {
 }
 
 fn python_call(masked: &str) -> Option<usize> {
-    let is_call = |at: &usize| !masked[..*at].ends_with(|c| is_word_character(c) || c == '.');
-    let first = ["print(", "len("].iter().filter_map(|call| positions(masked, call).find(is_call)).min();
+    let first = ["print(", "len("].iter().filter_map(|call| mentions(masked, call).next()).min();
     let has_keyword_argument = |at: &usize| {
         let arguments = masked[*at..].split_once('(').map_or("", |(_, arguments)| arguments);
         arguments.trim_start_matches(is_word_character).starts_with('=')
@@ -67,14 +66,18 @@ fn promise_as_condition(masked: &str) -> Option<usize> {
 
 /// Returns the code from the value of a variable on, if that is given a value exactly once.
 fn only_value_of<'a>(masked: &'a str, name: &str) -> Option<&'a str> {
-    let mentions = positions(masked, name).filter(|at| !masked[..*at].ends_with(|c| is_word_character(c) || c == '.'));
-    let mut values = mentions.filter_map(|at| {
+    let mut values = mentions(masked, name).filter_map(|at| {
         masked[at + name.len()..].trim_start().strip_prefix('=').filter(|value| !value.starts_with('='))
     });
     values
         .next()
         .filter(|value| !name.is_empty() && !value.starts_with('>') && values.next().is_none())
         .map(str::trim_start)
+}
+
+/// Returns where `name` stands, except as a property or as the end of a longer name.
+fn mentions<'a>(masked: &'a str, name: &'a str) -> impl Iterator<Item = usize> {
+    positions(masked, name).filter(|at| !masked[..*at].ends_with(|c| is_word_character(c) || c == '.'))
 }
 
 fn positions<'a>(text: &'a str, wanted: &'a str) -> impl Iterator<Item = usize> {

@@ -26,7 +26,7 @@ pub(crate) fn of_syntax(code: &str, language: &str, error: Failure, compiles: &d
     let cause = if language.starts_with("py") || !has_javascript(&masked) && line_of(PYTHON_SIGNS).is_some() {
         PYTHON.to_owned()
     } else if let Some(line) = line_of(r"(?m)^[ \t]*import[ {]") {
-        return Failure { line: Some(line), cause: format!("import is not available. {NOTHING_ELSE}") };
+        return of_import(Some(line));
     } else if error.line.is_some_and(has_typescript_in_line) {
         format!("{TYPESCRIPT} ({})", error.cause)
     } else if compiles(&code.replace("await ", "")) {
@@ -44,8 +44,7 @@ pub(crate) fn of_exception(code: &str, error: Failure) -> Failure {
         Some(name) if PYTHON_NAMES.contains(&name) => "That is Python, and run_script runs only JavaScript.",
         Some(_) => NOTHING_ELSE,
         None if error.cause.starts_with("ReferenceError: could not load module") => {
-            let line = masked(code).find("import(").map(|at| line_at(code, at));
-            return Failure { line, cause: format!("import is not available. {NOTHING_ELSE}") };
+            return of_import(masked(code).find("import(").map(|at| line_at(code, at)));
         }
         None if error.cause == "ReferenceError: result is not initialized" => {
             "A variable named result hides the function result(); rename it."
@@ -56,6 +55,10 @@ pub(crate) fn of_exception(code: &str, error: Failure) -> Failure {
         None => return Failure { line: error.line.or_else(|| line_of_bare_throw(code, &error.cause)), ..error },
     };
     Failure { cause: format!("{}. {advice}", error.cause), ..error }
+}
+
+fn of_import(line: Option<usize>) -> Failure {
+    Failure { line, cause: format!("import is not available. {NOTHING_ELSE}") }
 }
 
 /// Only an `Error` knows where it was thrown. Of several other `throw`s, the one that has the thrown text counts.

@@ -17,7 +17,7 @@ impl Returns {
         Self(engine.settings().has_scripts.then(|| engine.servers().shapes(server)))
     }
 
-    /// Returns the line with the tool's arguments, and then that with its result, if anything is known of that.
+    /// Returns the `args:` line, followed by a `returns:` line if the shape of the result is known.
     pub(crate) fn args_and_returns_lines(&self, tool: &Tool, most_chars: usize) -> String {
         let returns = self.shape(tool, most_chars).map(|shape| format!("\n  returns: {shape}")).unwrap_or_default();
         reply::args_line(tool, most_chars) + &returns

@@ -2,7 +2,7 @@
 //! arguments. A key that the tool itself declares is never taken for part of the envelope.
 
 use super::unwrap::{self, ARGS_KEYS, CLIENT_KEYS, SERVER_KEYS, Spelling, TOOL_KEYS};
-use super::{Unreadable, lenient, result_filter, schema_shape};
+use super::{Unreadable, result_filter, schema_shape};
 use crate::catalogue::{Catalogue, Tool, names};
 use crate::json::{self, Json, JsonBuf, Object};
 use crate::schema::keys;
@@ -227,7 +227,7 @@ fn without_client_key(arguments: JsonBuf, tool: &Tool) -> JsonBuf {
 
 /// Finds a whole call, with its own tool name, inside `args`. A filter that stands outside it still counts.
 fn call_inside(members: &Object) -> Option<JsonBuf> {
-    let inner = ARGS_KEYS.iter().find_map(|key| lenient::parse_object(members.get(key)?).ok())?;
+    let inner = unwrap::wrapped_arguments(members)?;
     let names_target = inner.as_json().entries().any(|(key, _)| TOOL_KEYS.contains(&&*key) || key == "args");
     let filter = members.iter().filter(|(key, _)| result_filter::filter_key(key).is_some());
     let outer = filter.filter(|(key, _)| inner.as_json().get(key).is_none()).map(|(key, value)| (key.into(), value));

@@ -1,8 +1,7 @@
 //! Tells `call_tool`'s own `select`, `grep` and `max_chars` from a tool's arguments of the same names.
 
-use super::lenient;
 use super::references::REFERENCE_KEY;
-use super::unwrap::ARGS_KEYS;
+use super::unwrap::wrapped_arguments;
 use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf, Object};
 use crate::schema::{View, keys};
@@ -19,7 +18,7 @@ pub(super) fn filter_key(key: &str) -> Option<&'static str> {
 
 /// Splits a call into its filter, if it asks for one, and its other members. `call` lacks the tool's name.
 pub(super) fn split(call: &Object, tool: &Tool) -> (Option<JsonBuf>, JsonBuf) {
-    let wrapped = ARGS_KEYS.iter().find_map(|key| lenient::parse_object(call.get(key)?).ok());
+    let wrapped = wrapped_arguments(call);
     let (mut filter, mut rest) = (Object::default(), Object::default());
     for (key, value) in call.iter() {
         let is_of_reference = key == SELECT && call.get(REFERENCE_KEY).is_some();

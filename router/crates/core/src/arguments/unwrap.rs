@@ -286,3 +286,8 @@ fn with_dotted_keys_nested(arguments: JsonBuf, tool: &Tool) -> Result<JsonBuf, U
     }
     Ok(nested)
 }
+
+/// Returns the object that stands under `args` or a key like it, also if it was written as a string.
+pub(super) fn wrapped_arguments(call: &Object) -> Option<JsonBuf> {
+    ARGS_KEYS.iter().find_map(|key| lenient::parse_object(call.get(key)?).ok())
+}

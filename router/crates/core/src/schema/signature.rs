@@ -42,16 +42,9 @@ pub fn render(schema: &Value, chars: usize) -> String {
     if !schema.is_object() {
         return "not declared".to_owned();
     }
-    let mut line = String::new();
-    for detail in DETAILS {
-        let mut writer = Writer::new(detail);
-        line = writer.arguments(&View::of_root(schema));
-        if line.chars().count() <= chars {
-            if !writer.was_cut {
-                return line;
-            }
-            break;
-        }
+    let (line, is_whole) = most_detailed(chars, |writer| writer.arguments(&View::of_root(schema)));
+    if is_whole {
+        return line;
     }
     format!("{} (cut for size; the full definition has the rest)", text::clip(&line, chars))
 }
@@ -61,14 +54,21 @@ pub fn render_result(tool: &Tool, chars: usize) -> Option<String> {
     let declared =
         tool.definition.as_json().get("outputSchema").filter(|schema| schema.byte_len() <= limits::SCHEMA_BYTES);
     let schema = declared?.to_tree().filter(Value::is_object)?;
+    let (line, _) = most_detailed(chars, |writer| writer.shape(&View::of_root(&schema), 0));
+    (line != "object" && line != "any").then(|| text::clip(&line, chars).into_owned())
+}
+
+/// Returns the first line that fits in `chars`, or else the least detailed, and whether it fits with nothing left out.
+fn most_detailed<'s>(chars: usize, write: impl Fn(&mut Writer<'s>) -> String) -> (String, bool) {
     let mut line = String::new();
     for detail in DETAILS {
-        line = Writer::new(detail).shape(&View::of_root(&schema), 0);
+        let mut writer = Writer::new(detail);
+        line = write(&mut writer);
         if line.chars().count() <= chars {
-            break;
+            return (line, !writer.was_cut);
         }
     }
-    (line != "object" && line != "any").then(|| text::clip(&line, chars).into_owned())
+    (line, false)
 }
 
 /// Returns the path and the description of each argument that has one. A nested path looks like `edits[].oldText`.

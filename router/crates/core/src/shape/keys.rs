@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
 
 use super::Kind;
 use crate::catalogue::Tool;
@@ -14,7 +15,9 @@ use crate::text;
 
 const LONGEST_NAME: usize = 40;
 const MOST_ARGUMENT_STRINGS: usize = 100;
-const FIELD_WORDS: &str = include_str!("field_words.txt");
+/// The words of which the names of fields are usually made.
+static FIELD_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("field_words.txt").split_whitespace().collect());
 
 /// One key, with its value in each object that has it.
 pub(super) struct Column<'a> {
@@ -24,8 +27,8 @@ pub(super) struct Column<'a> {
 
 /// What a call says about the keys of its result.
 pub struct CallWords {
-    /// The words of which names of fields are made: the usual ones, and those of the tool's name and arguments.
-    field_words: HashSet<String>,
+    /// The words in the names of the tool and of its arguments. Its fields are often named with them too.
+    tool_words: HashSet<String>,
     /// A key that repeats one of these is what was asked for, as a ticker is in a table of prices.
     argument_values: HashSet<String>,
 }
@@ -33,11 +36,10 @@ pub struct CallWords {
 impl CallWords {
     pub fn of_call(tool: &Tool, arguments: Json) -> Self {
         let declared = tool.schema()["properties"].as_object().into_iter().flat_map(|declared| declared.keys());
-        let own = declared.chain([&tool.name]).flat_map(|name| words(name));
         let values =
             arguments.all_strings().filter(|(string, is_key)| !is_key && string.byte_len() <= 2 * LONGEST_NAME);
         Self {
-            field_words: FIELD_WORDS.split_whitespace().map(str::to_owned).chain(own).collect(),
+            tool_words: declared.chain([&tool.name]).flat_map(|name| words(name)).collect(),
             argument_values: values
                 .take(MOST_ARGUMENT_STRINGS)
                 .map(|(string, _)| string.string_or_text().to_lowercase())
@@ -47,10 +49,11 @@ impl CallWords {
 
     /// In `page_count` the last word says what it is. Capitals alone are a code or a variable, and a hyphen a slug.
     fn is_familiar(&self, key: &str) -> bool {
+        let is_field_word = |word: &str| FIELD_WORDS.contains(word) || self.tool_words.contains(word);
         let is_known = |word: &str| {
             let singulars = [word.strip_suffix('s'), word.strip_suffix("es"), Some(word)];
-            singulars.into_iter().flatten().any(|word| self.field_words.contains(word))
-                || word.strip_suffix("ies").is_some_and(|stem| self.field_words.contains(&format!("{stem}y")))
+            singulars.into_iter().flatten().any(is_field_word)
+                || word.strip_suffix("ies").is_some_and(|stem| is_field_word(&format!("{stem}y")))
         };
         let words = words(key);
         let is_question = words.len() > 1 && ["is", "has", "can", "num", "total"].contains(&words[0].as_str());

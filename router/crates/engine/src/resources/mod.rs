@@ -88,8 +88,8 @@ impl Resources {
         listing.is_some_and(|listing| listing.denial.is_some())
     }
 
-    /// Makes the `resource_link`s in a result lead to the server that gave them. The lists are entered first, so that
-    /// replicas of the router agree on the owner of a URI.
+    /// Makes the `resource_link`s in a result lead to the server that gave them. Every server's resources are listed
+    /// first, so that replicas of the router agree on which server a URI belongs to.
     pub(crate) async fn adopt_links(&self, server: &str, result: &mut JsonBuf, requester: &dyn Requester) {
         if !result.as_str().contains(r#""resource_link""#) {
             return;

@@ -42,8 +42,9 @@ pub(crate) async fn filtered(surface: &Surface, result: ToolResult, filter: Json
     let request = Request::of(RouterTool::Retrieve, &filter.as_json().members(), settings);
     let select = request.as_ref().ok().and_then(|request| request.select.clone());
     let can_select = select.is_some();
-    let read = move |result: ToolResult| (Originals::of(&result, select.as_deref().unwrap_or_default()), result);
-    let (originals, result) = tasks::sized(result.as_json().byte_len(), move || read(result)).await;
+    let bytes = result.as_json().byte_len();
+    let read = move || (Originals::of(&result, select.as_deref().unwrap_or_default()), result);
+    let (originals, result) = tasks::sized(bytes, read).await;
     let chars = originals.chars;
     if let Ok(Request { select: None, grep: None, max_chars, .. }) = &request {
         match max_chars {
