@@ -4,6 +4,7 @@ use regex::Regex;
 
 use crate::masking::{is_word_character, line_at, masked};
 use crate::protocol::Failure;
+use crate::source;
 
 pub(crate) const PYTHON: &str = "this is Python, and run_script runs only JavaScript.";
 pub(crate) const TYPESCRIPT: &str = "this is TypeScript, and run_script runs only JavaScript. Leave out the types.";
@@ -52,6 +53,10 @@ pub(crate) fn of_exception(code: &str, error: Failure) -> Failure {
         None if error.cause.starts_with("TypeError") && error.cause.to_lowercase().contains("bigint") => {
             "An integer past 2^53 is a BigInt, so that it stays exact; use Number() or BigInt() to mix them."
         }
+        // The returned value is written as JSON after the script has ended, so that error has no line.
+        None if error.cause == "TypeError: circular reference" => {
+            return Failure { line: error.line.or_else(|| source::line_of_value(code)), ..error };
+        }
         None => return Failure { line: error.line.or_else(|| line_of_bare_throw(code, &error.cause)), ..error },
     };
     Failure { cause: format!("{}. {advice}", error.cause), ..error }
@@ -61,10 +66,14 @@ fn of_import(line: Option<usize>) -> Failure {
     Failure { line, cause: format!("import is not available. {NOTHING_ELSE}") }
 }
 
-/// Only an `Error` knows where it was thrown. Of several other `throw`s, the one that has the thrown text counts.
+/// Only an `Error` knows where it was thrown. Of several places that throw or reject with another value, the one that
+/// has the thrown text counts.
 fn line_of_bare_throw(code: &str, thrown: &str) -> Option<usize> {
     let masked = masked(code);
-    let is_bare = |line: &str| line.split("throw ").skip(1).any(|value| !value.starts_with("new "));
+    let is_bare = |line: &str| {
+        let mut values = ["throw ", "reject("].into_iter().flat_map(|start| line.split(start).skip(1));
+        values.any(|value| !value.starts_with("new "))
+    };
     let mut lines: Vec<_> =
         (1..).zip(masked.lines().zip(code.lines())).filter(|(_, (line, _))| is_bare(line)).collect();
     if lines.len() > 1 {

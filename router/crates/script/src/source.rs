@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::masking::{first_word, is_word_character, masked};
+use crate::masking::{first_word, is_word_character, line_at, masked};
 
 /// A script that only declares things leaves its main function here, and `prelude.js` then calls it.
 const MAIN: &str = "globalThis.$main";
@@ -26,6 +26,14 @@ pub(crate) fn function_body(code: &str, compiles: &dyn Fn(&str) -> bool) -> Stri
         .map(|&start| format!("{};return ({}\n)", &code[..start], &code[start..end]));
     let body = main + &returning.filter(|body| compiles(body)).unwrap_or(code);
     Some(edited(&body, line_markers(&self::masked(&body)))).filter(|marked| compiles(marked)).unwrap_or(body)
+}
+
+/// Returns the line of the last statement, which gives the script its value. Returns `None` if another `return` could.
+pub(crate) fn line_of_value(code: &str) -> Option<usize> {
+    let masked = masked(code);
+    let last = *statement_starts(&masked).last()?;
+    let returns = masked.split(|character| !is_word_character(character)).filter(|word| *word == "return").count();
+    (returns == usize::from(first_word(&masked[last..]) == "return")).then(|| line_at(&masked, last))
 }
 
 /// QuickJS notes no position for a declaration or the head of a loop, and would name an earlier line for a failure

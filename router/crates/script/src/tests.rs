@@ -169,6 +169,11 @@ fn a_failure_has_its_line() {
             ("const a = '```';\n1;\nconst = 2", "line 3: SyntaxError"),
             ("if (1) {\n  2", "line 2: SyntaxError"),
             ("if (0) throw 'a';\nthrow 'no rows'", "line 2: no rows"),
+            ("1;\nawait Promise.reject('no rows')", "line 2: no rows"),
+            ("1;\nawait new Promise((_, reject) => reject({code: 7}))", r#"line 2: {"code":7}"#),
+            ("const a = {}; a.a = a;\nreturn a;", "line 2: TypeError: circular reference"),
+            ("const a = {};\na.a = a;\n\na", "line 4: TypeError: circular reference"),
+            ("const a = {}; a.a = a;\nif (a) return a;\nreturn 1", "line 0: TypeError: circular reference"),
             ("await tools.s.t({n: 0 / 0})", "line 1: TypeError: the argument n is NaN"),
             ("const f = () => f() + 1;\nf()", "line 1: RangeError"),
             (
