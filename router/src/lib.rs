@@ -2,9 +2,11 @@
 
 mod bypass;
 mod cli;
+mod client_habits;
 mod front;
 mod load;
 mod setup;
+mod shell;
 mod update;
 mod usage;
 

@@ -28,9 +28,13 @@ pub(super) struct OfferedTool {
 }
 
 /// What the model does in one reply.
+#[derive(Clone)]
 pub(super) enum Action {
     Say(String),
     Call(OfferedTool, Value),
+    /// Only the Responses API has this and scripts. It finds one deferred tool.
+    Search(String),
+    Script(String),
 }
 
 impl ChatApi {
@@ -58,8 +62,8 @@ impl ChatApi {
                 blocks.filter(|block| block["type"] == "tool_result").map(|block| &block["content"]).collect()
             }
             Self::OpenAiResponses => items(&body["input"])
-                .filter(|item| item["type"] == "function_call_output")
-                .map(|item| &item["output"])
+                .filter(|item| item["type"].as_str().is_some_and(|kind| kind.ends_with("_output")))
+                .map(|item| item.get("output").unwrap_or(&item["tools"]))
                 .collect(),
             Self::OpenAiChat => items(&body["messages"])
                 .filter(|message| message["role"] == "tool")
@@ -109,7 +113,9 @@ impl ModelRequest {
 /// An entry of `tools` is one tool, or a group of them: a namespace in the Responses API, or Gemini's declarations.
 fn offered_tools(body: &Value) -> Vec<OfferedTool> {
     let mut offered = Vec::new();
-    for entry in items(&body["tools"]) {
+    // For its newer models, Codex has the tools among the input.
+    let in_input = items(&body["input"]).filter(|item| item["type"] == "additional_tools");
+    for entry in [body].into_iter().chain(in_input).flat_map(|holder| items(&holder["tools"])) {
         let namespace = if entry["type"] == "namespace" { entry["name"].as_str() } else { None };
         let tools = match entry["tools"].as_array().or(entry["functionDeclarations"].as_array()) {
             Some(group) => group.as_slice(),
@@ -138,7 +144,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 fn anthropic(action: &Action, id: &str) -> Vec<Value> {
     let (block, delta, reason) = match action {
-        Action::Say(text) => {
+        Action::Say(text) | Action::Search(text) | Action::Script(text) => {
             (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
         }
         Action::Call(tool, arguments) => (
@@ -178,6 +184,10 @@ fn responses(action: &Action, id: &str) -> Vec<Value> {
             "namespace": tool.namespace,
             "arguments": arguments.to_string(),
         }),
+        Action::Search(query) => {
+            json!({"type": "tool_search_call", "call_id": id, "execution": "client", "arguments": {"query": query, "limit": 1}})
+        }
+        Action::Script(code) => json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": code}),
     };
     vec![
         json!({"type": "response.created", "response": {"id": id}}),
@@ -193,7 +203,7 @@ fn chat(action: &Action, id: &str) -> Vec<Value> {
     };
     let mut chunks = Vec::new();
     match action {
-        Action::Say(text) => {
+        Action::Say(text) | Action::Search(text) | Action::Script(text) => {
             // The text comes in small pieces, as a real model's does, so that a call written as text spans several.
             for piece in text.split_inclusive([' ', '_']) {
                 chunks.push(chunk(json!({"role": "assistant", "content": piece}), None));
@@ -212,7 +222,7 @@ fn chat(action: &Action, id: &str) -> Vec<Value> {
 
 fn gemini(action: &Action) -> Vec<Value> {
     let part = match action {
-        Action::Say(text) => json!({"text": text}),
+        Action::Say(text) | Action::Search(text) | Action::Script(text) => json!({"text": text}),
         Action::Call(tool, arguments) => json!({"functionCall": {"name": tool.name, "args": arguments}}),
     };
     vec![json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})]

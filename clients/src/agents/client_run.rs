@@ -75,6 +75,24 @@ impl<'a> ClientRun<'a> {
         })
     }
 
+    /// Runs `tool-guardian install`, as a new user would, and returns what it printed.
+    pub(super) fn install(&self, more_args: &[&str]) -> Result<String> {
+        let args = [&["install", "--yes", "--host", self.recipe.name], more_args].concat();
+        let printed = self.execute(&self.job.router, &args)?;
+        let (config_path, _) = self.recipe.config;
+        let config = std::fs::read_to_string(self.sandbox.path(config_path))?;
+        ensure!(
+            !config.contains("stub-server"),
+            "install left servers in the client's config, and printed: {printed:.600}"
+        );
+        Ok(printed)
+    }
+
+    /// Returns the entry of a stub server that follows this script.
+    pub(super) fn stub(&self, script: &Value) -> Value {
+        stub_entry(&self.sandbox.path("stub-server"), script)
+    }
+
     pub(super) fn configure_directly(&self) -> Result<()> {
         self.configure(&(self.recipe.direct)(&self.servers))
     }
@@ -137,7 +155,7 @@ impl<'a> ClientRun<'a> {
         Ok(self.output())
     }
 
-    fn command(&self, program: &Path) -> Result<Command> {
+    pub(super) fn command(&self, program: &Path) -> Result<Command> {
         // The client and the router under test come before any that the user has installed.
         let mut folders = vec![self.job.folder.join("node_modules/.bin")];
         if let Some(router_folder) = self.job.router.parent() {

@@ -2,8 +2,10 @@
 //!
 //! Each client takes one turn: it gets a prompt, makes the calls that a scripted model on loopback asks for, and exits.
 
+mod approval;
 mod chat_api;
 mod client_run;
+mod client_scripts;
 mod differential;
 mod dsh;
 mod install;
@@ -11,6 +13,8 @@ mod isolation;
 mod model;
 mod proxy;
 mod recipes;
+mod shell;
+mod task_cost;
 mod turn;
 
 use std::path::{Path, PathBuf};
@@ -40,6 +44,10 @@ pub struct Options {
     /// Check that each server of a table of awkward entries and guards gets the same before and after `install`
     #[arg(long, conflicts_with = "installed")]
     differential: bool,
+    /// Measure a task's cost without the router and after `install`, and check `--shell`, approvals and the client's own
+    /// scripts [default clients: claude-code, codex, opencode and gemini]
+    #[arg(long, conflicts_with_all = ["installed", "differential"])]
+    daily_use: bool,
     /// With --differential, also make a call that is silent for 125 seconds
     #[arg(long, requires = "differential")]
     slow: bool,
@@ -56,6 +64,7 @@ struct Job {
     /// Whether `tool-guardian install` writes the client's config.
     uses_install: bool,
     is_differential: bool,
+    is_daily_use: bool,
     makes_slow_call: bool,
 }
 
@@ -78,6 +87,17 @@ pub struct Outcome {
     pub routed: Option<Size>,
     /// How much was found to be the same before and after `install`.
     pub compared: Option<Compared>,
+    pub task: Option<TaskCost>,
+}
+
+/// The input tokens of a whole task. Each pair has the figure without the router first.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct TaskCost {
+    /// `install` wrote this mode.
+    pub mode: String,
+    pub tokens: [usize; 2],
+    /// Whether the line that the task is after reached the model. This is `None` if all results are small.
+    pub shows_answer: Option<[bool; 2]>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -128,6 +148,7 @@ pub fn run(options: &Options) -> Result<Vec<Outcome>> {
             folder,
             uses_install: options.installed,
             is_differential: options.differential,
+            is_daily_use: options.daily_use,
             makes_slow_call: options.slow,
         };
         match isolation::run(&own_program, &job) {
@@ -142,8 +163,16 @@ pub fn run(options: &Options) -> Result<Vec<Outcome>> {
 pub fn serve_turn(job: &str) -> Result<()> {
     let job: Job = serde_json::from_str(job)?;
     let recipe = find_recipe(&job.name)?;
-    let outcomes =
-        if job.is_differential { Vec::from_iter(differential::run(recipe, &job)) } else { turn::run(recipe, &job) };
+    let outcomes = if job.is_differential {
+        Vec::from_iter(differential::run(recipe, &job))
+    } else if job.is_daily_use {
+        [task_cost::run, client_scripts::run, shell::run, approval::run]
+            .iter()
+            .flat_map(|run| run(recipe, &job))
+            .collect()
+    } else {
+        turn::run(recipe, &job)
+    };
     Ok(serde_json::to_writer(std::io::stdout(), &outcomes)?)
 }
 
@@ -164,6 +193,9 @@ fn find_recipe(name: &str) -> Result<&'static Recipe> {
 
 impl Options {
     fn recipes(&self) -> Result<Vec<&'static Recipe>> {
+        if self.names.is_empty() && self.daily_use {
+            return ["claude-code", "codex", "opencode", "gemini"].into_iter().map(find_recipe).collect();
+        }
         if self.names.is_empty() {
             // `install` does not support DeepSeek Harness.
             return Ok(RECIPES.iter().filter(|recipe| !self.differential || recipe.name != "dsh").collect());
@@ -243,6 +275,9 @@ impl Outcome {
         }
         if let Some(Compared { entries, moved, calls, blocked }) = self.compared {
             line += &format!(": {moved} of {entries} entries moved, {blocked} of {calls} calls blocked");
+        }
+        if let Some(TaskCost { mode, tokens: [direct, routed], .. }) = &self.task {
+            line += &format!(": {direct} tokens direct, {routed} in {mode}");
         }
         if !self.is_isolated && !self.is(Verdict::NotRun) {
             line += " (no network namespace)";

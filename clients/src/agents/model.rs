@@ -46,13 +46,25 @@ impl Model {
 
     pub(super) fn first_request_size(&self) -> Result<Size> {
         let first = self.requests().into_iter().next().context("the model got no request with tools")?;
-        let count = |part: &Value| tiktoken_rs::cl100k_base_singleton().encode_ordinary(&part.to_string()).len();
         Ok(Size {
             tools: first.tools.len(),
             tool_tokens: count(&first.body["tools"]),
             request_tokens: count(&first.body),
         })
     }
+
+    /// Returns the tokens of all requests that offered tools.
+    pub(super) fn input_tokens(&self) -> usize {
+        self.requests().iter().map(|request| count(&request.body)).sum()
+    }
+}
+
+fn count(part: &Value) -> usize {
+    tiktoken_rs::cl100k_base_singleton().encode_ordinary(&part.to_string()).len()
+}
+
+pub(super) fn always(action: Action) -> Step {
+    Box::new(move |_| action.clone())
 }
 
 /// Returns a step that calls the offered tool with this name, under whatever prefix the client gives it.

@@ -56,7 +56,7 @@ pub(super) const RECIPES: &[Recipe] = &[
         package: "@anthropic-ai/claude-code",
         version: "2.1.358",
         program: "claude",
-        mode: "compact",
+        mode: "auto",
         variables: &[
             ("ANTHROPIC_BASE_URL", "{origin}"),
             ("ANTHROPIC_API_KEY", "dummy"),

@@ -18,16 +18,10 @@ pub(super) enum Deferral {
 }
 
 pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
-    let mut setup = recipe.mode.to_owned();
-    if job.uses_install {
-        setup += ", written by install";
-    }
     let mut outcomes = match recipe.name {
         "claude-code" => {
-            let mut outcomes = vec![
-                compare(recipe, job, &format!("{setup}, deferral off"), Some(Deferral::Off)),
-                compare(recipe, job, &format!("{setup}, deferral on"), Some(Deferral::On)),
-            ];
+            let mut outcomes =
+                vec![compare(recipe, job, Some(Deferral::Off)), compare(recipe, job, Some(Deferral::On))];
             if job.uses_install {
                 let failure = check_hook(recipe, job).err();
                 outcomes.push(Outcome::new(recipe, "the hook blocks a shell bypass", failure.as_ref()));
@@ -35,7 +29,7 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
             outcomes
         }
         "dsh" => super::dsh::run(recipe, job),
-        _ => vec![compare(recipe, job, &setup, None)],
+        _ => vec![compare(recipe, job, None)],
     };
     if !job.uses_install && super::proxy::CLIENTS.contains(&recipe.name) {
         let direct = measure_direct(recipe, job, Some(Deferral::Off)).context("loading directly");
@@ -50,7 +44,11 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Vec<Outcome> {
 }
 
 /// Runs the client once with the servers loaded directly, and once through the router.
-fn compare(recipe: &Recipe, job: &Job, setup: &str, deferral: Option<Deferral>) -> Outcome {
+fn compare(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> Outcome {
+    let source = if job.uses_install { ", written by install" } else { "" };
+    let deferring =
+        deferral.map_or("", |deferral| if deferral == Deferral::On { ", deferral on" } else { ", deferral off" });
+    let setup = &format!("{}{source}{deferring}", mode(recipe, job, deferral));
     let direct = match measure_direct(recipe, job, deferral).context("loading directly") {
         Ok(size) => size,
         Err(error) => return Outcome::new(recipe, setup, Some(&error)),
@@ -58,6 +56,16 @@ fn compare(recipe: &Recipe, job: &Job, setup: &str, deferral: Option<Deferral>) 
     match check_routed(recipe, job, deferral) {
         Ok(routed) => Outcome { direct: Some(direct), routed: Some(routed), ..Outcome::new(recipe, setup, None) },
         Err(error) => Outcome::new(recipe, setup, Some(&error)),
+    }
+}
+
+/// Returns the mode that the router must come to in front of the seven. Codex does not defer for a model that it does
+/// not know, such as ours.
+fn mode(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> &'static str {
+    match recipe.mode {
+        _ if deferral == Some(Deferral::On) => "native",
+        "native" if !job.uses_install => "native",
+        _ => "router",
     }
 }
 
@@ -88,24 +96,25 @@ pub(super) fn measure_direct(recipe: &Recipe, job: &Job, deferral: Option<Deferr
 
 /// Takes the turn through the router, checks each result and the call log, and returns the size of the first request.
 fn check_routed(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> Result<Size> {
-    let mut steps = steps(recipe.mode);
+    let mode = mode(recipe, job, deferral);
+    let mut steps = steps(mode);
     let router_calls = steps.len();
     if deferral == Some(Deferral::On) {
-        let names =
-            ["find_tool", "call_tool", "read_result"].map(|tool| format!("mcp__tool-guardian__{tool}")).join(",");
+        let names = ["push_files", "read_result"].map(|tool| format!("mcp__tool-guardian__{tool}")).join(",");
         steps.insert(0, call("ToolSearch", move |_| json!({"query": format!("select:{names}")})));
     }
     let count = steps.len();
     let run = prepare(recipe, job, deferral, steps)?;
     if job.uses_install {
-        install(&run, &[])?;
+        run.configure_directly()?;
+        run.install(&[])?;
     } else {
         run.configure_routed()?;
     }
     run.take_turn(recipe.approval)?;
 
     let request = run.last_request(count)?;
-    if recipe.mode != "native" {
+    if mode != "native" {
         let found = &request.results[count - 3];
         ensure!(found.contains("github.push_files"), "the search gave {found:.300}");
     }
@@ -124,14 +133,10 @@ fn check_routed(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> Resul
 
 /// The model searches for a tool, calls it, and retrieves one line of its long result. Native mode needs no search.
 fn steps(mode: &str) -> Vec<Step> {
-    let read =
-        || call("read_result", |request| json!({"result_ref": request.archive_id(), "query": WANTED_LINE.trim()}));
     match mode {
-        "native" => vec![call("push_files", |_| push_files_arguments()), read()],
-        "compact" => vec![
-            call("find_tool", |_| json!({"query": QUERY})),
-            call("call_tool", |_| json!({"tool_ref": "github.push_files", "arguments": push_files_arguments()})),
-            read(),
+        "native" => vec![
+            call("push_files", |_| push_files_arguments()),
+            call("read_result", |request| json!({"result_ref": request.archive_id(), "query": WANTED_LINE.trim()})),
         ],
         _ => vec![
             call("search_capabilities", |_| json!({"query": QUERY})),
@@ -141,31 +146,18 @@ fn steps(mode: &str) -> Vec<Step> {
     }
 }
 
-/// Runs `tool-guardian install` on a client that loads the servers directly, as a new user would.
-fn install(run: &ClientRun, more_args: &[&str]) -> Result<()> {
-    run.configure_directly()?;
-    let args = [&["install", "--yes", "--host", run.recipe.name], more_args].concat();
-    let printed = run.execute(&run.job.router, &args)?;
-    let (config_path, _) = run.recipe.config;
-    let config = std::fs::read_to_string(run.sandbox.path(config_path))?;
-    ensure!(
-        !config.contains("stub-server"),
-        "install left servers in the client's config, and printed: {printed:.600}"
-    );
-    Ok(())
-}
-
 /// The hook must deny a shell command that runs a tool's name, and allow one that only mentions it.
 fn check_hook(recipe: &Recipe, job: &Job) -> Result<()> {
     let bash = |command: &'static str| call("Bash", move |_| json!({"command": command}));
     let steps = vec![bash("touch ran; push_files --repo shop"), bash("echo push_files is only a word")];
     let run = prepare(recipe, job, Some(Deferral::Off), steps)?;
-    install(&run, &["--hook", "deny"])?;
+    run.configure_directly()?;
+    run.install(&["--hook", "deny"])?;
     run.take_turn(recipe.approval)?;
 
     let results = run.last_request(2)?.results;
     let has_run = run.sandbox.path("project/ran").exists();
-    ensure!(results[0].contains("github.push_files") && !has_run, "the bypass gave {:.300}", results[0]);
+    ensure!(results[0].contains("push_files") && !has_run, "the bypass gave {:.300}", results[0]);
     ensure!(results[1].contains("is only a word"), "an innocent command gave {:.300}", results[1]);
     let logged_bypasses = run.call_log().iter().filter(|row| row["kind"] == "bypass").count();
     ensure!(logged_bypasses == 1, "the call log has not one bypass");

@@ -2,9 +2,10 @@
 //! reads a file.
 
 pub(crate) mod rules;
-mod shell;
 
 use tool_guardian_engine::config::Mode;
+
+use crate::shell::script;
 
 /// These words run the command that follows their own options.
 #[rustfmt::skip]
@@ -52,7 +53,7 @@ fn find_in_script<'a>(script: &str, routed: &'a ToolsByServer, depth: usize) -> 
     if depth >= MAX_SHELL_NESTING {
         return None;
     }
-    shell::commands(script).iter().find_map(|words| find_in_command(words, routed, depth))
+    script::commands(script).iter().find_map(|words| find_in_command(words, routed, depth))
 }
 
 fn find_in_command<'a>(words: &[String], routed: &'a ToolsByServer, depth: usize) -> Option<ServerAndTool<'a>> {

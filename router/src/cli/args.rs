@@ -7,8 +7,11 @@ use tool_guardian_engine::config::{Environment, Flags, Mode};
 use tool_guardian_engine::{script_process, select};
 use tool_guardian_fixtures::stub;
 
+use super::call::{Call, Tools};
 use super::prove::ProveArgs;
 use super::setup::{Setup, Shared};
+use super::shell::{Run, Shorten};
+use super::spill::Retrieval;
 use super::usage::UsageArgs;
 
 const EXAMPLES: &str = "\
@@ -126,6 +129,14 @@ pub(super) enum Subcommand {
         /// The server's name in the config
         server: String,
     },
+    /// List the servers' tools, or describe one
+    Tools(Tools),
+    /// Call one tool, print its whole result, and exit with 1 if the call failed
+    Call(Call),
+    /// Run a command, and print its output shortened if that is long and does not go to a terminal
+    Run(Run),
+    /// Print standard input shortened if it is long and does not go to a terminal
+    Shorten(Shorten),
     /// Search the tools, and show the answer that the model would get
     Search(Search),
     /// Compute the tools' embeddings now, so that search by meaning is ready when the router starts
@@ -203,10 +214,12 @@ pub(super) struct Search {
 pub(super) enum Spill {
     /// List the archived results, newest first
     List,
-    /// Print an archived result, byte for byte
+    /// Print an archived result byte for byte, or a part of it
     Show {
         /// The result's id, as `spill list` and the shortened result give it
         id: String,
+        #[command(flatten)]
+        part: Retrieval,
     },
     /// Remove the oldest archived results
     Prune {
@@ -280,6 +293,8 @@ impl Args {
                         | Subcommand::Setup(Setup::Shared(Shared::Doctor))
                         | Subcommand::Search(_)
                         | Subcommand::Index
+                        | Subcommand::Call(_)
+                        | Subcommand::Tools(_)
                         | Subcommand::Validate
                         | Subcommand::Approve { .. }
                 )

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tool_guardian_engine::config::{Command, Config, Environment};
+use tool_guardian_engine::config::{Command, Config, Environment, Note};
 use tool_guardian_engine::diagnostics;
 use tool_guardian_fixtures::{SEVEN, stub};
 
@@ -12,12 +12,21 @@ use crate::load;
 
 /// Loads the config, and says on standard error what it is made of. The config may hold an error.
 pub(super) fn load_with_notes(args: &Args) -> Result<Config> {
+    load_and_tell(args, |_| true)
+}
+
+/// Does the same, and says only what is wrong.
+pub(super) fn load_with_warnings(args: &Args) -> Result<Config> {
+    load_and_tell(args, |note| matches!(note, Note::Warning { .. }))
+}
+
+fn load_and_tell(args: &Args, is_told: fn(&Note) -> bool) -> Result<Config> {
     let environment = Environment::of_process();
     let config = if args.demo { demo(args, &environment)? } else { load::config(&args.flags(), environment) };
     if let Some(path) = &config.settings.log {
         diagnostics::copy_to(path);
     }
-    for note in &config.notes {
+    for note in config.notes.iter().filter(|note| is_told(note)) {
         diagnostics::note(note);
     }
     Ok(config)

@@ -32,8 +32,8 @@ const CONFIG_TO_FILL: (&str, &str) = (
 );
 const MODE_TO_INSTALL: (&str, &str) = (
     "mode",
-    "How the router shows the tools to this client [default: the mode installed before, else compact for Claude \
-     Code, native for Codex and router for the others]",
+    "How the router shows the tools to this client [default: a mode that you chose before, else whichever of native \
+     and router costs it less]",
 );
 const CONFIG_TO_EDIT: (&str, &str) = (
     "config",
@@ -158,6 +158,34 @@ const PAGES: &[Page] = &[
     Page { command: "login", global_flags: &["config", "env_file"], examples: &["login docs"], ..BLANK },
     Page { command: "logout", global_flags: &["config", "env_file"], examples: &["logout docs"], ..BLANK },
     Page {
+        command: "tools",
+        global_flags: &["config", "env_file", "read_only", "json", "demo"],
+        reworded_flags: &[("json", "Print the definitions as a JSON list, each with its server's name")],
+        examples: &["tools", "tools memory", "tools memory.search_nodes"],
+        ..BLANK
+    },
+    Page {
+        command: "call",
+        global_flags: &["config", "env_file", "read_only", "json", "demo"],
+        reworded_flags: &[
+            ("json", "Print the server's result as JSON, with its images in it"),
+            ("read_only", "Refuse the call unless its server marks the tool as read-only"),
+        ],
+        examples: &[
+            "call memory.search_nodes query=Ada",
+            r#"call memory.open_nodes --args '{"names": ["Ada"]}' --json"#,
+            "call playwright.browser_snapshot --url 8765 --shorten",
+        ],
+        ..BLANK
+    },
+    Page { command: "run", global_flags: &["config", "env_file"], examples: &["run -- cargo test"], ..BLANK },
+    Page {
+        command: "shorten",
+        global_flags: &["config", "env_file"],
+        examples: &["shorten < build.log > short.log"],
+        ..BLANK
+    },
+    Page {
         command: "search",
         global_flags: &["config", "env_file", "mode", "read_only", "demo"],
         reworded_flags: &[("mode", "Answer as the router does in this mode [default: the config's mode, else router]")],
@@ -208,7 +236,7 @@ const PAGES: &[Page] = &[
     Page {
         command: "spill show",
         global_flags: &["config", "env_file"],
-        examples: &["spill show sp_7cf6fe7c12b6 > original.txt"],
+        examples: &["spill show sp_7cf6fe7c12b6 > original.txt", "spill show sp_7cf6fe7c12b6 --grep error --context 5"],
         ..BLANK
     },
     Page {

@@ -2,6 +2,7 @@
 
 mod approve;
 mod args;
+mod call;
 mod configuration;
 mod help;
 mod hook;
@@ -14,6 +15,7 @@ mod search;
 mod selftest;
 mod serve;
 mod setup;
+mod shell;
 mod spill;
 mod terminal;
 mod usage;
@@ -67,7 +69,11 @@ fn run(args: &Args) -> Result<ExitCode> {
         Some(Subcommand::Validate) => validate::run(load_usable(args)?),
         Some(Subcommand::Approve { yes }) => approve::run(load_usable(args)?, *yes),
         Some(Subcommand::Record(record)) => record::run(args, record),
-        Some(Subcommand::Spill(command)) => spill::run(&configuration::load_quietly(args)?.settings.archive, command),
+        Some(Subcommand::Spill(command)) => spill::run(&configuration::load_quietly(args)?.settings, command),
+        Some(Subcommand::Run(command)) => Ok(shell::run(args, command)),
+        Some(Subcommand::Shorten(options)) => shell::shorten(args, options),
+        Some(Subcommand::Call(call)) => call::call(args, call),
+        Some(Subcommand::Tools(tools)) => call::tools(args, tools),
         Some(Subcommand::Completions { shell }) => print_completions(*shell),
         Some(Subcommand::Bridge) => serve::dsh(args),
         Some(Subcommand::Select { filter }) => Ok(select::serve(filter, args.json)?),

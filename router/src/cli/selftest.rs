@@ -8,7 +8,7 @@ use serde::Serialize;
 use tool_guardian_core::{text, tokens};
 use tool_guardian_engine::config::{Config, Mode, Settings};
 use tool_guardian_engine::status::{ServerStatus, Status};
-use tool_guardian_surface::{Layout, Plan, Style};
+use tool_guardian_surface::{Layout, Plan, Style, ToolLoading};
 
 use super::terminal::print;
 use super::{runtime, success_if};
@@ -66,7 +66,7 @@ fn measure(status: &Status, settings: &Settings) -> Report {
     let direct_tokens: usize = servers.iter().filter_map(|server| server.tokens).sum();
     let router_tokens = Layout::for_mode(&status.catalogue, settings).cost(tokens::exact);
     let saved_tokens = direct_tokens as i64 - router_tokens as i64;
-    let auto = Plan::cheapest(&status.catalogue, &settings.as_auto());
+    let auto = Plan::cheapest(&status.catalogue, &settings.as_auto(), ToolLoading::UpFront);
     Report {
         ok: servers.iter().all(|server| server.error.is_none()),
         tokenizer: "cl100k",

@@ -28,6 +28,28 @@ pub(super) fn confirm(question: &str) -> io::Result<bool> {
         return Ok(false);
     }
     print(question)?;
+    read_yes()
+}
+
+/// Does what [`confirm`] does on standard error, for a command whose standard output is its result.
+pub(super) fn confirm_apart(question: &str) -> io::Result<bool> {
+    writeln!(io::stderr(), "{}", visible(question))?;
+    Ok(is_someone_to_ask() && read_yes()?)
+}
+
+/// Prints text that a program may read. Only for a terminal are escape codes and hidden characters spelled out.
+pub(super) fn print_exactly(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    if stdout.is_terminal() { stdout.write_all(visible(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }
+}
+
+/// Does the same, and ends the last line.
+pub(super) fn print_lines_exactly(text: &str) -> io::Result<()> {
+    print_exactly(text)?;
+    print_exactly(if text.ends_with('\n') { "" } else { "\n" })
+}
+
+fn read_yes() -> io::Result<bool> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))

@@ -30,8 +30,8 @@ pub(super) struct UsageArgs {
     /// With --bypass-summary, count only the last N hours
     #[arg(long, value_name = "N", requires = "bypass_summary")]
     since_hours: Option<f64>,
-    /// Run as Claude Code's PreToolUse hook, which notices a shell command that bypasses the router. --mode then
-    /// takes log or deny [default: $TOOL_GUARDIAN_HOOK_MODE, else log]
+    /// Run as Claude Code's PreToolUse hook, which applies its permission rules to the tools behind the router, and
+    /// notices a shell command that bypasses it. --mode then takes log or deny [default: $TOOL_GUARDIAN_HOOK_MODE, else log]
     #[arg(long)]
     hook_pretooluse: bool,
     /// With --hook-pretooluse, also apply the deny and allow rules in this file

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tool_guardian_core::catalogue::Listing;
 use tool_guardian_core::text;
-use tool_guardian_engine::config::{Config, Settings, ValidationSettings};
+use tool_guardian_engine::config::{Config, Settings};
 
 use super::terminal::print;
 use super::{runtime, success_if};
@@ -21,7 +21,7 @@ pub(super) fn run(config: Config) -> Result<ExitCode> {
     let mut lines = Vec::new();
     for server in &status.servers {
         if let Some(listing) = &server.listing {
-            lines.extend(allowed_and_denied(&server.name, listing, &settings.validation));
+            lines.extend(allowed_and_denied(&server.name, listing, &settings));
         }
     }
     lines.extend(settings.unmatched_rules(&status.catalogue).iter().map(|rule| format!("warning: {rule}")));
@@ -34,12 +34,16 @@ pub(super) fn run(config: Config) -> Result<ExitCode> {
     Ok(success_if(problems.is_empty()))
 }
 
-fn allowed_and_denied(server: &str, listing: &Listing, validation: &ValidationSettings) -> Vec<String> {
+fn allowed_and_denied(server: &str, listing: &Listing, settings: &Settings) -> Vec<String> {
+    let validation = &settings.validation;
     let mut lines = vec![format!("{server}: {} allowed, {} denied", listing.tools().len(), listing.withheld().len())];
     for tool in listing.tools() {
         let own = Some(validation.for_tool(server, &tool.name)).filter(|own| *own != validation.general());
         let remark = own.map(|own| format!("  (validateArgs: {})", own.name())).unwrap_or_default();
-        lines.push(format!("  allowed  {server}.{}{remark}", tool.name));
+        lines.push(match settings.policy.access.rule_that_asks(server, tool) {
+            Some(rule) => format!("  asks     {server}.{}  ({rule}){remark}", tool.name),
+            None => format!("  allowed  {server}.{}{remark}", tool.name),
+        });
     }
     for held in listing.withheld() {
         lines.push(format!("  denied   {server}.{}  ({}: {})", held.tool.name, held.breach.rule, held.breach.reason));

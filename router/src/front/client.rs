@@ -7,15 +7,24 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_engine::clients::{ClientCapabilities, Continuation, LogLevel, Requester, SoleClient};
+use tool_guardian_engine::config::Environment;
+use tool_guardian_engine::store::asked_calls::{AskedCall, AskedCalls};
 use tool_guardian_engine::tasks::lock;
 use tool_guardian_engine::wire::message::{self, Fault};
 use tool_guardian_engine::wire::outbox::Outbox;
 use tool_guardian_engine::wire::peer::Peer;
 use tool_guardian_engine::wire::{Outcome, RpcError, stateless};
 
+use crate::client_habits::{self, CLAUDE_CODE_CALL_ID_KEY, Habits, WHOLE_RESULT_KEY};
+
 /// These members of `_meta` describe the client to the router, and do not go on to a server.
-const OWN_META_KEYS: [&str; 4] =
-    [stateless::VERSION_KEY, stateless::CLIENT_KEY, stateless::CAPABILITIES_KEY, stateless::LOG_LEVEL_KEY];
+const OWN_META_KEYS: [&str; 5] = [
+    stateless::VERSION_KEY,
+    stateless::CLIENT_KEY,
+    stateless::CAPABILITIES_KEY,
+    stateless::LOG_LEVEL_KEY,
+    WHOLE_RESULT_KEY,
+];
 
 pub(super) struct Client {
     /// Its outbox takes the messages that belong to no request.
@@ -23,12 +32,15 @@ pub(super) struct Client {
     /// These come with `initialize`, so they stay unset for a client of revision 2026-07-28.
     pub(super) capabilities: OnceLock<ClientCapabilities>,
     pub(super) log_level: Mutex<Option<LogLevel>>,
+    /// These are known once the client has given its name.
+    pub(super) habits: OnceLock<Habits>,
     id: u64,
 }
 
 pub(super) struct ClientRequest {
     client: Arc<Client>,
     meta: Option<JsonBuf>,
+    is_from_program: bool,
     stateless: Option<StatelessParts>,
     destination: Mutex<Destination>,
 }
@@ -63,8 +75,13 @@ impl Client {
             peer: Peer::default(),
             capabilities: OnceLock::new(),
             log_level: Mutex::default(),
+            habits: OnceLock::new(),
             id: LAST_ID.fetch_add(1, Ordering::Relaxed) + 1,
         })
+    }
+
+    pub(super) fn habits(&self) -> Habits {
+        self.habits.get().copied().unwrap_or_default()
     }
 }
 
@@ -94,6 +111,7 @@ impl ClientRequest {
     ) -> Arc<Self> {
         let for_server: Object = meta.iter().filter(|(key, _)| !OWN_META_KEYS.contains(key)).collect();
         Arc::new(Self {
+            is_from_program: client.habits().calls_from_scripts || client_habits::is_from_program(meta),
             client,
             meta: (!for_server.is_empty()).then(|| for_server.to_json()),
             stateless,
@@ -179,6 +197,15 @@ impl Requester for ClientRequest {
             _ => return,
         }
         destination.outbox.send_unless_congested(message::notification(method, params.as_json()));
+    }
+
+    fn is_program(&self) -> bool {
+        self.is_from_program
+    }
+
+    fn has_asked_user(&self, server: &str, tool: &str) -> bool {
+        let id = self.meta().string(CLAUDE_CODE_CALL_ID_KEY);
+        id.is_some_and(|id| AskedCalls::of(&Environment::of_process()).take(AskedCall { id: &id, server, tool }))
     }
 
     fn for_side_request(&self) -> Arc<dyn Requester> {

@@ -3,6 +3,7 @@
 //! Three fronts speak MCP. `stdio` serves one client, `http` serves many, and `dsh` adds the requests of the DeepSeek
 //! Harness bundle to `stdio`. A fourth, `proxy`, speaks the chat APIs of model servers. The other modules are shared.
 
+pub(crate) mod catalogue_request;
 mod client;
 pub(crate) mod dsh;
 pub(crate) mod http;

@@ -14,6 +14,7 @@ use tool_guardian_engine::clients::{Requester, ServerEvent};
 use tool_guardian_engine::tasks::lock;
 use tool_guardian_engine::wire::outbox::Outbox;
 use tool_guardian_engine::wire::{RpcError, message, stateless};
+use tool_guardian_surface::ToolLoading;
 
 use super::router::Router;
 
@@ -40,6 +41,7 @@ pub(super) struct Listen {
 
 pub(super) struct Notifier {
     router: Arc<Router>,
+    loading: ToolLoading,
     interests: Arc<Interests>,
     outbox: Arc<Outbox>,
     /// Without this the client is an older one, which hears of every list.
@@ -105,13 +107,14 @@ impl Notifier {
     /// Events from now on are delivered, even if [`Self::run`] starts later.
     pub(super) fn new(
         router: Arc<Router>,
+        loading: ToolLoading,
         interests: Arc<Interests>,
         outbox: Arc<Outbox>,
         listen: Option<Listen>,
     ) -> Self {
         let events = router.clients.subscribe_to_events();
         let tool_changes = router.subscribe_to_tool_changes();
-        Self { router, interests, outbox, listen, events, tool_changes }
+        Self { router, loading, interests, outbox, listen, events, tool_changes }
     }
 
     /// Ends when the router closes.
@@ -119,9 +122,9 @@ impl Notifier {
         if let Some(listen) = &self.listen {
             self.send("subscriptions/acknowledged", listen.acknowledgement(&self.interests));
             if listen.tools {
-                self.router.surface().wait_for_servers().await;
+                self.router.surface_for(self.loading).wait_for_servers().await;
                 if !self.interests.knows_tools() {
-                    self.interests.note_tools(self.router.surface().tools_with_apps().as_json());
+                    self.interests.note_tools(self.router.surface_for(self.loading).tools_with_apps().as_json());
                 }
                 // The tools may have changed between the client's listing and now.
                 self.tool_changes.mark_changed();
@@ -141,7 +144,8 @@ impl Notifier {
     }
 
     fn tell_if_tools_changed(&self) {
-        if self.interests.knows_tools() && self.interests.note_tools(self.router.surface().tools_with_apps().as_json())
+        if self.interests.knows_tools()
+            && self.interests.note_tools(self.router.surface_for(self.loading).tools_with_apps().as_json())
         {
             self.list_changed("tools", |listen| listen.tools);
         }

@@ -8,23 +8,27 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tool_guardian_core::catalogue::Traits;
 use tool_guardian_core::limits;
 use tool_guardian_engine::clients::Clients;
-use tool_guardian_engine::config::{Config, Mode};
+use tool_guardian_engine::config::{Config, Environment, Mode};
 use tool_guardian_engine::store::call_log::CallLog;
 use tool_guardian_engine::{Engine, diagnostics};
-use tool_guardian_surface::Surface;
+use tool_guardian_surface::{Surface, ToolLoading};
 
 use super::process_limits;
 use super::suspended::SuspendedCalls;
+use crate::client_habits::KnownHabits;
 
 /// Servers that come up together cause only one `list_changed`, since each one empties the model's prompt cache.
 const CHANGE_DEBOUNCE: Duration = Duration::from_millis(100);
+
+type Surfaces = [Arc<Surface>; ToolLoading::ALL.len()];
 
 pub(super) struct Router {
     pub(super) clients: Arc<Clients>,
     pub(super) log: CallLog,
     pub(super) suspended: SuspendedCalls,
-    /// A changed config replaces the surface, and the engine in it.
-    surface: watch::Sender<Arc<Surface>>,
+    pub(super) known_habits: KnownHabits,
+    /// There is one for each kind of client. A changed config replaces them, and the engine that they share.
+    surfaces: watch::Sender<Surfaces>,
     tools_may_have_changed: watch::Sender<()>,
     request_permits: Arc<Semaphore>,
 }
@@ -38,7 +42,8 @@ impl Router {
             clients,
             log: engine.log().clone(),
             suspended: SuspendedCalls::default(),
-            surface: watch::Sender::new(Arc::new(Surface::new(engine))),
+            known_habits: KnownHabits::of(&Environment::of_process()),
+            surfaces: watch::Sender::new(for_each_client(&Surface::new(engine))),
             tools_may_have_changed: watch::Sender::default(),
             request_permits: Arc::new(Semaphore::new(limits::REQUESTS_IN_FLIGHT)),
         });
@@ -48,12 +53,16 @@ impl Router {
     }
 
     pub(super) fn surface(&self) -> Arc<Surface> {
-        self.surface.borrow().clone()
+        self.surface_for(ToolLoading::default())
+    }
+
+    pub(super) fn surface_for(&self, loading: ToolLoading) -> Arc<Surface> {
+        self.surfaces.borrow()[loading as usize].clone()
     }
 
     /// Requests in flight finish under the config that they began with.
     pub(super) fn reconfigure(&self, config: Config) {
-        self.surface.send_replace(Arc::new(self.surface().reconfigured(config)));
+        self.surfaces.send_replace(for_each_client(&self.surface().reconfigured(config)));
         tokio::spawn(warn_of_unmatched_rules(self.surface()));
     }
 
@@ -99,7 +108,7 @@ impl Router {
         loop {
             tokio::time::sleep(CHANGE_DEBOUNCE).await;
             let surface = self.surface();
-            let mut configs = self.surface.subscribe();
+            let mut configs = self.surfaces.subscribe();
             let mut catalogues = surface.engine().servers().catalogue_changes();
             self.tools_may_have_changed.send_replace(());
             let prepare_search = async {
@@ -115,6 +124,10 @@ impl Router {
             }
         }
     }
+}
+
+fn for_each_client(surface: &Surface) -> Surfaces {
+    ToolLoading::ALL.map(|loading| Arc::new(surface.for_loading(loading)))
 }
 
 /// A rule that matches nothing is probably misspelt. That can be said only if every server's tools are known.

@@ -1,5 +1,6 @@
 //! One client: its requests in flight, and the handshake and subscriptions of the revisions before 2026-07-28.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::BoxFuture;
@@ -16,8 +17,9 @@ use tool_guardian_engine::wire::message::{self, Fault, Incoming, Message};
 use tool_guardian_engine::wire::outbox::Outbox;
 use tool_guardian_engine::wire::peer::NoReply;
 use tool_guardian_engine::wire::{self, Outcome, RpcError, stateless};
-use tool_guardian_surface::ClientState;
+use tool_guardian_surface::{ClientState, Surface};
 
+use super::catalogue_request::{self, CATALOGUE_METHOD};
 use super::client::{Client, ClientRequest};
 use super::notifications::{Interests, Notifier};
 use super::responder::{Responder, ReturnPath};
@@ -146,15 +148,16 @@ impl Session {
         let params = params.members();
         let name = params.string("name").ok_or_else(|| message::missing_param("name"))?;
         let arguments = params.get("arguments").unwrap_or(Json::EMPTY_OBJECT);
-        self.router.surface().call(&name, arguments, &self.state, requester).await
+        self.surface().call(&name, arguments, &self.state, requester).await
     }
 
     async fn answer_other(&self, method: &str, params: Json<'_>, requester: Arc<dyn Requester>) -> Outcome {
         if let Some(extension) = self.extension_for(method) {
             return extension.answer(&self.router, method, params, requester).await;
         }
-        let surface = self.router.surface();
+        let surface = self.surface();
         match method {
+            CATALOGUE_METHOD => Ok(catalogue_request::answer(surface.engine(), &params.members()).await),
             "tools/list" => {
                 surface.wait_for_servers().await;
                 surface.note_tools_shown();
@@ -204,22 +207,27 @@ impl Session {
             "protocolVersion": revision,
             "capabilities": self.router.capabilities(),
             "serverInfo": wire::implementation(),
-            "instructions": self.router.surface().instructions(),
+            "instructions": self.surface().instructions(),
         });
         result.into()
     }
 
     pub(super) fn note_client_info(&self, info: Option<Json>) {
-        let name = info.and_then(|info| info.get("name")?.string());
-        self.state.caller.log.connected(&name.unwrap_or_default());
+        let name = client_name(info);
+        self.client.habits.get_or_init(|| self.router.known_habits.of_client(&name));
+        self.state.caller.log.connected(&name);
+    }
+
+    fn surface(&self) -> Arc<Surface> {
+        self.router.surface_for(self.client.habits().loading)
     }
 
     /// A request for tools ends the handshake too, since not every client says `initialized`, or even `initialize`.
     fn end_handshake(&self) {
         self.notifier.get_or_init(|| {
             self.router.clients.set_capabilities(|| self.client.capabilities.get().cloned().unwrap_or_default());
-            let notifier =
-                Notifier::new(self.router.clone(), self.interests.clone(), self.client.peer.outbox.clone(), None);
+            let (interests, outbox) = (self.interests.clone(), self.client.peer.outbox.clone());
+            let notifier = Notifier::new(self.router.clone(), self.client.habits().loading, interests, outbox, None);
             tokio::spawn(notifier.run()).abort_handle()
         });
     }
@@ -256,7 +264,11 @@ impl Session {
 
 /// Returns whether every revision has this request, and it may have to wait for a server.
 pub(super) fn is_common_method(method: &str) -> bool {
-    method == "tools/call" || method == "tools/list" || Resources::serves(method)
+    method == "tools/call" || method == "tools/list" || method == CATALOGUE_METHOD || Resources::serves(method)
+}
+
+pub(super) fn client_name(info: Option<Json<'_>>) -> Cow<'_, str> {
+    info.and_then(|info| info.get("name")?.string()).unwrap_or_default()
 }
 
 pub(super) fn unreadable(fault: Fault) -> RpcError {

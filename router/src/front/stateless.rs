@@ -29,7 +29,7 @@ impl Session {
         };
         if method == "server/discover" {
             // The client may only be probing, so this settles nothing about it.
-            return responder.respond(in_this_revision(&method, Ok(self.discovery())));
+            return responder.respond(in_this_revision(&method, Ok(self.discovery(&meta))));
         }
         if method != "subscriptions/listen" && !session::is_common_method(&method) {
             return responder.respond(Err(RpcError::unknown_method(&method)));
@@ -73,11 +73,12 @@ impl Session {
         self.answer(&method, params.as_json(), request).await
     }
 
-    fn discovery(&self) -> JsonBuf {
+    fn discovery(&self, meta: &Object) -> JsonBuf {
+        let habits = self.router.known_habits.of_client(&session::client_name(meta.get(stateless::CLIENT_KEY)));
         let result = json!({
             "supportedVersions": stateless::supported_revisions(),
             "capabilities": self.router.capabilities(),
-            "instructions": self.router.surface().instructions(),
+            "instructions": self.router.surface_for(habits.loading).instructions(),
         });
         result.into()
     }
@@ -94,6 +95,7 @@ impl Session {
         let uris = wanted.get("resourceSubscriptions").and_then(Json::items).into_iter().flatten();
         let uris: Vec<_> = uris.filter_map(Json::string).map(String::from).collect();
         let router = self.router.clone();
+        let loading = self.client.habits().loading;
         let outbox = responder.outbox();
         let interests = Arc::new(Interests::after(&self.interests));
         self.spawn(responder, None, async move {
@@ -102,7 +104,7 @@ impl Session {
                 // The acknowledgement leaves out what could not be subscribed to.
                 let _ = interests.subscribe(router.surface().engine(), uri, &*request).await;
             }
-            Notifier::new(router, interests, outbox, Some(listen)).run().await;
+            Notifier::new(router, loading, interests, outbox, Some(listen)).run().await;
             in_this_revision("subscriptions/listen", Ok(final_result))
         });
     }

@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 use tool_guardian_engine::config::Mode;
+use tool_guardian_surface::ToolLoading;
 
 use self::Client::{
     ClaudeCode, ClaudeDesktop, Cline, Codex, Continue, Cursor, Gemini, LmStudio, Opencode, Vscode, Windsurf, Zed,
@@ -61,12 +62,27 @@ impl Client {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
-    pub(crate) fn default_mode(self) -> Mode {
+    /// Returns the mode for servers that could not be measured.
+    pub(super) fn usual_mode(self) -> Mode {
+        if matches!(self, ClaudeCode | Codex) { Mode::Native } else { Mode::Router }
+    }
+
+    /// Returns the tokens of the client's own prompt and tools, as `reports/clients.md` has them. The editors were not
+    /// measured.
+    pub(crate) fn prompt_tokens(self, loading: ToolLoading) -> usize {
         match self {
-            Codex => Mode::Native,
-            ClaudeCode => Mode::Compact,
-            _ => Mode::Router,
+            ClaudeCode if loading == ToolLoading::UpFront => 18_500,
+            Opencode => 7_000,
+            Cline => 4_500,
+            Continue => 1_500,
+            Gemini => 10_500,
+            _ => loading.usual_prompt_tokens(),
         }
+    }
+
+    /// Returns whether the router can put a question to the user through this client.
+    pub(super) fn has_elicitation(self) -> bool {
+        matches!(self, ClaudeCode | Codex | Cursor | Vscode)
     }
 
     /// Returns whether one running client reads all of its files. If not, each belongs to a different edition.

@@ -7,6 +7,12 @@ use super::client::Client;
 use super::draft::read_if_present;
 use super::{locations, values};
 
+/// Returns the model that Codex's config names, if any.
+pub(crate) fn codex_model(environment: &Environment) -> Option<String> {
+    let path = locations::user_folder(Client::Codex, environment).join("config.toml");
+    scalar(&read_if_present(&path).ok()?["model"])
+}
+
 /// Returns the environment of the client, if it were started from this process.
 pub(crate) fn environment_of(client: Client, environment: &Environment) -> Environment {
     let own = locations::user_folder(client, environment);

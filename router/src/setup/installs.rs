@@ -30,6 +30,8 @@ struct Install {
     files: Vec<Edited>,
     #[serde(default)]
     is_adopted: bool,
+    #[serde(default)]
+    is_mode_measured: bool,
 }
 
 /// `before` and `after` are the paths of copies. A file that the install created has no `before`.
@@ -70,6 +72,11 @@ impl<'a> Installs<'a> {
         Some((Mode::parse(&install.mode)?, install.config))
     }
 
+    /// Returns the latest install's mode, unless the user chose it.
+    pub(super) fn measured_mode(&self) -> Option<Mode> {
+        Mode::parse(&self.read().ok()?.pop().filter(|install| install.is_mode_measured)?.mode)
+    }
+
     /// Records and writes the change, and returns a line to print for each file. The record and the copies come first,
     /// so that `rollback` works after a kill or a full disk at any write.
     pub(crate) fn apply(&self, change: &Change, _: &EditLock) -> Result<Vec<String>> {
@@ -94,6 +101,7 @@ impl<'a> Installs<'a> {
             config: change.config.path.clone(),
             files,
             is_adopted: change.registration.is_adopted,
+            is_mode_measured: change.registration.is_mode_measured,
         });
         self.write(&installs)?;
 

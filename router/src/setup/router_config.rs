@@ -11,7 +11,7 @@ use super::values;
 
 /// Two entries that agree in these keys reach the same server, though they may filter its tools differently.
 const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oauth"];
-const FILTER_KEYS: [&str; 2] = ["includeTools", "excludeTools"];
+const FILTER_KEYS: [&str; 3] = ["includeTools", "excludeTools", "askTools"];
 /// These change nothing for a server, so an entry that lacks one is still the same as an entry that has it.
 const OPTIONAL_KEYS: [&str; 4] = ["description", "hints", "lazy", "validateArgs"];
 const FOLDER_KEYS: [&str; 2] = ["cwd", "projectFolder"];
@@ -121,9 +121,9 @@ pub(super) fn put(config: &mut Value, name: &str, incoming: &Incoming) {
             known[key] = value.clone();
         }
     }
-    let [included, excluded] =
+    let [included, excluded, asked] =
         FILTER_KEYS.map(|key| serde_json::from_value::<Vec<String>>(incoming.entry[key].clone()).ok());
-    add_filters(known, included.as_deref(), &excluded.unwrap_or_default());
+    add_filters(known, included.as_deref(), &excluded.unwrap_or_default(), &asked.unwrap_or_default());
 }
 
 pub(super) fn add_client(entry: &mut Value, client: &str) {
@@ -159,7 +159,7 @@ pub(super) fn withdraw(config: &mut Value, client: &str, before: &Value, after: 
 }
 
 /// Narrows an entry's filters, so that a tool must pass both the old and the new ones.
-pub(super) fn add_filters(entry: &mut Value, included: Option<&[String]>, excluded: &[String]) {
+pub(super) fn add_filters(entry: &mut Value, included: Option<&[String]>, excluded: &[String], asked: &[String]) {
     if let Some(included) = included {
         let earlier =
             entry["includeTools"].as_array().map(|earlier| Vec::from_iter(earlier.iter().filter_map(Value::as_str)));
@@ -170,13 +170,15 @@ pub(super) fn add_filters(entry: &mut Value, included: Option<&[String]>, exclud
         };
         entry["includeTools"] = json!(included.iter().filter(was_included).collect::<Vec<_>>());
     }
-    if !excluded.is_empty() {
-        let mut all = values::one_or_many(&entry["excludeTools"]).to_vec();
+    for (key, patterns) in
+        [("excludeTools", excluded), ("askTools", asked)].into_iter().filter(|(_, new)| !new.is_empty())
+    {
+        let mut all = values::one_or_many(&entry[key]).to_vec();
         all.retain(|pattern| !pattern.is_null());
-        for pattern in excluded {
+        for pattern in patterns {
             values::add_missing(&mut all, &[json!(pattern)]);
         }
-        entry["excludeTools"] = all.into();
+        entry[key] = all.into();
     }
 }
 

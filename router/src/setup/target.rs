@@ -11,18 +11,30 @@ use super::client::{Client, Scope};
 use super::draft::Draft;
 use super::hook::HookMode;
 use super::installs::Installs;
-use super::locations;
 use super::registration::{NAME, Registration, flag_values, is_router};
 use super::source::{Source, is_same_file};
+use super::{locations, shell};
 
+#[derive(Clone)]
 pub(crate) struct Target {
     pub(crate) client: Client,
     pub(crate) scope: Scope,
     pub(crate) mode: Option<Mode>,
     pub(crate) config: Option<PathBuf>,
     pub(crate) hook: Option<HookMode>,
+    /// Whether the client's shell commands are to go through the ladder.
+    pub(crate) wires_shell: bool,
+    /// This is known once the servers have been tried.
+    pub(crate) measured: Option<Measured>,
     /// These servers move whatever they lose.
     pub(crate) forced: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Measured {
+    pub(crate) cheapest_mode: Mode,
+    /// Whether the router will ask the user before any tool.
+    pub(crate) has_questions: bool,
 }
 
 impl Target {
@@ -74,11 +86,13 @@ impl Target {
         let client = self.client;
         let installed_values = |flag| installed.map(|(_, entry)| flag_values(entry, flag)).unwrap_or_default();
         let installed_mode = installed_values("--mode").first().and_then(|mode| Mode::parse(mode));
-        let mode = self.mode.or(installed_mode).unwrap_or(client.default_mode());
-        ensure!(
-            client != Client::ClaudeCode || mode != Mode::Native,
-            "Claude Code has no native plan: it defers tools itself, so native would save nothing. Use --mode compact"
-        );
+        // A mode that an earlier install measured is measured again, unless the user has changed it since.
+        let measured_before = Installs::of(client, self.scope, environment).measured_mode();
+        let chosen = self.mode.or(installed_mode.filter(|mode| measured_before != Some(*mode)));
+        let mode = chosen.or(self.measured.map(|measured| measured.cheapest_mode)).or(installed_mode);
+        if self.wires_shell {
+            shell::check_client(client)?;
+        }
         ensure!(self.hook.is_none() || client == Client::ClaudeCode, "--hook is for --host claude-code");
 
         let installed_config = installed_values("--config").first().map(|path| environment.absolute(path));
@@ -92,7 +106,8 @@ impl Target {
         }
         Ok(Registration {
             name: installed.map_or_else(|| self.entry_name(environment), |(name, _)| name.clone()),
-            mode,
+            mode: mode.unwrap_or(client.usual_mode()),
+            is_mode_measured: chosen.is_none(),
             config,
             is_adopted,
             left_out: installed_values("--without").into_iter().collect(),

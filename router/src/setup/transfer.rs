@@ -69,6 +69,9 @@ pub(crate) struct Moved {
     pub(crate) losses: Vec<Obstacle>,
     /// These patterns carry the client's rules that deny.
     pub(crate) denials: Vec<String>,
+    /// These patterns carry its rules that ask.
+    pub(crate) questions: Vec<String>,
+    pub(crate) has_allowances: bool,
     pub(crate) lapsing_rules: Vec<String>,
     pub(crate) needs_login: bool,
 }
@@ -167,7 +170,7 @@ impl<'a> Transfer<'a> {
         if is_install && incoming.entry["disabled"] == true {
             return Err(ReasonToStay::SwitchedOff);
         }
-        router_config::add_filters(&mut incoming.entry, verdict.included.as_deref(), &verdict.excluded);
+        router_config::add_filters(&mut incoming.entry, verdict.included.as_deref(), &verdict.excluded, &verdict.asked);
         let mut obstacles = [converted.obstacles, verdict.obstacles].concat();
         if siblings.iter().filter(|sibling| **sibling == name).count() > 1 {
             obstacles.push(Obstacle::NameTwice);
@@ -195,8 +198,8 @@ impl<'a> Transfer<'a> {
             (Tools::Tried(_), None) => return Err(ReasonToStay::NotTried),
             _ => router_config::put(config, &name_in_router, &incoming),
         }
-        let (denials, lapsing_rules) = (verdict.excluded, verdict.lapsing);
-        Ok(Moved { name_in_router, was_there, losses, denials, lapsing_rules, needs_login })
+        let Verdict { excluded: denials, asked: questions, has_allowances, lapsing: lapsing_rules, .. } = verdict;
+        Ok(Moved { name_in_router, was_there, losses, denials, questions, has_allowances, lapsing_rules, needs_login })
     }
 
     /// Applies the client's guards to a server that it is about to get from the router's config, such as the copy that
@@ -208,12 +211,14 @@ impl<'a> Transfer<'a> {
             return Err(ReasonToStay::SwitchedOff);
         }
         let losses = self.overridden(name, verdict.obstacles)?;
-        router_config::add_filters(entry, verdict.included.as_deref(), &verdict.excluded);
+        router_config::add_filters(entry, verdict.included.as_deref(), &verdict.excluded, &verdict.asked);
         Ok(Moved {
             name_in_router: name.to_owned(),
             was_there: true,
             losses,
             denials: verdict.excluded,
+            questions: verdict.asked,
+            has_allowances: verdict.has_allowances,
             lapsing_rules: Vec::new(),
             needs_login: false,
         })

@@ -22,6 +22,7 @@ pub(crate) fn select(
     mut hours: Option<f64>,
     now: NaiveDateTime,
 ) -> (Vec<Row>, String) {
+    rows.retain(|row| !row.is_from_shell());
     let mut description = Vec::new();
     match session {
         None | Some("") => hours = hours.or(Some(DEFAULT_HOURS)),

@@ -20,6 +20,9 @@ pub(crate) struct Stats {
     /// This is what shortening saved, less what was retrieved. Each result counts once, though it is resent with
     /// every later request.
     pub(crate) result_tokens_saved: i64,
+    /// This is the part of that which is from shell commands.
+    shell_tokens_saved: i64,
+    shell_outputs_shortened: usize,
     /// The caller works this out from the cached catalogues, if there are any.
     pub(crate) definition_tokens_saved_per_request: Option<i64>,
     most_used: Vec<ToolCalls>,
@@ -62,11 +65,15 @@ impl Stats {
                 by_tool.entry(format!("{}.{}", row.server, row.target)).or_default().push(row);
             }
         }
-        let sessions: HashSet<_> = rows.iter().filter(|row| !row.is_bypass()).map(|row| &row.session).collect();
+        let sessions: HashSet<_> =
+            rows.iter().filter(|row| !row.is_bypass() && !row.is_from_shell()).map(|row| &row.session).collect();
+        let from_shell = || rows.iter().filter(|row| row.is_from_shell());
         Self {
             connections: sessions.len(),
             calls: rows.iter().filter(|row| row.is_call()).count(),
             result_tokens_saved: rows.iter().map(chars_saved).sum::<i64>() / CHARS_PER_TOKEN,
+            shell_tokens_saved: from_shell().map(chars_saved).sum::<i64>() / CHARS_PER_TOKEN,
+            shell_outputs_shortened: from_shell().filter(|row| !row.is_retrieval()).count(),
             definition_tokens_saved_per_request: None,
             most_used: most_used(&by_tool),
             servers: by_server.iter().map(|(server, calls)| server_stats(server, calls)).collect(),
@@ -82,6 +89,10 @@ impl Stats {
                 signed_thousands(self.result_tokens_saved)
             ),
         ];
+        if self.shell_outputs_shortened > 0 {
+            let (saved, outputs) = (signed_thousands(self.shell_tokens_saved), self.shell_outputs_shortened);
+            lines.push(format!("Of those, on the shell: about {saved}, in {}.", counted(outputs, "output")));
+        }
         if let Some(saved) = self.definition_tokens_saved_per_request {
             lines.push(format!("Tokens saved on tool definitions: {} on every request.", signed_thousands(saved)));
         }

@@ -13,6 +13,7 @@ use tool_guardian_clients::{Client, Received, Sandbox, stub_entry};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tool-guardian");
 pub const MODES: [&str; 5] = ["router", "compact", "extreme", "native", "auto"];
 pub const CONFIG: &str = ".tool-guardian/mcp.json";
+pub const BUILD_ERROR: &str = "error[E0425]: cannot find value `total` in this scope";
 pub const CALL_LOG: &str = ".tool-guardian/calls.jsonl";
 
 #[derive(Clone)]
@@ -71,6 +72,21 @@ pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it never came true that {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Returns the log of a failing build, of about 100 KB, with [`BUILD_ERROR`] in its middle.
+pub fn build_log() -> String {
+    let line = |number| match number {
+        1_000 => format!("{BUILD_ERROR}\n"),
+        _ => format!("   Compiling crate_{number} v0.1.{number} (/src/crates/{number})\n"),
+    };
+    (0..2_000).map(line).collect()
+}
+
+/// Returns the first id of the archive in a text.
+#[track_caller]
+pub fn id_in(text: &str) -> &str {
+    &text[text.find("sp_").unwrap_or_else(|| panic!("no id in {text:.400}"))..][..15]
 }
 
 impl Home {
@@ -161,6 +177,12 @@ impl Home {
         Output { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
+    /// Runs a command with this standard input, and returns its standard output.
+    pub fn with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> String {
+        let input = std::fs::File::open(self.write("input", input)).unwrap();
+        String::from_utf8(self.command(args).stdin(input).output().unwrap().stdout).unwrap()
+    }
+
     /// Runs a command that must succeed, and returns its standard output.
     #[track_caller]
     pub fn done(&self, args: &[&str]) -> String {
@@ -184,6 +206,14 @@ impl Home {
 
     pub fn start(&self, mode: &str) -> Router {
         self.serve_with(&["start", "--mode", mode], json!({}))
+    }
+
+    /// Starts the router for a client that gives this name.
+    pub fn start_for(&self, client: &str, mode: &str) -> Router {
+        let mut router = self.spawn(&["start", "--mode", mode]);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": client}});
+        router.request("initialize", hello).unwrap();
+        router
     }
 
     pub fn serve_with(&self, args: &[&str], capabilities: Value) -> Router {

@@ -59,6 +59,9 @@ fn invocations(endpoint: &str) -> Vec<Invocation> {
         plain("setup semantic", &["--off"]),
         Invocation { config: Some(remote.clone()), ..plain("login", &["far", "--no-browser"]) },
         Invocation { config: Some(remote), ..plain("logout", &["far"]) },
+        plain("tools", &[]),
+        plain("call", &["memory.set_time"]),
+        plain("call", &["memory.read_graph"]),
         plain("search", &["clock"]),
         Invocation { config: Some(semantic), ..plain("index", &[]) },
         Invocation { prepare: Some(start_servers_once), ..plain("stats", &[]) },
@@ -194,6 +197,9 @@ fn every_form_of_help_lists_the_same_flags_and_every_command_is_checked() {
             assert!(listed.is_superset(&globals), "{page}");
         } else if command == "proxy" {
             assert!(listed.intersection(&globals).eq(["--budget", "--config", "--env-file"].iter()), "{page}");
+        } else if ["run", "shorten"].contains(&command.as_str()) {
+            // Only long output shows the config's effect, and `shell.rs` has that.
+            assert!(listed.intersection(&globals).eq(["--config", "--env-file"].iter()), "{page}");
         } else if page.contains("\nCommands:") {
             assert!(listed.is_disjoint(&globals), "{page}");
         } else if !checked.iter().any(|invocation| invocation.command == command) {

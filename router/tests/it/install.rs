@@ -79,15 +79,14 @@ fn each_host_is_planned_installed_verified_and_restored() {
 }
 
 #[test]
-fn claude_codes_denials_stay_in_force_and_its_other_rules_are_listed() {
+fn claude_codes_denials_stay_in_force_and_its_other_rules_get_a_hook() {
     let (home, _) = home_with(HOSTS[0].1, HOSTS[0].2);
     let settings =
         json!({"permissions": {"deny": ["mcp__git__git_reset", "Bash(rm:*)"], "allow": ["mcp__git"]}}).to_string();
     home.write(".claude/settings.json", &settings);
-    assert_eq!(home.run(&["plan", "--host", "claude-code", "--mode", "native"]).code, 2);
     assert_has(
         &home.done(&["install", "--host", "claude-code", "--hook", "--yes"]),
-        &["git.git_reset", "stop matching: mcp__git", "defers"],
+        &["git.git_reset", "A hook applies", "defers"],
     );
     assert_has(&home.read(".claude/settings.json"), &["PreToolUse", "--hook-pretooluse"]);
     assert_has(&home.serve().run("git.git_reset", r#"{"repo_path":"."}"#).text(), &["tools.deny"]);
@@ -122,7 +121,7 @@ fn rollback_keeps_later_changes_and_refuses_an_edited_entry() {
     home.done(&["install", "--host", "claude-code", "--yes"]);
     let later = home.read(".claude.json").replace(":9", ":10");
 
-    home.write(".claude.json", later.replace("compact", "extreme"));
+    home.write(".claude.json", later.replace("native", "extreme"));
     let refused = home.run(&["rollback", "--host", "claude-code"]);
     assert_has(&refused.stderr, &["mcpServers.tool-guardian", "fix:"]);
     assert!(refused.code == 1 && home.read(".claude.json").contains("extreme") && home.path(CONFIG).exists());
@@ -155,7 +154,7 @@ fn a_long_timeout_and_a_secret_in_the_env_file_move_with_their_server() {
     let server = json!({"command": "BIN", "args": ["internal-stub", "git"], "env": {"K": "${input:key}"}});
     let (home, _) = home_with(HOSTS[8].1, &json!({"servers": {"paid": server}}).to_string());
     home.write(".tool-guardian/.env", "key=abc");
-    assert_has(&home.done(&["plan", "--host", "vscode"]), &["mode router: paid."]);
+    assert_has(&home.done(&["plan", "--host", "vscode"]), &["mode native: paid."]);
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn entries_are_merged_only_if_they_are_the_same_and_never_side_by_side() {
     let filtered = with(json!({"env": {"V": "1"}, "excludeTools": ["die"]}));
     home.write(GEMINI.1, file_of("", json!({"a": with(json!({})), "c": filtered})).to_string());
     let printed = home.done(&["install", "--host", "gemini", "--yes"]);
-    assert_has(&printed, &["mode router: a.", "c that differs in excludeTools"]);
+    assert_has(&printed, &["mode native: a.", "c that differs in excludeTools"]);
     assert_eq!(Vec::from_iter(home.json(CONFIG)["mcpServers"].as_object().unwrap().keys()), ["a", "b", "c"]);
 
     // Through the router, Gemini CLI would otherwise get the tool that its own entry excludes.

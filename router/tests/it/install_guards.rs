@@ -68,10 +68,7 @@ fn a_guard_that_cannot_be_carried_keeps_its_server_in_the_client() {
     for ((client, settings, file), reason) in [
         (claude(CLAUDE_SETTINGS, hook("PreToolUse", "mcp__.*__write.*")), "a hook"),
         (claude(CLAUDE_SETTINGS, hook("PostToolUse", "Edit|mcp__db__drop")), "a hook"),
-        (
-            claude(CLAUDE_SETTINGS, json!({"permissions": {"ask": ["mcp__db__drop"], "allow": ["mcp__db"]}})),
-            "the client asks",
-        ),
+        ((OPENCODE, json!({"permission": {"db_drop": "ask"}}), ("unused", json!(""))), "the client asks"),
         (claude(CLAUDE_SETTINGS, json!({"permissions": {"deny": ["mcp__db__drop(table:users)"]}})), "the rule"),
         (claude(CLAUDE_SETTINGS, json!({"deniedMcpServers": [{"serverName": "db"}]})), "it is switched off"),
         (claude(".claude/agents/team/a.md", agent("disallowedTools: Write, mcp__db")), "the rule mcp__db of a"),
@@ -99,6 +96,25 @@ fn a_guard_that_cannot_be_carried_keeps_its_server_in_the_client() {
         let printed = home_with(client, settings, file).done(&["plan", "--host", client.0]);
         assert_has(&printed, &[&format!("db stays where it is: {reason}"), ": other."]);
     }
+}
+
+#[test]
+fn a_rule_that_asks_moves_with_its_server_unless_it_has_an_exception() {
+    let rules = json!({"permissions": {"ask": ["mcp__db__d*"], "allow": ["mcp__db"]}});
+    let home = home_with(CLAUDE, json!({}), (CLAUDE_SETTINGS, rules));
+    assert_has(&home.done(&["install", "--host", "claude-code", "--yes"]), &["asks where the client did: db.d*."]);
+    assert_has(&home.done(&["validate"]), &["asks     db.drop  (tools.ask)", "allowed  db.read"]);
+
+    let entry = |name: &str, rules: &str| {
+        format!("[mcp_servers.{name}]\ncommand = '{BINARY}'\nargs = ['internal-stub', '{name}']\n{rules}\n")
+    };
+    let asks_for_one = entry("git", "tools.git_reset.approval_mode = 'prompt'");
+    let spares_one =
+        entry("time", "default_tools_approval_mode = 'prompt'\ntools.convert_time.approval_mode = 'approve'");
+    let home = Home::empty();
+    home.write(".codex/config.toml", asks_for_one + &spares_one);
+    let printed = home.done(&["install", "--host", "codex", "--yes"]);
+    assert_has(&printed, &["did: git.git_reset.", "time stays where it is: the client asks"]);
 }
 
 #[test]

@@ -37,13 +37,13 @@ fn one_clients_denial_takes_no_tool_from_another() {
 #[test]
 fn guards_apply_to_a_new_config_and_a_server_that_was_left_out_can_be_forced() {
     let home = Home::empty();
-    home.write(CLAUDE_SETTINGS, json!({"permissions": {"ask": ["mcp__a__die"]}}).to_string());
+    home.write(CLAUDE_SETTINGS, json!({"permissions": {"ask": ["mcp__a__die(code:1)"]}}).to_string());
     install(&home, CLAUDE, json!({"b": plain()}));
     home.write("team.json", file_of("", json!({"a": plain(), "z": plain()})).to_string());
     let again = |more: &[&str]| home.done(&[&["install", "--host", "claude-code", "--yes"], more].concat());
-    assert_has(&again(&["--config", "team.json"]), &["does not get the router's server a: the client asks"]);
+    assert_has(&again(&["--config", "team.json"]), &["does not get the router's server a: the rule"]);
     assert_has(&again(&[]), &["does not get the router's server a", "installed already"]);
-    assert_has(&again(&["--force", "a"]), &["because of --force, although the client asks"]);
+    assert_has(&again(&["--force", "a"]), &["because of --force, although the rule"]);
     assert_lacks(&home.read(CLAUDE.1), &["--without"]);
     assert_lacks(&again(&[]), &["does not get"]);
 }

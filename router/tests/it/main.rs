@@ -3,8 +3,11 @@
 
 mod apps;
 mod arguments;
+mod asking;
 mod bridge;
+mod call_command;
 mod call_log;
+mod client_habits;
 mod commands;
 mod config;
 mod context;
@@ -18,7 +21,10 @@ mod install;
 mod install_entries;
 mod install_files;
 mod install_guards;
+mod install_mode;
 mod install_sharing;
+#[cfg(unix)]
+mod install_shell;
 mod library;
 mod lifecycle;
 mod limits;
@@ -54,6 +60,8 @@ mod scripted_model;
 mod scripts;
 mod semantic;
 mod setup;
+#[cfg(unix)]
+mod shell;
 mod shortening;
 mod skills;
 #[cfg(target_os = "linux")]

@@ -33,7 +33,7 @@ pub(super) fn run(recipe: &Recipe, job: &Job) -> Option<Outcome> {
 
 fn compare(recipe: &Recipe, job: &Job, table: &Table) -> Result<Compared> {
     let tools: Vec<_> = table.local_servers().flat_map(recorder::tools).collect();
-    let steps = (0..tools.len()).map(|number| step(number, tools.clone(), recipe.mode)).collect();
+    let steps = (0..tools.len()).map(|number| step(number, tools.clone())).collect();
     let mut run = ClientRun::new(recipe, job, steps)?;
     let mut remotes = HashMap::<String, Remote>::new();
     let remote = Server::start(move |request| remotes.entry(request.path.clone()).or_default().answer(request))?;
@@ -79,16 +79,13 @@ fn compare(recipe: &Recipe, job: &Job, table: &Table) -> Result<Compared> {
 }
 
 /// The model tries every tool that it could: each that is offered, and the others through the router.
-fn step(number: usize, tools: Vec<String>, mode: &'static str) -> Step {
+fn step(number: usize, tools: Vec<String>) -> Step {
     Box::new(move |request: &ModelRequest| {
         let offered = |name: &str| request.tools.iter().find(|offered| offered.name.ends_with(name)).cloned();
         let mut actions = tools.iter().filter_map(|tool| {
             let arguments = recorder::arguments(tool);
             match offered(tool) {
                 Some(direct) => Some(Action::Call(direct, arguments)),
-                None if mode == "compact" => {
-                    Some(Action::Call(offered("call_tool")?, json!({"tool_ref": tool, "arguments": arguments})))
-                }
                 None => Some(Action::Call(offered("call_tool")?, json!({"tool": tool, "args": arguments}))),
             }
         });

@@ -4,6 +4,8 @@
 
 use std::fmt;
 
+use crate::catalogue::Tool;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
     pub rule: Rule,
@@ -16,6 +18,9 @@ pub struct Breach {
 pub enum Rule {
     Allow,
     Deny,
+    Ask,
+    /// The server itself says that the user must agree to each call.
+    RequiresUser,
     IncludeTools,
     ReadOnly,
     RequireApproval,
@@ -42,6 +47,8 @@ impl Rule {
         match self {
             Self::Allow => "tools.allow",
             Self::Deny => "tools.deny",
+            Self::Ask => "tools.ask",
+            Self::RequiresUser => Tool::REQUIRES_USER_KEY,
             Self::IncludeTools => "includeTools",
             Self::ReadOnly => "read-only",
             Self::RequireApproval => "tools.require_approval",

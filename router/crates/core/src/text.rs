@@ -143,7 +143,11 @@ pub fn list_within<S: AsRef<str>>(items: impl IntoIterator<Item = S>, chars: usi
 
 /// Returns the first `digits` hex digits of the SHA-256 of `text`.
 pub fn digest(text: &str, digits: usize) -> String {
-    let hex: String = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+    digest_of_bytes(text.as_bytes(), digits)
+}
+
+pub fn digest_of_bytes(bytes: &[u8], digits: usize) -> String {
+    let hex: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
     prefix(&hex, digits).to_owned()
 }
 

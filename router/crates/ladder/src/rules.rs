@@ -54,6 +54,11 @@ impl Rules {
     pub fn small() -> Self {
         Self { ceiling_chars: 4_000, exact_read_chars: 8_000, ..Self::default() }
     }
+
+    /// Returns the rules for a shell command's output, which passes exactly unless it is long.
+    pub fn for_shell(self) -> Self {
+        Self { compact_above_chars: self.shell_min_chars.min(self.ceiling_chars) + 1, ..self }
+    }
 }
 
 /// Returns whether a tool's name says that it returns a file's text. The model may go on to edit that file, and then

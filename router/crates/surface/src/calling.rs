@@ -96,9 +96,15 @@ pub(crate) async fn call_tool(
     }
 
     client.note_call();
+    let is_for_program = context.requester.is_program();
+    request.is_from_script = is_for_program;
     match surface.engine().invoke(request, context).await {
         Ok(output) => {
-            let mut result = present(surface, output, &context.row.server).await;
+            let mut result = if is_for_program && output.filter.is_none() {
+                output.result.into()
+            } else {
+                present(surface, output, &context.row.server).await
+            };
             if context.requester.continuation().is_none() {
                 result.make_structured_data_an_object();
             }

@@ -7,6 +7,8 @@ use tool_guardian_core::json::{self, Json, JsonBuf};
 use tool_guardian_core::text;
 use tool_guardian_engine::config::Settings;
 
+use crate::ToolLoading;
+
 /// OpenAI, Anthropic and Gemini all accept a name of this length.
 const LONGEST_NAME: usize = 64;
 const HASH_DIGITS: usize = 6;
@@ -77,6 +79,36 @@ pub(crate) fn definition(catalogue: &Catalogue, name: &str, located: &Located, s
         key != "execution" || value.get("taskSupport").is_none_or(|support| support.as_str() == r#""forbidden""#)
     });
     members.to_json()
+}
+
+/// Behind the router, a tool's name no longer has its server's in it. A client that defers searches by that name, and
+/// Codex shows a server's instructions with each tool that it finds. A hint that the server gave stays as it is.
+pub(crate) fn add_server_for_search(
+    definition: &mut JsonBuf,
+    catalogue: &Catalogue,
+    located: &Located,
+    loading: ToolLoading,
+) {
+    let server = &catalogue.servers[located.server];
+    match loading {
+        ToolLoading::ByName if located.tool.search_hint().is_none() => {
+            set_meta(definition, Tool::SEARCH_HINT_KEY, json::quote(&server.name).as_json());
+        }
+        ToolLoading::BySearch => {
+            let instructions = server.listing.as_ref().and_then(|listing| listing.instructions.as_ref());
+            let instructions = instructions.map(|own| format!("\n\n{own}")).unwrap_or_default();
+            let description = format!("{} ({}){instructions}", located.tool.description, server.name);
+            definition.set("description", json::quote(&description).as_json());
+        }
+        ToolLoading::ByName | ToolLoading::UpFront => {}
+    }
+}
+
+pub(crate) fn set_meta(definition: &mut JsonBuf, key: &str, value: Json) {
+    let mut meta = definition.as_json().get("_meta").map(Json::members).unwrap_or_default();
+    meta.set(key, value);
+    let meta = meta.to_json();
+    definition.set("_meta", meta.as_json());
 }
 
 /// Returns the schema unchanged, unless it is no object schema. Clients refuse the whole list for one such tool.

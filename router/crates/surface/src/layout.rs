@@ -1,21 +1,24 @@
 //! The tool list and the instructions for one plan and one catalogue, fitted to the budget.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
-use tool_guardian_core::json::JsonBuf;
+use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::{text, tokens};
 use tool_guardian_engine::config::{ConfigError, Settings};
 
 use crate::definitions::RouterTool;
 use crate::overview::{self, Room};
-use crate::{Plan, Style, apps, direct, failures};
+use crate::{Plan, Style, ToolLoading, apps, direct, failures};
 
 /// Claude Code cuts a description or `instructions` here.
 const DESCRIPTION_CHARS: usize = 2_048;
 /// A page of the overview follows a tool's own description, so this leaves room for the longest of those.
 const PAGE_CHARS: usize = DESCRIPTION_CHARS - 64;
 const NAMES_IN_INSTRUCTIONS_CHARS: usize = 300;
+/// Servers must not undo the routing by marking all their tools as always loaded.
+const ALWAYS_LOADED_TOKENS: usize = 3_000;
 
 pub struct Layout {
     pub definitions: Vec<JsonBuf>,
@@ -31,8 +34,7 @@ pub struct Layout {
 impl Layout {
     /// Returns what the configured mode shows for a catalogue that is complete.
     pub fn for_mode(catalogue: &Catalogue, settings: &Settings) -> Self {
-        let plan = Plan::fixed(settings.mode).unwrap_or_else(|| Plan::cheapest(catalogue, settings));
-        Self::of(catalogue, settings, &plan, None)
+        Self::of(catalogue, settings, &Plan::for_mode(catalogue, settings, ToolLoading::UpFront), None)
     }
 
     pub(crate) fn of(
@@ -43,10 +45,12 @@ impl Layout {
     ) -> Self {
         let style = plan.style;
         let mut own: Vec<_> = RouterTool::offered(style, settings).collect();
-        let instructions = instructions(catalogue, Some(style), config_error);
+        let instructions = instructions(catalogue, Some(style), plan.loading, config_error);
+        let always_loaded = always_loaded(catalogue);
         let is_pinned = |located: &Located| {
             let server = catalogue.server_name(located);
             settings.pinned.iter().any(|selector| selector.matches_in_policy(server, &located.tool.name))
+                || always_loaded.iter().any(|tool| Arc::ptr_eq(tool, &located.tool))
         };
         let is_most_used = |located: &Located| {
             plan.most_used
@@ -63,7 +67,7 @@ impl Layout {
         } else if style == Style::Native {
             Vec::from_iter(missing_servers_page(catalogue))
         } else {
-            // The tools that the user pinned come on top of the budget, and so does `run_script`.
+            // The tools that the user or a server pinned come on top of the budget, and so does `run_script`.
             let budgeted: Vec<_> = own.iter().copied().filter(|tool| *tool != RouterTool::Script).collect();
             let chosen_by_auto = direct.iter().filter(|(_, located)| !is_pinned(located));
             let spent = cost_of_definitions(&define(&budgeted, style, &[], settings), tokens::estimate)
@@ -82,6 +86,16 @@ impl Layout {
         }
         let mut definitions = define(&own, style, &pages, settings);
         definitions.extend(direct.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)));
+        if style == Style::Native {
+            for (definition, (_, located)) in definitions[own.len()..].iter_mut().zip(&direct) {
+                direct::add_server_for_search(definition, catalogue, located, plan.loading);
+            }
+        } else {
+            // Otherwise the client would put a look-up of its own before ours.
+            for definition in &mut definitions {
+                direct::set_meta(definition, Tool::ALWAYS_LOAD_KEY, Json::literal("true"));
+            }
+        }
         let direct: HashMap<_, _> = direct.into_iter().collect();
         let servers_with_apps = apps::servers(catalogue, &direct, style == Style::Native);
         let taken: Vec<_> = direct.keys().map(String::as_str).chain(reserved).collect();
@@ -98,6 +112,11 @@ impl Layout {
         }
     }
 
+    /// Returns the server's tool that the client sees under this name.
+    pub(crate) fn direct_tool(&self, name: &str) -> Option<&Located> {
+        self.direct.get(name)
+    }
+
     /// Returns the tokens that this adds to every request.
     pub fn cost(&self, count_tokens: fn(&str) -> usize) -> usize {
         cost_of_definitions(&self.definitions, count_tokens) + count_tokens(&self.instructions)
@@ -105,13 +124,20 @@ impl Layout {
 }
 
 /// `style` is `None` while `auto` has yet to choose.
-pub(crate) fn instructions(catalogue: &Catalogue, style: Option<Style>, config_error: Option<&ConfigError>) -> String {
+pub(crate) fn instructions(
+    catalogue: &Catalogue,
+    style: Option<Style>,
+    loading: ToolLoading,
+    config_error: Option<&ConfigError>,
+) -> String {
     let names = text::list_within(catalogue.servers.iter().map(|server| &server.name), NAMES_IN_INSTRUCTIONS_CHARS);
     let text = match (config_error, style) {
         (Some(error), _) => failures::config(error).text,
         (None, Some(Style::Router)) => format!("Servers for call_tool: {names}."),
         (None, Some(Style::Compact)) => format!("Use find_tool for: {names}."),
         (None, None) => format!("Tools of: {names}."),
+        // Such a client repeats this with each tool that it finds, so each tool carries its own server's instead.
+        (None, Some(Style::Native)) if loading == ToolLoading::BySearch => format!("Tools of: {names}."),
         (None, Some(Style::Native)) => {
             // This mode has no look-up that could show the servers' own instructions.
             let mut text = format!("Tools of: {names}.");
@@ -124,6 +150,17 @@ pub(crate) fn instructions(catalogue: &Catalogue, style: Option<Style>, config_e
         }
     };
     text::clip(&text, DESCRIPTION_CHARS).into_owned()
+}
+
+/// Returns the first tools that their servers mark as always loaded, as far as there is room.
+fn always_loaded(catalogue: &Catalogue) -> Vec<Arc<Tool>> {
+    let mut spent = 0;
+    let marked = catalogue.tools().map(|located| located.tool).filter(|tool| tool.is_always_loaded());
+    let fits = |tool: &Arc<Tool>| {
+        spent += tokens::estimate(&tool.as_sent_to_model());
+        spent <= ALWAYS_LOADED_TOKENS
+    };
+    marked.take_while(fits).collect()
 }
 
 fn missing_servers_page(catalogue: &Catalogue) -> Option<String> {

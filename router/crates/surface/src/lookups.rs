@@ -81,7 +81,7 @@ pub(crate) async fn describe(surface: &Surface, given: &Object<'_>, row: &mut Ca
     Ok(Reply::ok(lines.join("\n"), next_step))
 }
 
-fn description_lines(full_name: &str, tool: &Tool, returns: &Returns, detail: Detail) -> Vec<String> {
+pub(crate) fn description_lines(full_name: &str, tool: &Tool, returns: &Returns, detail: Detail) -> Vec<String> {
     if detail == Detail::Full {
         return vec![tool.definition.as_json().compact().into_string()];
     }

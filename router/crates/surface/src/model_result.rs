@@ -66,8 +66,11 @@ impl ModelResult {
     }
 
     pub fn first_text(&self) -> String {
-        let first = self.result.blocks().find_map(ToolResult::text_of_block);
-        first.and_then(Json::string).unwrap_or_default().into_owned()
+        self.texts().next().unwrap_or_default()
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = String> {
+        self.result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).map(String::from)
     }
 
     pub fn into_json(self) -> JsonBuf {

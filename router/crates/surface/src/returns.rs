@@ -10,6 +10,7 @@ use tool_guardian_engine::store::shapes::Shapes;
 use crate::reply;
 
 /// It may read the cache, and so is used off the serving thread.
+#[derive(Default)]
 pub(crate) struct Returns(Option<Arc<Shapes>>);
 
 impl Returns {

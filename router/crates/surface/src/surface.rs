@@ -23,7 +23,8 @@ use crate::definitions::RouterTool;
 use crate::reply::{self, Reply};
 use crate::shown_names::ShownNames;
 use crate::{
-    Layout, ModelResult, Plan, Style, failures, find_tool, layout, lookups, retrieval, scripts, searching, skills,
+    Layout, ModelResult, Plan, Style, ToolLoading, failures, find_tool, layout, lookups, retrieval, scripts, searching,
+    skills,
 };
 
 /// The first `tools/list` waits this long for servers that are not in the cache. Some clients allow little more than
@@ -33,7 +34,8 @@ const NATIVE_LISTING_WAIT: Duration = Duration::from_millis(7_900);
 const LOOK_UP_BYTES: usize = 128 * 1024;
 
 pub struct Surface {
-    engine: Engine,
+    engine: Arc<Engine>,
+    loading: ToolLoading,
     /// The mode `auto` leaves this unset until it is first needed.
     plan: OnceLock<Plan>,
     listing_deadline: OnceLock<Instant>,
@@ -59,14 +61,24 @@ impl ClientState {
 }
 
 impl Surface {
+    /// Returns the surface for clients that load every tool up front.
     pub fn new(engine: Engine) -> Self {
-        let plan = Plan::fixed(engine.settings().mode).map(OnceLock::from).unwrap_or_default();
-        Self { engine, plan, listing_deadline: OnceLock::new(), layout: Mutex::default(), shown_names: Arc::default() }
+        Self::of(Arc::new(engine), ToolLoading::UpFront, Arc::default())
+    }
+
+    /// Returns the surface over the same engine for another kind of client.
+    pub fn for_loading(&self, loading: ToolLoading) -> Self {
+        Self::of(self.engine.clone(), loading, self.shown_names.clone())
     }
 
     /// Returns the surface for a changed config.
     pub fn reconfigured(&self, config: Config) -> Self {
-        Self { shown_names: self.shown_names.clone(), ..Self::new(self.engine.reconfigured(config)) }
+        Self::of(Arc::new(self.engine.reconfigured(config)), self.loading, self.shown_names.clone())
+    }
+
+    fn of(engine: Arc<Engine>, loading: ToolLoading, shown_names: Arc<ShownNames>) -> Self {
+        let plan = Plan::fixed(engine.settings().mode, loading).map(OnceLock::from).unwrap_or_default();
+        Self { engine, loading, plan, listing_deadline: OnceLock::new(), layout: Mutex::default(), shown_names }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -100,7 +112,14 @@ impl Surface {
         if self.plan.get().is_none() {
             Box::pin(self.wait_for_servers()).await;
         }
-        let tool = RouterTool::offered(self.style(), self.settings()).find(|tool| tool.name() == name);
+        let mut tool = self.own_tool(self.style(), name);
+        // A program may count on the mode that an earlier release's `install` wrote, so its tools work without being listed.
+        if tool.is_none()
+            && self.style() == Style::Native
+            && let Some(unlisted) = self.own_tool(Style::Router, name).or_else(|| self.own_tool(Style::Compact, name))
+        {
+            tool = Box::pin(self.direct_tool(name)).await.is_none().then_some(unlisted);
+        }
         let mut context = CallContext::new(&client.caller, requester, tool.unwrap_or(RouterTool::Call).name());
         match self.answer(tool, name, arguments, client, &mut context).await {
             Ok(result) => {
@@ -109,6 +128,10 @@ impl Surface {
             }
             Err(ForClient(outcome)) => outcome,
         }
+    }
+
+    fn own_tool(&self, style: Style, name: &str) -> Option<RouterTool> {
+        RouterTool::offered(style, self.settings()).find(|tool| tool.name() == name)
     }
 
     /// `tool` is `None` for a name that is not one of the router's own.
@@ -264,14 +287,14 @@ impl Surface {
         if may_show_all && !self.engine.status().is_complete() {
             self.wait_for_servers().await;
         }
-        self.layout().direct.get(name).map(|shown| shown.tool.clone())
+        self.layout().direct_tool(name).map(|shown| shown.tool.clone())
     }
 
     /// The handshake cannot wait, so it does not make `auto` choose before all servers have been heard from.
     pub fn instructions(&self) -> String {
         let can_choose = self.plan.get().is_some() || self.engine.status().is_complete();
         let style = can_choose.then(|| self.style());
-        layout::instructions(&self.engine.catalogue(), style, self.engine.config_error())
+        layout::instructions(&self.engine.catalogue(), style, self.loading, self.engine.config_error())
     }
 
     pub fn layout(&self) -> Arc<Layout> {
@@ -300,9 +323,9 @@ impl Surface {
         self.plan.get_or_init(|| {
             let status = self.engine.status();
             if status.is_complete() {
-                Plan::cheapest(&status.catalogue, self.settings())
+                Plan::cheapest(&status.catalogue, self.settings(), self.loading)
             } else {
-                Plan::for_unknown_size(&status.catalogue, self.settings())
+                Plan::for_unknown_size(&status.catalogue, self.settings(), self.loading)
             }
         })
     }

@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tool_guardian_core::catalogue::Catalogue;
 use tool_guardian_core::text;
-use tool_guardian_engine::config::{Config, Environment, Launch};
+use tool_guardian_engine::config::{Config, Environment, Flags, Launch};
 use tool_guardian_engine::diagnostics;
+use tool_guardian_engine::store::files;
 
-use super::saving;
+use super::saving::Comparison;
 use crate::cli::configuration::usable;
 use crate::cli::runtime;
 use crate::cli::terminal::{confirm, is_someone_to_ask, print};
@@ -31,7 +32,7 @@ pub(super) fn plan(target: &Target, is_confirmed: bool, environment: &Environmen
         )?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (change, _) = try_and_show(&untried, target, environment)?;
+    let (change, ..) = try_and_show(&untried, target, environment)?;
     print(if change.changed_files().next().is_some() {
         "Nothing was written. To apply this, run the same with `install`."
     } else {
@@ -46,8 +47,10 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     if !is_confirmed && !may_start_servers(&untried, target, environment)? {
         return super::declined();
     }
-    let (shown, trial) = try_and_show(&untried, target, environment)?;
+    let (shown, trial, target) = try_and_show(&untried, target, environment)?;
+    let target = &target;
     if shown.changed_files().next().is_none() {
+        write_wrapper(&shown)?;
         print("It is installed already, so nothing was changed.")?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -58,10 +61,9 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     // This fills the catalogue cache, so that the host's first listing is whole.
     runtime::try_servers(config_of(&change, target, environment)?)?;
     let place = target.as_flags();
-    print(&format!(
-        "Restart {}. To check: `tool-guardian verify {place}`. To undo: `tool-guardian rollback {place}`.",
-        target.client.title()
-    ))?;
+    let check =
+        if change.has_servers() { format!(" To check: `tool-guardian verify {place}`.") } else { String::new() };
+    print(&format!("Restart {}.{check} To undo: `tool-guardian rollback {place}`.", target.client.title()))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -89,10 +91,18 @@ fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environme
         change.moves_same_as(shown),
         "another program has just changed the servers, so nothing was written; try again"
     );
+    write_wrapper(&change)?;
     let lines = Installs::of(target.client, target.scope, environment).apply(&change, &lock)?;
     drop(lock);
     print(&lines.join("\n"))?;
     Ok(change)
+}
+
+/// `rollback` leaves the script, because a client that is running would lose its shell without it.
+fn write_wrapper(change: &Change) -> Result<()> {
+    let Some(wrapper) = &change.wrapper else { return Ok(()) };
+    files::write_script(&wrapper.path, &wrapper.text)
+        .with_context(|| format!("cannot write {}", wrapper.path.display()))
 }
 
 /// A project's servers may have come with a cloned repository, so they start only once the user has seen them and
@@ -112,14 +122,20 @@ fn may_start_servers(untried: &Change, target: &Target, environment: &Environmen
     Ok(confirm("Start this project's servers to count their tools? [y/N]")?)
 }
 
-/// Tries the servers, and prints the change for those that run.
-fn try_and_show(untried: &Change, target: &Target, environment: &Environment) -> Result<(Change, Trial)> {
+/// Tries the servers, and prints the change for those that run. The target that it returns has what was measured.
+fn try_and_show(untried: &Change, target: &Target, environment: &Environment) -> Result<(Change, Trial, Target)> {
     let (trial, catalogue) = try_without_files(config_of(untried, target, environment)?)?;
-    let change = Change::of(target, Tools::Tried(&trial), environment)?;
-    let config = config_of(&change, target, environment)?;
+    let unmeasured = Change::of(target, Tools::Tried(&trial), environment)?;
+    let in_mode =
+        |mode| config_with(Flags { mode: Some(mode), ..unmeasured.flags() }, &unmeasured, target, environment);
+    let comparison = Comparison::of(target.client, unmeasured.mode(), &catalogue, in_mode, environment)?;
+    let target = Target { measured: Some(comparison.measured), ..target.clone() };
+    let change = Change::of(&target, Tools::Tried(&trial), environment)?;
     show(&change, environment)?;
-    print(&saving::describe(&change, target.client, &config, &catalogue).join("\n"))?;
-    Ok((change, trial))
+    if change.has_servers() {
+        print(&comparison.describe(&change).join("\n"))?;
+    }
+    Ok((change, trial, target))
 }
 
 fn show(change: &Change, environment: &Environment) -> Result<()> {
@@ -139,7 +155,12 @@ fn try_without_files(mut config: Config) -> Result<(Trial, Arc<Catalogue>)> {
     config.settings.remove_policy();
     let has_login = |launch: &Launch| matches!(launch, Launch::Remote(remote) if remote.tokens.read().grant.is_some());
     let logins: Vec<_> = config.servers.iter().map(|server| has_login(&server.launch)).collect();
-    diagnostics::note(format_args!("starting {} to count the tools", text::counted(config.servers.len(), "server")));
+    if !config.servers.is_empty() {
+        diagnostics::note(format_args!(
+            "starting {} to count the tools",
+            text::counted(config.servers.len(), "server")
+        ));
+    }
     let status = runtime::try_servers(config)?;
 
     let mut trial = Trial::new();
@@ -155,6 +176,10 @@ fn try_without_files(mut config: Config) -> Result<(Trial, Arc<Catalogue>)> {
 
 /// Returns what the router will load once the client starts it.
 fn config_of(change: &Change, target: &Target, environment: &Environment) -> Result<Config> {
+    config_with(change.flags(), change, target, environment)
+}
+
+fn config_with(flags: Flags, change: &Change, target: &Target, environment: &Environment) -> Result<Config> {
     let environment = client_variables::environment_of(target.client, environment);
-    usable(load::unsaved_config(&change.flags(), (&change.config).into(), environment).allowing_no_servers())
+    usable(load::unsaved_config(&flags, (&change.config).into(), environment).allowing_no_servers())
 }

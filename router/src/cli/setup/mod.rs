@@ -85,10 +85,13 @@ pub(super) struct ClientChoice {
 pub(super) struct Install {
     #[command(flatten)]
     choice: ClientChoice,
-    /// For Claude Code, also add a hook that logs or denies shell commands that try to run a server's tool. Without
-    /// MODE it logs
+    /// For Claude Code, add the hook in any case, and let it log or deny shell commands that try to run a server's
+    /// tool. Without MODE it logs
     #[arg(long, num_args = 0..=1, default_missing_value = "log", value_name = "MODE", value_parser = ["log", "deny"])]
     hook: Option<String>,
+    /// For Claude Code, OpenCode and Gemini CLI, also shorten the long output of the model's shell commands
+    #[arg(long)]
+    shell: bool,
     /// Move this server although something about it would be lost; may be given several times
     #[arg(long, value_name = "SERVER")]
     force: Vec<String>,
@@ -116,10 +119,13 @@ pub(super) fn run_shared(command: &Shared, args: &Args) -> Result<ExitCode> {
         mode: flags.mode,
         config: flags.config.clone(),
         hook: None,
+        wires_shell: false,
+        measured: None,
         forced: Vec::new(),
     };
-    let to_install = |Install { choice, hook, force }: &Install| Target {
+    let to_install = |Install { choice, hook, shell, force }: &Install| Target {
         hook: hook.as_ref().map(|mode| if mode == "deny" { HookMode::Deny } else { HookMode::Log }),
+        wires_shell: *shell,
         forced: force.clone(),
         ..target(choice)
     };

@@ -1,5 +1,7 @@
 //! Works out what installing in one client would change. Nothing here starts a server or writes a file.
 
+mod client_settings;
+mod notes;
 mod other_servers;
 
 use std::collections::BTreeSet;
@@ -9,15 +11,16 @@ use serde_json::{Value, json};
 use tool_guardian_core::text;
 use tool_guardian_engine::config::{self, Environment, Flags, Mode, is_for_client};
 
-use super::client::{Client, Scope};
+use super::client::Client;
 use super::draft::Draft;
 use super::registration::{self, Registration, is_router};
 use super::sharing::Sharing;
+use super::shell::Wrapper;
 use super::source::{Source, is_same_file};
 use super::target::Target;
 use super::timeouts::Limits;
 use super::transfer::{self, Moved, Options, Tools, Transfer};
-use super::{client_variables, hook, locations, router_config, values};
+use super::{client_variables, router_config, values};
 use other_servers::ConfigUse;
 
 pub(crate) struct Change {
@@ -33,6 +36,8 @@ pub(crate) struct Change {
     /// These are the entries that stay in the client.
     staying: Vec<(String, Value)>,
     client_files: Vec<Draft>,
+    /// The script that the client will run its shell commands with.
+    pub(crate) wrapper: Option<Wrapper>,
 }
 
 impl Change {
@@ -56,6 +61,7 @@ impl Change {
             notes,
             staying: Vec::new(),
             client_files: Vec::new(),
+            wrapper: None,
         };
 
         for (transfer, (source, file)) in transfers.iter().zip(&mut sources) {
@@ -76,12 +82,11 @@ impl Change {
         }
 
         let (first_source, first_file) = &mut sources[0];
-        if change.offered_servers().next().is_some() {
+        if change.has_servers() {
             let installed_entry = installed.map(|(_, entry)| entry);
             let entry = change.router_entry(target, transfers[0].limits(), environment)?;
             change.register_router(target, (first_source, first_file), entry, installed_entry)?;
-            change.add_hook(target, environment)?;
-        } else if !matches!(tools, Tools::ToBeTried) {
+        } else if !matches!(tools, Tools::ToBeTried) && !target.wires_shell {
             bail!(
                 "no server of {} in {} can go behind the router.\n{}fix: add one with `tool-guardian setup add`, or try the other --scope",
                 target.client.title(),
@@ -89,9 +94,9 @@ impl Change {
                 change.notes.iter().map(|note| format!("{note}\n")).collect::<String>()
             );
         }
-        let mut client_files: Vec<_> = sources.into_iter().map(|(_, file)| file).collect();
-        client_files.append(&mut change.client_files);
-        Ok(Self { client_files, ..change })
+        change.client_files = sources.into_iter().map(|(_, file)| file).collect();
+        change.edit_client_settings(target, environment)?;
+        Ok(change)
     }
 
     /// The router's config comes first and then the file with the router's entry, so that a failure half-way leaves
@@ -124,6 +129,11 @@ impl Change {
         moves(self) == moves(other)
     }
 
+    /// An install that only wires the shell may have none.
+    pub(crate) fn has_servers(&self) -> bool {
+        self.offered_servers().next().is_some()
+    }
+
     fn offered_servers(&self) -> impl Iterator<Item = &Value> {
         let entries = router_config::entries(&self.config.value);
         entries
@@ -154,42 +164,6 @@ impl Change {
             }
         }
         Ok(())
-    }
-
-    fn add_notes_on_moved(&mut self, target: &Target) {
-        let mut denials = BTreeSet::new();
-        let mut lapsing = BTreeSet::new();
-        for (name, moved) in self.moved.iter().chain(&self.gained) {
-            if *name != moved.name_in_router {
-                let [name, known] = [name, &moved.name_in_router].map(|name| text::one_line(name));
-                self.notes.push(format!("{name} is the same as the router's server {known}, and takes that name."));
-            }
-            if !moved.losses.is_empty() {
-                let (name, losses) = (text::one_line(name), transfer::listed(&moved.losses));
-                self.notes.push(format!("{name} moves because of --force, although {losses}."));
-            }
-            denials.extend(moved.denials.iter().map(|pattern| format!("{}.{pattern}", moved.name_in_router)));
-            lapsing.extend(moved.lapsing_rules.iter().map(|rule| text::one_line(rule)));
-        }
-        if !denials.is_empty() {
-            self.notes
-                .push(format!("The router now denies what the client did: {}.", text::list_within(denials, 2_000)));
-        }
-        if !lapsing.is_empty() {
-            let lapsing = text::list_within(lapsing, 2_000);
-            self.notes
-                .push(format!("The client will see the router's tools in place of the moved ones, so these rules that allow or record \
-                 calls stop matching: {lapsing}."));
-        }
-        if target.scope == Scope::Project && !self.moved.is_empty() {
-            let note =
-                "The entry has paths of this machine. If the project's file is shared, do not commit the change.";
-            self.notes.push(note.to_owned());
-            if target.client == Client::ClaudeCode {
-                self.notes
-                    .push("Claude Code asks you to approve a new entry in .mcp.json before it starts it.".to_owned());
-            }
-        }
     }
 
     fn router_entry(&mut self, target: &Target, limits: Option<Limits>, environment: &Environment) -> Result<Value> {
@@ -239,18 +213,6 @@ impl Change {
         if target.client == Client::Gemini && !values::items(&file.value["mcp"]["allowed"]).is_empty() {
             values::add_to_list(&mut file.value, &["mcp", "allowed"], json!(name))?;
         }
-        Ok(())
-    }
-
-    /// The hook has a local path, so it goes in a file that is not shared with other people.
-    fn add_hook(&mut self, target: &Target, environment: &Environment) -> Result<()> {
-        let (Some(mode), Some(program)) = (target.hook, &environment.executable) else { return Ok(()) };
-        let mut settings = Draft::open(&match target.scope {
-            Scope::User => locations::user_folder(target.client, environment).join("settings.json"),
-            Scope::Project => locations::project_folder(target.client, environment).join(".claude/settings.local.json"),
-        })?;
-        hook::add(&mut settings.value, program, mode)?;
-        self.client_files.push(settings);
         Ok(())
     }
 }

@@ -24,8 +24,8 @@ enum ReasonToLeaveOut {
     #[error(transparent)]
     Guard(#[from] ReasonToStay),
     #[error(
-        "the client denies some of its tools, and other clients would lose those too. Add them to its excludeTools, \
-         or give this client a config of its own with --config."
+        "the client denies or asks about some of its tools, and other clients would get those rules too. Add them to its \
+         excludeTools or askTools, or give this client a config of its own with --config."
     )]
     SharedFilters,
     #[error("the router's entry has --without for it. To change that, name it with --force.")]

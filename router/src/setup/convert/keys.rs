@@ -129,8 +129,8 @@ fn of_router(key: &str, value: &Value) -> Option<Meaning> {
         "transport" | "transportType" if value.is_string() => Transport,
         "includeTools" | "enabled_tools" => IncludeTools,
         "excludeTools" | "disabled_tools" | "disabledTools" => ExcludeTools,
-        "oauth" | "hints" | "lazy" | "validateArgs" | "bareVariables" | "inheritEnv" | "projectFolder" | "env_vars"
-        | "env_http_headers" | "timeout" => Same,
+        "oauth" | "askTools" | "hints" | "lazy" | "validateArgs" | "bareVariables" | "inheritEnv" | "projectFolder"
+        | "env_vars" | "env_http_headers" | "timeout" => Same,
         "callTimeout" | "call_timeout" | "tool_timeout_sec" => CallTimeout(Seconds),
         "startTimeout" | "start_timeout" | "startup_timeout_sec" => StartTimeout(Seconds),
         _ => return None,

@@ -1,6 +1,6 @@
 //! Reads Claude Code's guards: its settings, its state, and its agents, skills and plugins.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -14,15 +14,12 @@ use crate::setup::{locations, repository};
 
 pub(super) fn read(reader: &mut Reader) -> Result<()> {
     let own = reader.user_folder();
-    let managed = locations::managed_folder("claude-code", "ClaudeCode", r"Program Files\ClaudeCode");
-    let mut managed_files = vec![managed.join("managed-settings.json"), own.join("remote-settings.json")];
-    managed_files.extend(locations::files_in(&managed.join("managed-settings.d"), &["json"]));
-    for path in managed_files {
+    for path in managed_files(&own) {
         let settings = reader.open(&path, Reach::Managed)?;
         add_settings(reader, &settings);
     }
     // With this file, only its own servers run.
-    if !reader.open(&managed.join("managed-mcp.json"), Reach::Managed)?.is_null() {
+    if !reader.open(&managed_folder().join("managed-mcp.json"), Reach::Managed)?.is_null() {
         reader.add(Subject::EveryServer, Effect::AllowList, "");
     }
     let mut approvals = read_folder(reader, &own, Reach::Everywhere)?;
@@ -57,6 +54,17 @@ pub(super) fn read(reader: &mut Reader) -> Result<()> {
         logins.filter(|login| login["accessToken"] != "").filter_map(|login| login["serverName"].as_str()).collect()
     });
     Ok(())
+}
+
+fn managed_folder() -> PathBuf {
+    locations::managed_folder("claude-code", "ClaudeCode", r"Program Files\ClaudeCode")
+}
+
+/// Returns the files with an administrator's settings. `own` is the user's folder.
+pub(super) fn managed_files(own: &Path) -> Vec<PathBuf> {
+    let managed = managed_folder();
+    let more = locations::files_in(&managed.join("managed-settings.d"), &["json"]);
+    [vec![managed.join("managed-settings.json"), own.join("remote-settings.json")], more].concat()
 }
 
 /// One approval of the router would cover all its servers. If the user has approved none yet, the yes to `install` does.
@@ -104,20 +112,26 @@ fn add_switches(reader: &mut Reader, settings: &Value) {
 }
 
 fn add_rule(reader: &mut Reader, rule: &str, effect: Effect, label: &str) {
-    let (name, condition) = rule.trim().split_once('(').unwrap_or((rule.trim(), ""));
+    let (patterns, has_condition) = parse_rule(rule);
     let effect = match effect {
-        _ if ["", ")", "*)"].contains(&condition) => effect,
+        _ if !has_condition => effect,
         Effect::Allow => return,
         _ => Effect::Condition,
     };
+    for pattern in patterns {
+        reader.add(Subject::Named(pattern), effect, label);
+    }
+}
+
+/// Returns the patterns for the tools' names, and whether the rule also looks at the arguments.
+pub(super) fn parse_rule(rule: &str) -> (Vec<String>, bool) {
+    let (name, condition) = rule.trim().split_once('(').unwrap_or((rule.trim(), ""));
     // A question mark is no wildcard here, and no tool's name has one.
-    if name.contains('?') {
-        return;
-    }
-    reader.add(Subject::Named(name.to_owned()), effect, label);
+    let mut patterns = Vec::from_iter((!name.contains('?')).then(|| name.to_owned()));
     if name.strip_prefix("mcp__").is_some_and(|server| !server.contains("__") && !server.ends_with('*')) {
-        reader.add(Subject::Named(format!("{name}__*")), effect, label);
+        patterns.extend(patterns.first().map(|server| format!("{server}__*")));
     }
+    (patterns, !["", ")", "*)"].contains(&condition))
 }
 
 /// An agent that lists a server's tools would lose them, and one that forbids them would get them.

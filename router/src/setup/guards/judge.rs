@@ -27,6 +27,10 @@ pub(in crate::setup) struct Verdict {
     pub(in crate::setup) excluded: Vec<String>,
     /// Where one rule makes an exception to another, only a list of the tools that remain can say the same.
     pub(in crate::setup) included: Option<Vec<String>>,
+    /// These patterns, in the router's form, ask where the client's rules do.
+    pub(in crate::setup) asked: Vec<String>,
+    /// Whether a rule allows one of its tools, always or in some projects.
+    pub(in crate::setup) has_allowances: bool,
     /// These rules and hooks restrict nothing, and will no longer match.
     pub(in crate::setup) lapsing: Vec<String>,
 }
@@ -45,6 +49,7 @@ impl Guards {
         for Match { guard, patterns } in &matches {
             let is_everything = patterns.iter().any(|pattern| wildcard::is_everything(pattern));
             let label = &guard.label;
+            verdict.has_allowances |= matches!(guard.effect, Effect::Allow | Effect::Exception);
             let what = match guard.effect {
                 Effect::Off => {
                     verdict.is_off = true;
@@ -112,17 +117,25 @@ impl Guards {
             .is_some_and(|rule| rule.effect == Effect::Ask && self.covers(rule, router));
         for (position, rule) in rules.iter().enumerate() {
             let label = &rule.guard.label;
+            let overlaps = |later: &&&Match| {
+                let overlaps_rule = |own: &&str| rule.patterns.iter().any(|other| wildcard::may_overlap(own, other));
+                ![Effect::Deny, rule.guard.effect].contains(&later.guard.effect)
+                    && later.patterns.iter().any(overlaps_rule)
+            };
+            let exceptions: Vec<_> = rules[position + 1..].iter().filter(overlaps).collect();
             if rule.guard.effect == Effect::Ask && !asks_for_router && self.asks(rule.guard, server) {
-                verdict.obstacles.push(rule.guard.obstacle(format!("the client asks before its calls, by {label}")));
+                // The router's list has no exceptions, and the user could edit it where an administrator's rule holds.
+                if self.client.has_elicitation() && exceptions.is_empty() && rule.guard.reach != Reach::Managed {
+                    verdict.asked.extend(self.filters(rule, server));
+                } else {
+                    verdict
+                        .obstacles
+                        .push(rule.guard.obstacle(format!("the client asks before its calls, by {label}")));
+                }
             }
             if rule.guard.effect != Effect::Deny {
                 continue;
             }
-            let overlaps = |later: &&&Match| {
-                let overlaps_rule = |own: &&str| rule.patterns.iter().any(|other| wildcard::may_overlap(own, other));
-                later.guard.effect != Effect::Deny && later.patterns.iter().any(overlaps_rule)
-            };
-            let exceptions: Vec<_> = rules[position + 1..].iter().filter(overlaps).collect();
             match (exceptions.iter().find(|later| later.guard.effect == Effect::Exception), server.tools) {
                 _ if exceptions.is_empty() => verdict.excluded.extend(self.filters(rule, server)),
                 (None, Some(tools)) => {
@@ -142,7 +155,7 @@ impl Guards {
         }
     }
 
-    /// Returns the router's patterns for a denial. A tool whose name the client shortens is listed by itself.
+    /// Returns the router's patterns for a rule. A tool whose name the client shortens is listed by itself.
     fn filters(&self, rule: &Match, server: Server) -> Vec<String> {
         let mut filters: Vec<_> = rule.patterns.iter().map(|pattern| wildcard::for_router(pattern)).collect();
         for tool in server.tools.unwrap_or_default() {

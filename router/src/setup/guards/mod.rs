@@ -1,9 +1,10 @@
 //! Reads whatever in a client's settings switches off, denies, asks about or watches a server or its tools.
 //!
 //! A module for each client turns its files into one list of [`Guard`]s. `judge` then says what the list means for a
-//! server: which denials the router can carry, and which guards would stop applying behind it.
+//! server: which rules the router can carry, and which guards would stop applying behind it.
 
 mod claude_code;
+pub(crate) mod claude_code_rules;
 mod codex;
 mod editors;
 mod front_matter;

@@ -12,8 +12,8 @@ pub enum AppRole {
 }
 
 impl AppRole {
-    pub(super) fn of(definition: Json) -> Self {
-        let meta = definition.get("_meta").map(Json::members).unwrap_or_default();
+    pub(super) fn of(meta: Json) -> Self {
+        let meta = meta.members();
         let ui = meta.object("ui").unwrap_or_default();
         let is_visible_to = |wanted: &str| {
             let mut audience = ui.get("visibility")?.items()?;

@@ -1,5 +1,6 @@
 //! Holds one tool's definition. Its schema is parsed on first use, since most tools are never called.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
@@ -26,12 +27,20 @@ struct Parsed {
     /// This is `None` if the schema is past the bound.
     schema: Option<Value>,
     requires_task: bool,
+    requires_user: bool,
     declared_keys: OnceLock<DeclaredKeys>,
     property_names: OnceLock<HashSet<String>>,
     patterns: Patterns,
 }
 
 impl Tool {
+    /// With this in `_meta`, a client that defers tools shows the tool from the start.
+    pub const ALWAYS_LOAD_KEY: &str = "anthropic/alwaysLoad";
+    /// This in `_meta` holds further words by which a search finds the tool.
+    pub const SEARCH_HINT_KEY: &str = "anthropic/searchHint";
+    /// With this in `_meta`, the user must agree to each call.
+    pub const REQUIRES_USER_KEY: &str = "anthropic/requiresUserInteraction";
+
     /// Only a name is needed: a tool with a missing or broken schema can still be called.
     pub fn of_definition(definition: Json) -> Option<Self> {
         let members = definition.object()?;
@@ -75,12 +84,29 @@ impl Tool {
     }
 
     pub fn app_role(&self) -> AppRole {
+        self.meta().map_or(AppRole::None, AppRole::of)
+    }
+
+    pub fn is_always_loaded(&self) -> bool {
+        self.has_mark(Self::ALWAYS_LOAD_KEY)
+    }
+
+    pub fn search_hint(&self) -> Option<Cow<'_, str>> {
+        self.meta()?.get(Self::SEARCH_HINT_KEY)?.string()
+    }
+
+    /// Returns whether the server wants the user's yes to each call.
+    pub fn requires_user(&self) -> bool {
+        self.parsed.get().map_or_else(|| self.has_mark(Self::REQUIRES_USER_KEY), |parsed| parsed.requires_user)
+    }
+
+    fn has_mark(&self, key: &str) -> bool {
+        self.meta().and_then(|meta| meta.get(key)).is_some_and(Json::is_true)
+    }
+
+    pub fn meta(&self) -> Option<Json<'_>> {
         // Searching the text first spares reading nearly every definition.
-        if self.definition.as_str().contains("\"_meta\"") {
-            AppRole::of(self.definition.as_json())
-        } else {
-            AppRole::None
-        }
+        self.definition.as_str().contains("\"_meta\"").then(|| self.definition.as_json().get("_meta"))?
     }
 
     /// Returns the input schema as a tree, or `Null` if there is none or it is past the bound.
@@ -100,6 +126,13 @@ impl Tool {
     pub fn lacks_argument(&self, key: &str) -> bool {
         let root = View::of_root(self.schema());
         root.get("properties").is_some() && !root.invites_others() && !self.declared_keys().has(key)
+    }
+
+    /// Returns the JSON types that the schema gives an argument, in any of its forms.
+    pub fn types_of_argument(&self, key: &str) -> Vec<&str> {
+        let forms = View::of_root(self.schema()).with_all_alternatives();
+        let properties = forms.iter().filter_map(|form| form.property(key));
+        properties.flat_map(|property| property.with_all_alternatives()).flat_map(|form| form.types()).collect()
     }
 
     /// Returns whether any object in the schema, at any depth, declares this key.
@@ -127,7 +160,9 @@ impl Tool {
             }
             let execution = self.definition.as_json().get("execution");
             let task_support = execution.and_then(|execution| execution.get("taskSupport")?.string());
-            Box::new(Parsed { schema, requires_task: task_support.as_deref() == Some("required"), ..Parsed::default() })
+            let requires_task = task_support.as_deref() == Some("required");
+            let requires_user = self.has_mark(Self::REQUIRES_USER_KEY);
+            Box::new(Parsed { schema, requires_task, requires_user, ..Parsed::default() })
         })
     }
 

@@ -5,6 +5,7 @@ mod hosts;
 pub mod injection;
 pub mod params;
 mod private_addresses;
+pub mod question;
 pub mod rate;
 pub mod ssrf;
 mod strings;

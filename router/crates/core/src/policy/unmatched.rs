@@ -30,9 +30,10 @@ impl Policy {
     fn selectors(&self) -> impl Iterator<Item = (Rule, &Selector)> {
         let allowed = self.access.allow.iter().flatten().map(|selector| (Rule::Allow, selector));
         let denied = self.access.deny.iter().map(|selector| (Rule::Deny, selector));
+        let asked = self.access.ask.iter().map(|selector| (Rule::Ask, selector));
         let restricted = self.params.iter().map(|restriction| (Rule::ParamRestrictions, &restriction.tools));
         let limited = self.rate.particular.iter().map(|(selector, _)| (Rule::RateLimit, selector));
-        allowed.chain(denied).chain(restricted).chain(limited)
+        allowed.chain(denied).chain(asked).chain(restricted).chain(limited)
     }
 }
 

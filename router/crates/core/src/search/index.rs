@@ -98,7 +98,9 @@ fn field_texts(catalogue: &Catalogue, located: &Located) -> [String; FIELDS] {
     let argument_names = properties.keys().collect::<Vec<_>>().join(" ");
     let about_arguments = properties.iter().map(|(_, property)| about_argument(property)).collect::<Vec<_>>().join(" ");
     let about_server = server.hints.iter().chain(&server.description).map(String::as_str).collect::<Vec<_>>().join(" ");
-    [tool.name.clone(), server.name.clone(), tool.description.clone(), argument_names, about_arguments, about_server]
+    let description =
+        tool.search_hint().map_or_else(|| tool.description.clone(), |hint| format!("{} {hint}", tool.description));
+    [tool.name.clone(), server.name.clone(), description, argument_names, about_arguments, about_server]
 }
 
 fn about_argument(property: Json) -> String {

@@ -108,6 +108,10 @@ impl ServerSet {
         self.catalogue.current.borrow().clone()
     }
 
+    pub(crate) fn clients(&self) -> &Clients {
+        &self.supervisors.clients
+    }
+
     pub fn catalogue_changes(&self) -> watch::Receiver<Arc<Catalogue>> {
         self.catalogue.current.subscribe()
     }

@@ -1,6 +1,7 @@
 //! One call of one tool: what goes into [`crate::Engine::invoke`], what comes out, and the steps between.
 
 pub(crate) mod admission;
+mod asking;
 mod context;
 mod enforcement;
 mod error;

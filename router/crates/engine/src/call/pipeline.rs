@@ -136,6 +136,11 @@ impl Pipeline<'_> {
         } else {
             (arguments, None)
         };
+        // This comes last, so that the user is not asked about a call that would be refused anyway.
+        if let Some(rule) = self.settings.policy.access.rule_that_asks(server, &target.tool) {
+            let asked = self.ask_user(rule, (server, tool), arguments.as_json(), &*context.requester);
+            Box::pin(asked).await.map_err(CallErrorKind::Refused)?;
+        }
         self.enforcer.let_through(server, tool, logged_breach.as_ref()).map_err(CallErrorKind::Refused)?;
 
         let name = json::quote(tool);

@@ -32,6 +32,11 @@ impl ClientCapabilities {
         }
     }
 
+    /// Returns those of a client that can show a form, and nothing else.
+    pub fn only_forms() -> Self {
+        Self::of(&Json::literal(r#"{"elicitation":{"form":{}}}"#).members())
+    }
+
     pub(super) fn all() -> Self {
         let apps = Some(Json::literal(r#"{"mimeTypes":["text/html;profile=mcp-app"]}"#).to_buf());
         Self {

@@ -44,6 +44,17 @@ pub trait Requester: Send + Sync {
     /// Takes a server's progress, log message or other notification about this request.
     fn notify(&self, _method: &str, _params: Json) {}
 
+    /// Returns whether a program reads the result, so that it must come whole and with nothing added.
+    fn is_program(&self) -> bool {
+        false
+    }
+
+    /// Returns whether the client has itself asked the user about this request, knowing that it calls this tool. It
+    /// sends such a request only after a yes.
+    fn has_asked_user(&self, _server: &str, _tool: &str) -> bool {
+        false
+    }
+
     /// Returns the requester for the listings that the router needs on the way to this request.
     fn for_side_request(&self) -> Arc<dyn Requester> {
         Arc::new(Unattended)

@@ -107,6 +107,11 @@ impl Environment {
         self.get(ANCESTORS).is_some_and(|ancestors| ancestors.contains(&digest_of_path(config)))
     }
 
+    /// Returns the environment of a process that runs in another folder.
+    pub fn in_folder(self, current_dir: PathBuf) -> Self {
+        Self { current_dir, ..self }
+    }
+
     pub fn home(&self) -> &Path {
         &self.home
     }

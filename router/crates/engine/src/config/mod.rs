@@ -30,6 +30,8 @@ mod validation;
 
 use std::path::PathBuf;
 
+use tool_guardian_core::catalogue::Catalogue;
+
 pub use command::{Command, INHERIT_FROM_CLIENT};
 pub use document::Document;
 pub use entry::{is_for_client, variables_in};
@@ -114,6 +116,11 @@ impl Config {
             ServerConfig::with_defaults(name, Launch::Stdio(command), &settings)
         });
         Self { path: None, servers: servers.collect(), settings, error: None, notes }
+    }
+
+    /// Returns a catalogue of the servers without their tools.
+    pub fn server_names(&self) -> Catalogue {
+        Catalogue { servers: self.servers.iter().map(|server| server.catalogue_entry(None)).collect() }
     }
 
     /// Forgets the error that there are no servers, for a command that needs none.

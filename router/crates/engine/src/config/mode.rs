@@ -35,7 +35,9 @@ impl Mode {
             Self::Compact => "find_tool, call_tool and read_result",
             Self::Extreme => "As compact, with much shorter results",
             Self::Native => "Every tool under its own name, and read_result",
-            Self::Auto => "Native while that costs less per task; otherwise router, with the most used tools pinned",
+            Self::Auto => {
+                "Native while that costs this client less per task; otherwise router, with the most used tools pinned"
+            }
         }
     }
 

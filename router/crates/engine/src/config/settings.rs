@@ -45,6 +45,8 @@ pub struct Settings {
     pub ladder: LadderSettings,
     /// The ladder's settings with the defaults of `native`, which `auto` may choose.
     pub native_ladder: LadderSettings,
+    /// The same with the defaults for a shell command's output.
+    pub shell_ladder: LadderSettings,
     pub archive: Archive,
     pub log: Option<PathBuf>,
     pub call_log: Option<PathBuf>,
@@ -152,6 +154,14 @@ impl Settings {
         let mode = flags.mode.or(mode).unwrap_or(if flags.is_start { Mode::Compact } else { Mode::Router });
         let is_compact = mode.is_compact();
         let preset = if small { Rules::small() } else { Rules::default() };
+        // The block is read several times, and its mistakes are noted only once.
+        let ladder_with = |defaults| {
+            LadderSettings::resolve(
+                &mut SettingsReader::new(document, environment, &mut Vec::new()),
+                defaults,
+                shortens,
+            )
+        };
         let mut policy = Policy::default();
         policy.access.is_read_only = flags.is_read_only;
         Self {
@@ -184,11 +194,8 @@ impl Settings {
             loop_guard: reader.get("TG_LOOP_GUARD", "loopGuard", SWITCH).unwrap_or(true),
             groups: reader.groups("groups"),
             ladder: LadderSettings::resolve(reader, mode.rules(preset.clone()), shortens),
-            native_ladder: LadderSettings::resolve(
-                &mut SettingsReader::new(document, environment, &mut Vec::new()),
-                Mode::Native.rules(preset),
-                shortens,
-            ),
+            native_ladder: ladder_with(Mode::Native.rules(preset.clone())),
+            shell_ladder: ladder_with(preset.for_shell()),
             archive: archive(reader),
             log: reader.path("TOOL_GUARDIAN_LOG", "log", None),
             call_log: reader.path("TOOL_GUARDIAN_CALL_LOG", "callLog", Some("calls.jsonl")),

@@ -39,7 +39,7 @@ pub struct Label {
 
 pub struct Original<'a> {
     pub id: SpillId,
-    text: &'a str,
+    bytes: &'a [u8],
     chars: usize,
     rule: &'static str,
     /// This already holds the text, and is removed unless the original is stored.
@@ -49,7 +49,12 @@ pub struct Original<'a> {
 impl<'a> Original<'a> {
     /// `chars` is the number of characters in `text`.
     pub fn new(text: &'a str, chars: usize, rule: &'static str) -> Self {
-        Self { id: SpillId::of_text(text), text, chars, rule, draft: None }
+        Self::of_bytes(text.as_bytes(), chars, rule)
+    }
+
+    /// A command's output is kept exactly, even where it is not UTF-8.
+    pub fn of_bytes(bytes: &'a [u8], chars: usize, rule: &'static str) -> Self {
+        Self { id: SpillId::of_bytes(bytes), bytes, chars, rule, draft: None }
     }
 }
 
@@ -61,7 +66,11 @@ pub struct Entry {
 
 impl SpillId {
     pub fn of_text(text: &str) -> Self {
-        Self(format!("{ID_PREFIX}{}", text::digest(text, ID_DIGITS)))
+        Self::of_bytes(text.as_bytes())
+    }
+
+    fn of_bytes(bytes: &[u8]) -> Self {
+        Self(format!("{ID_PREFIX}{}", text::digest_of_bytes(bytes, ID_DIGITS)))
     }
 
     /// Models copy an id with the punctuation around it, or without its prefix.
@@ -108,18 +117,18 @@ impl Archive {
 
     /// When this succeeds, all of `originals` can be read.
     pub fn store(&self, originals: Vec<Original>, tool: &str) -> io::Result<()> {
-        if originals.iter().map(|original| original.text.len() as u64).sum::<u64>() > self.max_bytes {
+        if originals.iter().map(|original| original.bytes.len() as u64).sum::<u64>() > self.max_bytes {
             return Err(io::Error::other("the result is larger than spillMaxBytes"));
         }
         files::create_folder(&self.folder)?;
         let _lock = self.lock();
         self.redate_future_entries();
         let ids: Vec<_> = originals.iter().map(|original| original.id.clone()).collect();
-        for Original { ref id, text, chars, rule, draft } in originals {
+        for Original { ref id, bytes, chars, rule, draft } in originals {
             let label = Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars };
             match draft {
                 Some(draft) => drop(draft.persist(self.path(id, "txt"))?),
-                None => files::write_atomically(&self.path(id, "txt"), text.as_bytes())?,
+                None => files::write_atomically(&self.path(id, "txt"), bytes)?,
             }
             files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;
             // The file system's own clock is too coarse to order entries that come quickly.

@@ -12,6 +12,11 @@ use super::rotating::{RotatingFile, Rotation};
 use crate::diagnostics;
 use crate::tasks::lock;
 
+/// `run`, `shorten` and `spill show` log under this session, since a script may run them thousands of times.
+pub const SHELL_SESSION: &str = "shell";
+/// The `tool` of a row for a part that `spill show` has printed.
+pub const SHELL_RETRIEVAL: &str = "spill show";
+
 const ROTATION: Rotation = Rotation { bytes: 10 * 1024 * 1024, old_files: 3 };
 
 #[derive(Default, Serialize)]

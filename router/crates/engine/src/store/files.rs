@@ -65,10 +65,13 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// Removes the temporary files that a killed router left behind.
 pub(super) fn remove_temporary_files(folder: &Path, older_than: Duration) {
+    remove_old_files(folder, TEMPORARY_PREFIX, older_than);
+}
+
+pub(super) fn remove_old_files(folder: &Path, prefix: &str, older_than: Duration) {
     let Ok(files) = std::fs::read_dir(folder) else { return };
     for file in files.flatten() {
-        let is_temporary = file.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
-        if is_temporary && age_of(&file).is_some_and(|age| age > older_than) {
+        if file.file_name().to_string_lossy().starts_with(prefix) && age_of(&file).is_some_and(|age| age > older_than) {
             let _ = std::fs::remove_file(file.path());
         }
     }
@@ -76,6 +79,15 @@ pub(super) fn remove_temporary_files(folder: &Path, older_than: Duration) {
 
 fn age_of(file: &DirEntry) -> Option<Duration> {
     file.metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// Does what [`write_atomically`] does, for a script that its owner can run.
+pub fn write_script(path: &Path, text: &str) -> io::Result<()> {
+    let draft = draft_beside(path, text.as_bytes())?;
+    #[cfg(unix)]
+    draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    draft.persist(path)?;
+    Ok(())
 }
 
 pub fn open_for_append(path: &Path) -> io::Result<File> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use tool_guardian_core::text::one_line;
 
+use super::call_log::{SHELL_RETRIEVAL, SHELL_SESSION};
 use super::files;
 
 /// Numbers are capped at this, so that a damaged row cannot overflow a sum.
@@ -76,6 +77,11 @@ impl Row {
         self.kind == "bypass"
     }
 
+    /// Returns whether the row is about a shell command's output, and so belongs to no client's connection.
+    pub fn is_from_shell(&self) -> bool {
+        self.session == SHELL_SESSION
+    }
+
     /// Returns whether the model called any of the router's tools.
     pub fn is_router_use(&self) -> bool {
         self.kind == "router"
@@ -87,7 +93,7 @@ impl Row {
     }
 
     pub fn is_retrieval(&self) -> bool {
-        ["retrieve_spill", "read_result"].contains(&self.tool.as_str())
+        ["retrieve_spill", "read_result", SHELL_RETRIEVAL].contains(&self.tool.as_str())
     }
 
     pub fn is_look_up(&self) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod approvals;
 pub mod archive;
+pub mod asked_calls;
 pub mod audit;
 pub mod call_log;
 pub mod entries_file;

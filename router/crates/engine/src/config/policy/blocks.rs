@@ -14,6 +14,7 @@ use crate::config::reader::scalar;
 pub(super) struct ToolsBlock {
     pub(super) allow: Option<Vec<String>>,
     pub(super) deny: Option<Vec<String>>,
+    pub(super) ask: Option<Vec<String>>,
     pub(super) param_restrictions: Option<BTreeMap<String, BTreeMap<String, ParamBlock>>>,
     pub(super) read_only: Switch,
     pub(super) require_approval: Switch,

@@ -31,6 +31,7 @@ pub(super) fn add_filters(access: &mut Access, document: &Document) -> Result<()
                 "excludeTools" | "disabled_tools" | "disabledTools" => {
                     access.deny.extend(tools(&server, &place(), value)?);
                 }
+                "askTools" => access.ask.extend(tools(&server, &place(), value)?),
                 "disabled" | "enabled" if flag(entry, key).is_none() => {
                     return Err(wrong_value(place(), "it must be true or false"));
                 }

@@ -9,9 +9,9 @@ use crate::config::is_comment_key;
 
 /// With the blocks' names, these are the router's own guards, and so are a few letters away from a misspelled one.
 #[rustfmt::skip]
-const OWN_KEYS: [&str; 12] = [
+const OWN_KEYS: [&str; 13] = [
     "allow", "deny", "param_restrictions", "read_only", "require_approval", "policy", "injection", "includeTools",
-    "excludeTools", "enabled_tools", "disabled_tools", "block_private_ips",
+    "excludeTools", "enabled_tools", "disabled_tools", "block_private_ips", "askTools",
 ];
 /// The names of other programs' guards have one of these in them.
 #[rustfmt::skip]
@@ -24,9 +24,10 @@ const WEAK_WORDS: [&str; 9] = ["disable", "enable", "hid", "ignore", "skip", "on
 const OBJECT_WORDS: [&str; 5] = ["tool", "write", "access", "security", "domain"];
 /// These are guards by their whole name.
 #[rustfmt::skip]
-const GUARD_NAMES: [&str; 20] = [
+const GUARD_NAMES: [&str; 22] = [
     "allowed", "allowlist", "whitelist", "denied", "denylist", "blocked", "blocklist", "blacklist", "include", "exclude",
     "excluded", "permission", "permissions", "policies", "guard", "guards", "guardrails", "sandbox", "filter", "disabled",
+    "ask", "alwaysask",
 ];
 /// These clients' keys only spare the user a question.
 const PERMISSIVE_KEYS: [&str; 3] = ["alwaysallow", "autoapprove", "autoallow"];

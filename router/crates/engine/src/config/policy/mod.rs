@@ -39,7 +39,7 @@ pub(super) struct PolicyBlocks {
 pub enum PolicyMistake {
     #[error(
         "{key} stands inside the server {server}, where it would guard nothing. An entry takes includeTools, \
-         excludeTools, clients and disabled, and other policy belongs at the top level"
+         excludeTools, askTools, clients and disabled, and other policy belongs at the top level"
     )]
     InsideServer { key: String, server: String },
     #[error("toolGuardian.{0} is no setting, and would guard nothing. Policy belongs at the top level")]
@@ -107,6 +107,7 @@ fn access(tools: &ToolsBlock, document: &Document, notes: &mut Vec<Note>) -> Res
         access.allow = Some(selectors("tools.allow", allow)?);
     }
     access.deny = selectors("tools.deny", tools.deny.as_deref().unwrap_or_default())?;
+    access.ask = selectors("tools.ask", tools.ask.as_deref().unwrap_or_default())?;
     entries::add_filters(&mut access, document)?;
     Ok(access)
 }

@@ -2,7 +2,7 @@
 
 /// Returns each command's words, without quotes. Comments, here-documents and the targets of redirections are left
 /// out.
-pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
+pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {
     let mut lexer = Lexer::default();
     let mut rest = script;
     while let Some(first) = rest.chars().next() {

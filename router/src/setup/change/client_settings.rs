@@ -1,0 +1,61 @@
+//! Changes the client's settings beside its list of servers: the hook, and how it runs shell commands.
+
+use anyhow::{Context, Result};
+use tool_guardian_engine::config::Environment;
+
+use super::Change;
+use crate::setup::client::{Client, Scope};
+use crate::setup::draft::Draft;
+use crate::setup::target::Target;
+use crate::setup::{client_variables, hook, locations, shell};
+
+impl Change {
+    pub(super) fn edit_client_settings(&mut self, target: &Target, environment: &Environment) -> Result<()> {
+        let needs_hook = self.needs_hook(target);
+        if !needs_hook && !target.wires_shell {
+            return Ok(());
+        }
+        let program = environment.executable.as_deref().context("cannot find this program's own file")?;
+        if target.client == Client::ClaudeCode {
+            self.client_files.push(claude_code_settings(target.scope, environment)?);
+        }
+        // The other clients have their settings in the file with the router's entry.
+        let position = if target.client == Client::ClaudeCode { self.client_files.len() - 1 } else { 0 };
+        let settings = &mut self.client_files[position].value;
+        if needs_hook {
+            hook::add(settings, program, &self.registration.name, target.hook)?;
+            let note = "A hook applies Claude Code's rules for each server's tools to the calls through the router.";
+            self.notes.push(note.to_owned());
+        }
+        if target.wires_shell {
+            let environment = client_variables::environment_of(target.client, environment);
+            self.wrapper = shell::wire(target.client, settings, program, &environment)?;
+            self.notes.push(match &self.wrapper {
+                Some(wrapper) => {
+                    format!("The script {} shortens long output of shell commands.", wrapper.path.display())
+                }
+                None => "A hook shortens long output of shell commands that fail.".to_owned(),
+            });
+        }
+        Ok(())
+    }
+
+    fn needs_hook(&self, target: &Target) -> bool {
+        let has_rules =
+            self.moved.iter().chain(&self.gained).any(|(_, moved)| moved.has_allowances || !moved.questions.is_empty());
+        let has_questions = target.measured.is_some_and(|measured| measured.has_questions);
+        target.client == Client::ClaudeCode
+            && self.has_servers()
+            && (target.hook.is_some() || has_rules || has_questions)
+    }
+}
+
+/// The changes have local paths, so they go in a file that is not shared with other people.
+fn claude_code_settings(scope: Scope, environment: &Environment) -> Result<Draft> {
+    Draft::open(&match scope {
+        Scope::User => locations::user_folder(Client::ClaudeCode, environment).join("settings.json"),
+        Scope::Project => {
+            locations::project_folder(Client::ClaudeCode, environment).join(".claude/settings.local.json")
+        }
+    })
+}
