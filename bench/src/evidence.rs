@@ -1,6 +1,6 @@
 //! Reports on what `tool-guardian-clients` and the official conformance suite find.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -48,7 +48,17 @@ then asks for another one, and each request's list of tools must begin with the 
 For the second table each client takes a turn with awkward entries and guards, before `install` and after it. Each server
 must get the same command line, variables, folder and headers, and the same tools must run, one of them silent for 125 s
 where the client allows that. An entry that is not moved must stay in the client with a reason. We wrote the entries,
-which are in `clients/src/agents/differential/tables`.";
+which are in `clients/src/agents/differential/tables`.
+
+The third table counts the cl100k tokens of every request of a task that calls five tools, with no prompt cache. The
+client's own deferral is on: Claude Code loads the five with one search, and Codex, set to gpt-5.5, with one for each.
+\"From scripts\" is Codex set to gpt-6.2-sol, which calls tools only from its own scripts; those get each result whole, so
+nothing is saved. In mode `router` the model looks each tool up. A big result is the first call's. \"Answer shown\" says
+whether a line that we chose in it reached the model, without the router and with it; the model reads no more in either.
+Claude Code replaces a result of over 50,000 characters by a preview of 2,000, which is cheaper than our summary.
+No router can reach 60% where the big result is less than 40% of the task.
+
+For the last table, `clients/src/agents` has each check: `shell.rs`, `approval.rs` and `client_scripts.rs`.";
 
 /// Runs `tool-guardian-clients` against the router.
 pub struct Runner {
@@ -177,13 +187,14 @@ impl Runner {
         outcomes.extend(self.json_of::<Vec<_>>(&mut installed)?);
         let compared: Vec<agents::Outcome> =
             self.json_of(&mut self.clients_command(&["agents", "--differential", "--slow"]))?;
-        for outcome in outcomes.iter().chain(&compared) {
+        let daily: Vec<agents::Outcome> = self.json_of(&mut self.clients_command(&["agents", "--daily-use"]))?;
+        for outcome in outcomes.iter().chain(&compared).chain(&daily) {
             if outcome.reason.is_some() {
                 eprintln!("{}", outcome.line());
             }
         }
         ensure!(
-            outcomes.iter().chain(&compared).all(|outcome| outcome.is_isolated),
+            outcomes.iter().chain(&compared).chain(&daily).all(|outcome| outcome.is_isolated),
             "a client was not run, or not without a network"
         );
         let columns = [
@@ -202,6 +213,7 @@ impl Runner {
         report.table("The first request", &columns, outcomes.iter().map(client_row).collect());
         let columns = ["Client", "Version", "The same", "Entries", "Moved", "Calls", "Blocked by guards"];
         report.table("Before and after `install`", &columns, compared.iter().map(compared_row).collect());
+        add_daily_use(&mut report, &daily);
         Ok(report)
     }
 }
@@ -237,6 +249,39 @@ fn add_load(report: &mut Report, load: &load::Outcome) {
 
 fn megabytes([early_bytes, final_bytes]: [u64; 2]) -> String {
     format!("{:.1}, {:.1}", early_bytes as f64 / 1e6, final_bytes as f64 / 1e6)
+}
+
+fn add_daily_use(report: &mut Report, outcomes: &[agents::Outcome]) {
+    let (mut tasks, mut checks) = (Vec::new(), Vec::new());
+    let mut of_the_seven = BTreeMap::<&str, Vec<String>>::new();
+    for outcome in outcomes {
+        let Some(agents::TaskCost { mode, tokens: [direct, routed], shows_answer }) = &outcome.task else {
+            checks.push(row![outcome.client, outcome.version, outcome.setup, outcome.verdict]);
+            continue;
+        };
+        let percent = rounded(100.0 * *routed as f64 / *direct as f64, 1);
+        let target = if shows_answer.is_some() { 60.0 } else { 103.0 };
+        let verdict = format!("{target}, {}", if percent <= target { "met" } else { "missed" });
+        let answer = shows_answer.map(|shown| shown.map(|is_shown| if is_shown { "yes" } else { "no" }).join(", "));
+        tasks.push(row![outcome.client, outcome.setup, mode, direct, routed, percent, verdict, answer]);
+        if outcome.setup.starts_with("the seven,") {
+            of_the_seven.entry(&outcome.client).or_default().push(format!("{percent:.0}%"));
+        }
+    }
+    for (client, percents) in of_the_seven {
+        let what = format!("Input tokens of five calls in the real {client} against no router, scripted model");
+        report.headline(
+            &what,
+            format!("{} with small results; {} with one of four big ones", percents[0], percents[1..].join(", ")),
+        );
+    }
+    let columns = ["Client", "Task", "Mode", "No router", "After `install`", "%", "Target, at most", "Answer shown"];
+    report.table("A task of five calls in a client that defers", &columns, tasks);
+    report.table(
+        "Shell output, approvals and the clients' scripts",
+        &["Client", "Version", "Check", "Verdict"],
+        checks,
+    );
 }
 
 fn compared_row(outcome: &agents::Outcome) -> Vec<Value> {

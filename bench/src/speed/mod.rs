@@ -2,6 +2,7 @@
 
 mod measures;
 mod sheet;
+mod shell;
 
 use std::path::{Path, PathBuf};
 
@@ -64,6 +65,8 @@ pub fn report(ours: &Path, [python, compressor]: &[PathBuf; 2], relay: &Path) ->
     searches(&mut sheet, with_python, only_ours, ours)?;
     big_log(&mut sheet, with_python, only_ours)?;
     sheet.end_table("Large inputs");
+    shell(&mut sheet, only_ours)?;
+    sheet.end_table("The ladder on the shell");
     scaling(&mut sheet, only_ours)?;
     sheet.end_table("Ten times the load, in times the cost");
     Ok(sheet.report)
@@ -153,6 +156,20 @@ fn big_log(sheet: &mut Sheet, with_archive: &[Contender], ours: &[Contender]) ->
     sheet.add("The same, RSS kept afterwards, MB", log.figure(2), Target::None);
     let beside = Rounds::take(ours, measures::beside_big_log)?;
     sheet.add("The same, the slowest small call meanwhile, ms", beside.figure(0), Target::None);
+    Ok(())
+}
+
+fn shell(sheet: &mut Sheet, ours: &[Contender]) -> Result<()> {
+    let added = Rounds::take(ours, shell::added_time)?;
+    sheet.add("Time that `run` adds to a command that prints one line, ms", added.figure(0), Target::AtMost(10.0));
+    sheet.add_headline(
+        "Time that `run` adds to a command that prints a 98 KB log, ms",
+        added.figure(1),
+        Target::AtMost(10.0),
+    );
+    let memory = Rounds::take(ours, shell::peak_memory)?;
+    sheet.add("Peak RSS of `shorten` for a log of 50 MB, MB", memory.figure(0), Target::None);
+    sheet.add("The same for 500 MB, MB", memory.figure(1), Target::None);
     Ok(())
 }
 

@@ -34,8 +34,8 @@ pub(super) fn check_client(client: Client) -> Result<()> {
         }
         Client::ClaudeCode | Client::Opencode | Client::Gemini => Ok(()),
         Client::Codex => bail!(
-            "Codex does not allow --shell: it cuts a command's output before a hook sees it.\nfix: {BY_HAND}, and add \
-             ~/.tool-guardian/spill to the writable_roots of its sandbox"
+            "Codex does not allow --shell: it cuts a command's output before a hook sees it.\nfix: {BY_HAND}, and in \
+             its sandbox make the folder ~/.tool-guardian/spill one of the writable_roots"
         ),
         _ => bail!("--shell is for claude-code, opencode and gemini.\nfix: {BY_HAND}"),
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tool_guardian_engine::config::{Config, ConfigError, Environment, Flags, Settings};
-use tool_guardian_engine::store::call_log::{CallLog, CallRow, SHELL_SESSION, SessionLog};
+use tool_guardian_engine::store::call_log::{CallLog, CallRow, SessionLog};
 use tool_guardian_surface::shell::{Limits, OutputShortener, Summary};
 
 use super::command_kind::CommandKind;
@@ -93,7 +93,7 @@ impl Shortener {
 }
 
 pub(crate) fn log(settings: &Settings) -> SessionLog {
-    CallLog::new(settings.call_log.clone()).session_named(SHELL_SESSION.to_owned())
+    CallLog::for_shell(settings.call_log.clone())
 }
 
 pub(crate) fn log_summary(log: &SessionLog, summary: &Summary, printed_chars: usize, ok: bool) {

@@ -120,6 +120,11 @@ fn a_repositorys_own_allowance_counts_only_once_its_folder_is_trusted() {
     let project = home.write("shop/.claude/settings.json", json!({"permissions": {"allow": ["mcp__p"]}}).to_string());
     let project = project.ancestors().nth(2).unwrap().to_str().unwrap();
     assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "");
+    home.write("shop/.claude/settings.local.json", home.read("shop/.claude/settings.json"));
+    assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "allow");
+    // Git cannot say that this repository lacks the file.
+    home.write("shop/.git", "");
+    assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "");
     let trusted = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
     home.write(".claude.json", merged(home.json(".claude.json"), trusted).to_string());
     assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "allow");

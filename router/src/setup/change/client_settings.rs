@@ -36,6 +36,11 @@ impl Change {
                 }
                 None => "A hook shortens long output of shell commands that fail.".to_owned(),
             });
+            if settings["sandbox"]["enabled"] == true {
+                let note = "In the sandbox, output stays whole until you create ~/.tool-guardian/spill and add it to \
+                    sandbox.filesystem.allowWrite.";
+                self.notes.push(note.to_owned());
+            }
         }
         Ok(())
     }

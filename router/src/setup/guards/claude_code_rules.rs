@@ -1,5 +1,6 @@
 //! Claude Code's permission rules as they stand now, for the hook, which applies them to the tools behind the router.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,6 +11,9 @@ use crate::setup::client::Client::ClaudeCode;
 use crate::setup::draft::read_if_present;
 use crate::setup::values::items;
 use crate::setup::{locations, repository};
+
+const SHARED_FILE: &str = ".claude/settings.json";
+const LOCAL_FILE: &str = ".claude/settings.local.json";
 
 /// Of several rules for one tool, the greatest wins.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -42,13 +46,15 @@ impl PermissionRules {
         }
         rules.add(&read(&own.join("settings.json")), users_may_allow);
         let root = repository::main_root(project);
-        for folder in [project, &root] {
-            rules.add(&read(&folder.join(".claude/settings.local.json")), users_may_allow);
+        let is_trusted = LazyCell::new(|| is_trusted(&root, environment));
+        for (folder, name) in [(project, SHARED_FILE), (project, LOCAL_FILE), (&root, LOCAL_FILE)] {
+            let settings = read(&folder.join(name));
+            // Until a folder is trusted, Claude Code takes no allowance from a file that came with its repository.
+            let may_allow = users_may_allow
+                && !settings["permissions"]["allow"].is_null()
+                && (*is_trusted || name == LOCAL_FILE && !repository::may_track(folder, name));
+            rules.add(&settings, may_allow);
         }
-        // This file comes with a repository, so Claude Code takes no allowance from it until the folder is trusted.
-        let shared = read(&project.join(".claude/settings.json"));
-        let has_allowances = !shared["permissions"]["allow"].is_null();
-        rules.add(&shared, users_may_allow && has_allowances && is_trusted(&root, environment));
         // A file that cannot be read may ask about the tool.
         rules.0.retain(|rule| is_all_read || rule.permission != Permission::Allow);
         rules

@@ -13,7 +13,7 @@ use crate::diagnostics;
 use crate::tasks::lock;
 
 /// `run`, `shorten` and `spill show` log under this session, since a script may run them thousands of times.
-pub const SHELL_SESSION: &str = "shell";
+pub(super) const SHELL_SESSION: &str = "shell";
 /// The `tool` of a row for a part that `spill show` has printed.
 pub const SHELL_RETRIEVAL: &str = "spill show";
 
@@ -89,6 +89,15 @@ impl CallLog {
         }));
         log.write_to(path);
         log
+    }
+
+    /// Returns the log for a shell command, to whose output a failure to write must add nothing.
+    pub fn for_shell(path: Option<PathBuf>) -> SessionLog {
+        let log = Self::new(path);
+        if let Some(file) = &mut *lock(&log.0.file) {
+            file.never_warn();
+        }
+        log.session_named(SHELL_SESSION.to_owned())
     }
 
     /// Begins the session of a process that has only one client.

@@ -42,6 +42,10 @@ impl RotatingFile {
         }
     }
 
+    pub(super) fn never_warn(&mut self) {
+        self.has_warned = true;
+    }
+
     /// `render` is given the time and the buffer for the row. A failure is reported once, and stops nothing.
     pub(super) fn append(&mut self, render: impl FnOnce(&str, &mut Vec<u8>) -> serde_json::Result<()>) {
         if let Err(error) = self.try_append(render)
