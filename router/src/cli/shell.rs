@@ -63,9 +63,12 @@ pub(super) fn shorten(args: &Args, shorten: &Shorten) -> Result<ExitCode> {
 
 /// A fault of ours must neither stop the command nor add to its output.
 fn load(args: &Args, kind: CommandKind) -> Option<Shortener> {
-    // Past a limit on the size of files, a write must fail and not end this process.
+    // Past a limit on the size of files, a write must fail and not end this process. And if our caller ignores the end
+    // of children, we could not learn the command's exit code.
     #[cfg(unix)]
-    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
+    for signal in [signal_hook::consts::SIGXFSZ, signal_hook::consts::SIGCHLD] {
+        let _ = signal_hook::flag::register(signal, std::sync::Arc::default());
+    }
     std::panic::set_hook(Box::new(|_| {}));
     std::panic::catch_unwind(|| Shortener::load(&args.flags(), kind)).ok()?
 }

@@ -31,7 +31,7 @@ pub(crate) fn server_in(catalogue: &Catalogue, name: &str) -> Option<usize> {
 }
 
 impl Inventory {
-    pub(crate) fn of(status: Status) -> Self {
+    fn of(status: Status) -> Self {
         let failures = status.servers.iter().map(|server| {
             server.state.is_failed().then(|| {
                 let cause = server.state.error().map(ToString::to_string).unwrap_or_default();

@@ -77,6 +77,13 @@ impl<'a> Installs<'a> {
         Mode::parse(&self.read().ok()?.pop().filter(|install| install.is_mode_measured)?.mode)
     }
 
+    /// Notes that the user has now chosen the mode that the latest install measured.
+    pub(crate) fn keep_mode(&self, _: &EditLock) -> Result<()> {
+        let mut installs = self.read()?;
+        let was_measured = installs.last_mut().is_some_and(|latest| std::mem::take(&mut latest.is_mode_measured));
+        if was_measured { self.write(&installs) } else { Ok(()) }
+    }
+
     /// Records and writes the change, and returns a line to print for each file. The record and the copies come first,
     /// so that `rollback` works after a kill or a full disk at any write.
     pub(crate) fn apply(&self, change: &Change, _: &EditLock) -> Result<Vec<String>> {

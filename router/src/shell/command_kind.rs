@@ -19,7 +19,7 @@ const SCRIPTED_READERS: [&str; 2] = ["sed", "awk"];
 /// These cannot be why a command that reads files has failed.
 const BYSTANDERS: [&str; 4] = ["cd", "echo", "printf", "pwd"];
 /// These words run the command that follows them.
-const PREFIXES: [&str; 9] = ["sudo", "env", "command", "exec", "time", "do", "then", "else", "!"];
+const PREFIXES: [&str; 10] = ["sudo", "timeout", "env", "command", "exec", "time", "do", "then", "else", "!"];
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
 const MOST_NESTED_SHELLS: usize = 3;
 
@@ -43,19 +43,15 @@ impl CommandKind {
         Self::of_commands(&commands_of_script(text, 0))
     }
 
-    /// If a command that does more than read has failed, the cause matters more than the exact text.
-    pub(crate) fn prints_file(self, is_failure: bool) -> bool {
-        self == Self::OnlyReadsFiles || self == Self::ReadsFiles && !is_failure
-    }
-
     fn of_commands(commands: &[Vec<String>]) -> Self {
-        let is_bystander = |words: &[String]| BYSTANDERS.contains(&program(words));
-        let is_retrieval = |words: &[String]| words.windows(2).any(|pair| pair == ["spill", "show"]);
-        if commands.iter().any(|words| program(words).starts_with("tool-guardian") && is_retrieval(words)) {
-            Self::ReadsArchive
-        } else if !commands.iter().any(|words| reads_file(words)) {
+        let all_are = |is_so: fn(&[String]) -> bool| {
+            commands.iter().all(|words| is_so(words) || BYSTANDERS.contains(&program(words)))
+        };
+        if !commands.iter().any(|words| reads_file(words)) {
             Self::Other
-        } else if commands.iter().all(|words| reads_file(words) || is_bystander(words)) {
+        } else if all_are(reads_archive) {
+            Self::ReadsArchive
+        } else if all_are(reads_file) {
             Self::OnlyReadsFiles
         } else {
             Self::ReadsFiles
@@ -64,8 +60,9 @@ impl CommandKind {
 }
 
 fn commands_of_script(text: &str, depth: usize) -> Vec<Vec<String>> {
+    let text = users_command(text).unwrap_or_else(|| text.to_owned());
     // The lexer leaves the target of a redirection out, and `cat < file` reads that file.
-    let text = users_command(text).unwrap_or_else(|| text.to_owned()).replace("cat < ", "cat ");
+    let text = if text.contains("cat <<") { text } else { text.replace("cat <", "cat ") };
     script::commands(&text).into_iter().flat_map(|words| simple_commands(words, depth)).collect()
 }
 
@@ -77,7 +74,8 @@ fn users_command(text: &str) -> Option<String> {
 
 /// Returns the command without its prefixes, or the commands of the script that it gives to a shell.
 fn simple_commands(mut words: Vec<String>, depth: usize) -> Vec<Vec<String>> {
-    let is_prefix = |word: &&String| PREFIXES.contains(&word.as_str()) || word.contains('=');
+    let is_prefix =
+        |word: &&String| PREFIXES.contains(&word.as_str()) || word.contains('=') || word.starts_with(char::is_numeric);
     words.drain(..words.iter().take_while(is_prefix).count());
     let gives_script = |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c');
     match words.iter().position(gives_script).and_then(|flag| words.get(flag + 1)) {
@@ -93,6 +91,10 @@ fn program(words: &[String]) -> &str {
     words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
 }
 
+fn reads_archive(words: &[String]) -> bool {
+    program(words).starts_with("tool-guardian") && words.windows(2).any(|pair| pair == ["spill", "show"])
+}
+
 fn reads_file(words: &[String]) -> bool {
     let operands = |flags_with_value: &[&str]| {
         let is_flag = |word: &str| word.len() > 1 && word.starts_with('-');
@@ -103,6 +105,8 @@ fn reads_file(words: &[String]) -> bool {
         "git" => {
             words.iter().skip_while(|word| *word != "show").any(|word| word.contains(':') && !word.starts_with('-'))
         }
+        "xargs" | "find" => words.iter().any(|word| word == "cat"),
+        _ if reads_archive(words) => true,
         name if SCRIPTED_READERS.contains(&name) => operands(&[]) > 1,
         name => READERS.iter().any(|(reader, flags)| *reader == name && operands(flags) > 0),
     }
@@ -122,6 +126,9 @@ mod tests {
             ("git show HEAD~1:a.rs", OnlyReadsFiles),
             ("LC_ALL=C bash -lc 'tail -n +5 a.rs'", OnlyReadsFiles),
             (r#"source x.sh && eval 'cat "it'"'"'s"' < /dev/null && pwd -P >| /tmp/cwd"#, OnlyReadsFiles),
+            ("timeout 5s cat <a.rs", OnlyReadsFiles),
+            ("ls | xargs cat", ReadsFiles),
+            ("tool-guardian spill show sp_0123456789ab; make", ReadsFiles),
             ("cat Makefile; make", ReadsFiles),
             ("for f in *.rs; do cat $f; done", ReadsFiles),
             ("make 2>&1 | tail -n 900", Other),

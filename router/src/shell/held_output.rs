@@ -1,14 +1,14 @@
 //! Holds a running command's output, and decides what of it is shown, and when. The caller does the I/O and tells the time.
 //!
 //! Only the whole output shows which lines matter, so it is held until the command ends. But a command may never end.
-//! So its first lines pass after a moment, and the rest comes in reports that get rarer as it runs on.
+//! So it passes after a moment while it is small, and the rest comes in reports that get rarer as it runs on.
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use super::shortener::{Ending, PIECE_BYTES, Shortener, is_binary};
 
-/// The start of the output passes as it is up to this size, and a report is no longer.
+/// A report is no longer than this.
 const REPORT_BYTES: usize = 2_000;
 const WAIT_FOR_START: Duration = Duration::from_millis(200);
 /// The last of these holds for all later reports.
@@ -29,7 +29,7 @@ pub(super) struct HeldOutput<'a> {
     reports: usize,
     waiting_since: Option<Instant>,
     /// Data that is not text is never held.
-    is_binary: bool,
+    passes_through: bool,
 }
 
 impl<'a> HeldOutput<'a> {
@@ -43,13 +43,17 @@ impl<'a> HeldOutput<'a> {
             is_inside_line: false,
             reports: 0,
             waiting_since: None,
-            is_binary: false,
+            passes_through: false,
         }
     }
 
     /// Returns what the reader has not yet heard of.
     pub(super) fn unshown(&self) -> &[u8] {
         &self.piece[self.shown..]
+    }
+
+    pub(super) fn stop_holding(&mut self) {
+        self.passes_through = true;
     }
 
     /// Returns when [`Self::advance`] will have something to show.
@@ -61,11 +65,11 @@ impl<'a> HeldOutput<'a> {
     /// Takes more output, which may be none, and shows what is due. Returns whether it showed anything.
     pub(super) fn advance(&mut self, more: &[u8], now: Instant, reader: &mut impl Write) -> io::Result<bool> {
         self.piece.extend_from_slice(more);
-        self.is_binary |= is_binary(more);
+        self.passes_through |= is_binary(&self.piece);
         if !self.unshown().is_empty() {
             self.waiting_since.get_or_insert(now);
         }
-        if self.is_binary {
+        if self.passes_through {
             self.print_unshown(reader)?;
             (self.shown, self.piece) = (0, Vec::new());
         } else if self.piece.len() >= PIECE_BYTES {
@@ -88,7 +92,7 @@ impl<'a> HeldOutput<'a> {
     }
 
     fn is_at_start(&self) -> bool {
-        self.piece.len() <= REPORT_BYTES
+        self.shortener.is_small(&self.piece)
     }
 
     fn end_piece(&mut self, now: Instant, reader: &mut impl Write) -> io::Result<()> {
@@ -104,7 +108,7 @@ impl<'a> HeldOutput<'a> {
 
     fn report(&mut self, reader: &mut impl Write) -> io::Result<()> {
         self.reports += usize::from(!self.is_at_start());
-        let is_short = self.unshown().len() <= REPORT_BYTES || self.shortener.is_small(&self.piece, Ending::Unknown);
+        let is_short = self.unshown().len() <= REPORT_BYTES || self.is_at_start();
         match if is_short { None } else { self.shortener.report(self.unshown(), REPORT_BYTES) } {
             Some(report) => self.print_in_place_of_unshown(&report.text, reader),
             None => self.print_unshown(reader),
@@ -169,7 +173,7 @@ mod tests {
         let chunks: Vec<_> = (0..2_000).map(|number| (150, build_line(number))).collect();
         let [before_end, all] = play(&chunks).map(|shown| String::from_utf8(shown).unwrap());
         assert!(before_end.starts_with("   Compiling crate_0 ") && before_end.contains("error[E0425]"));
-        assert!(all[before_end.len()..].contains("error[E0425]") && all.len() < 20_000, "{all}");
+        assert!(all[before_end.len()..].contains("error[E0425]") && all.len() < 16_000, "{all}");
     }
 
     #[test]

@@ -11,5 +11,7 @@ pub(crate) mod process;
 pub(crate) mod relay;
 pub(crate) mod script;
 pub(crate) mod shortener;
+#[cfg(unix)]
+mod signals;
 mod stream;
 mod watchdog;

@@ -6,35 +6,56 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use super::shortener::Ending;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run {program}: {cause}")]
-pub(crate) struct RunError {
-    program: String,
-    cause: io::Error,
+pub(crate) enum RunError {
+    #[error("cannot run {program}: {cause}")]
+    NotRun { program: String, cause: io::Error },
+    #[error("cannot write the command's output: {0}")]
+    OutputLost(io::Error),
 }
 
 pub(super) struct Running {
     program: String,
     child: Child,
+    #[cfg(unix)]
+    _forwarding: Option<super::signals::Forwarding>,
 }
 
 impl RunError {
     fn new(command: &Command, cause: io::Error) -> Self {
-        Self { program: command.get_program().to_string_lossy().into_owned(), cause }
+        Self::NotRun { program: command.get_program().to_string_lossy().into_owned(), cause }
     }
 
     /// Returns the code that a shell has for this.
     pub(crate) fn exit_code(&self) -> ExitCode {
-        ExitCode::from(if self.cause.kind() == ErrorKind::NotFound { 127 } else { 126 })
+        ExitCode::from(match self {
+            Self::NotRun { cause, .. } if cause.kind() == ErrorKind::NotFound => 127,
+            Self::NotRun { .. } => 126,
+            Self::OutputLost(_) => 1,
+        })
     }
 }
 
 /// Takes the command, so that our copies of its pipes are closed.
 pub(super) fn start(mut command: Command) -> Result<Running, RunError> {
-    let child = command.spawn().map_err(|cause| RunError::new(&command, cause))?;
-    // This comes after the start, so that the command inherits the signals that our caller ignores.
-    #[cfg(unix)]
-    forward_signals(rustix::process::Pid::from_child(&child));
-    Ok(Running { program: command.get_program().to_string_lossy().into_owned(), child })
+    let child = spawn(&mut command).map_err(|cause| RunError::new(&command, cause))?;
+    Ok(Running {
+        program: command.get_program().to_string_lossy().into_owned(),
+        // This comes after the start, so that the command inherits the signals that our caller ignores.
+        #[cfg(unix)]
+        _forwarding: super::signals::Forwarding::start(rustix::process::Pid::from_child(&child)),
+        child,
+    })
+}
+
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    match command.spawn() {
+        // Naming a group makes Rust use `execvp`, which gives a script without a `#!` line to the shell.
+        #[cfg(unix)]
+        Err(error) if error.raw_os_error() == Some(rustix::io::Errno::NOEXEC.raw_os_error()) => {
+            std::os::unix::process::CommandExt::gid(command, rustix::process::getegid().as_raw()).spawn()
+        }
+        spawned => spawned,
+    }
 }
 
 impl Running {
@@ -43,7 +64,7 @@ impl Running {
     }
 
     pub(super) fn wait(mut self) -> Result<ExitStatus, RunError> {
-        self.child.wait().map_err(|cause| RunError { program: self.program, cause })
+        self.child.wait().map_err(|cause| RunError::NotRun { program: self.program, cause })
     }
 }
 
@@ -68,31 +89,9 @@ pub(crate) fn end_like(status: ExitStatus) -> ! {
         // A core file of ours would replace the command's.
         let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
         let _ = signal_hook::low_level::emulate_default_handler(signal);
+        // That knows only the usual signals, and we have no handler for the others.
+        let _ = signal_hook::low_level::raise(signal);
         std::process::exit(128 + signal);
     }
     std::process::exit(status.code().unwrap_or(1))
-}
-
-#[cfg(unix)]
-fn forward_signals(command: rustix::process::Pid) {
-    use rustix::process::{Signal, kill_process};
-    use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    use signal_hook::iterator::SignalsInfo;
-    use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-    /// Linux has this code for a signal from a terminal, which the command has got too.
-    const SENT_BY_KERNEL: i32 = 0x80;
-
-    let Ok(mut signals) =
-        SignalsInfo::<WithRawSiginfo>::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM])
-    else {
-        return;
-    };
-    std::thread::spawn(move || {
-        for info in signals.forever() {
-            let is_from_keyboard = [SIGINT, SIGQUIT].contains(&info.si_signo) && info.si_code == SENT_BY_KERNEL;
-            if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| !is_from_keyboard) {
-                let _ = kill_process(command, signal);
-            }
-        }
-    });
 }

@@ -37,16 +37,21 @@ pub(crate) fn run(mut command: Command, shortener: &Shortener) -> Result<ExitSta
     let child = process::start(command)?;
     let ending = OnceLock::new();
     std::thread::scope(|scope| {
+        let mut relays = Vec::new();
         for (source, destination) in pipes {
             let (destination, command) = (Destination(destination), Some(child.id()));
             let relay = Relay { source, destination, shortener, stop: &stop, ending: &ending, command };
-            // If the reader has gone, the pipe is closed, and the command learns of it as it would without us.
-            scope.spawn(move || relay.run());
+            relays.push(scope.spawn(move || relay.run()));
         }
         let status = child.wait();
         ending.get_or_init(|| status.as_ref().map_or(Ending::Unknown, process::ending));
         drop(stopper);
-        status
+        // If the reader has gone, the pipe is closed, and the command learns of it as it would without us.
+        let mut errors = relays.into_iter().filter_map(|relay| relay.join().ok()?.err());
+        match errors.find(|error| error.kind() != ErrorKind::BrokenPipe) {
+            Some(error) if ending.get() == Some(&Ending::Success) => Err(RunError::OutputLost(error)),
+            _ => status,
+        }
     })
 }
 
@@ -125,8 +130,10 @@ impl Relay<'_> {
                 _ => &[],
             };
             bytes_since_stop += if ready.is_stopped { more.len() } else { 0 };
-            // The copy only guards against a kill, so output is not given up for the lack of it.
-            let _ = watchdog.as_mut().map(|watchdog| watchdog.add(more));
+            // Output is held only while a kill cannot lose it. Windows has no watchdog.
+            if watchdog.as_mut().is_none_or(|watchdog| watchdog.add(more).is_err()) && cfg!(unix) {
+                held.stop_holding();
+            }
             if held.advance(more, Instant::now(), &mut self.destination)? {
                 let _ = watchdog.as_mut().map(|watchdog| watchdog.replace(held.unshown()));
             }

@@ -17,6 +17,7 @@ const FAILURE_CHARS: usize = 9_000;
 const LEAST_FAILURE_CHARS: usize = 4_500;
 /// The config's `ladder.servers` and the archive know the shell by this name.
 const SOURCE: &str = "shell";
+const BYTES_THAT_SHOW_KIND: usize = 8_000;
 const PROGRAM: &str = "tool-guardian";
 
 /// How the command has ended.
@@ -53,21 +54,25 @@ impl Shortener {
     }
 
     /// Returns whether the output is small enough to pass exactly.
-    pub(super) fn is_small(&self, output: &[u8], ending: Ending) -> bool {
-        let most_chars = self.output.exact_up_to(self.kind.prints_file(ending == Ending::Failure));
-        output.len() <= most_chars.saturating_mul(char::MAX.len_utf8())
-            && String::from_utf8_lossy(output).chars().count() <= most_chars
+    pub(super) fn is_small(&self, output: &[u8]) -> bool {
+        has_at_most(output, self.output.exact_up_to(self.kind != CommandKind::Other))
     }
 
     /// `shown_chars` of this output have been printed already.
     pub(super) fn summary(&self, output: &[u8], ending: Ending, shown_chars: usize) -> Option<Summary> {
-        if self.is_small(output, ending) || is_binary(output) {
+        let is_failure = ending == Ending::Failure;
+        // A command that does more than read files may have failed in a build, whose log the client would cut.
+        let is_failed_build = is_failure
+            && self.kind == CommandKind::ReadsFiles
+            && !has_at_most(output, self.output.exact_up_to(false))
+            && self.is_small(output)
+            && self.output.takes_for_log(output);
+        if self.is_small(output) && !is_failed_build || is_binary(output) {
             return None;
         }
         let for_failure = FAILURE_CHARS.saturating_sub(shown_chars).max(LEAST_FAILURE_CHARS);
-        let is_failure = ending == Ending::Failure;
-        let is_file = self.kind.prints_file(is_failure);
         let ceiling_chars = (ending != Ending::Success).then_some(for_failure);
+        let is_file = self.kind == CommandKind::OnlyReadsFiles || self.kind == CommandKind::ReadsFiles && !is_failure;
         self.output.shorten(output, Limits { ceiling_chars, is_file, is_failure, arguments: None })
     }
 
@@ -108,8 +113,15 @@ pub(crate) fn log_summary(log: &SessionLog, summary: &Summary, printed_chars: us
     });
 }
 
+/// A log may have a stray zero byte, so only the start counts.
 pub(super) fn is_binary(output: &[u8]) -> bool {
-    output.contains(&0)
+    output[..output.len().min(BYTES_THAT_SHOW_KIND)].contains(&0)
+}
+
+fn has_at_most(output: &[u8], chars: usize) -> bool {
+    output.len() <= chars
+        || output.len() <= chars.saturating_mul(char::MAX.len_utf8())
+            && String::from_utf8_lossy(output).chars().count() <= chars
 }
 
 /// Returns the start of a command that reads this archive from the same shell, also if the program is not on its path.

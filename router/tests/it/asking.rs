@@ -60,8 +60,23 @@ fn a_script_asks_for_each_call() {
         .unwrap();
     assert_has(&answer(&mut router, "accept"), &["a: 1"]);
     assert_has(&answer(&mut router, "decline"), &["a: 2"]);
-    assert_has(&router.response(id).unwrap().text(), &["did not agree"]);
+    assert_has(&router.response(id).unwrap().text(), &["the answer was no"]);
     assert_eq!(sent(&router.home), 1);
+
+    let code = "for (let a = 0; a < 50; a++) await tools.p.echo({a}).catch(() => {})";
+    let id = router.send_call("run_script", json!({"code": code})).unwrap();
+    for _ in 0..3 {
+        answer(&mut router, "decline");
+    }
+    router.response(id).unwrap();
+    assert_eq!(sent(&router.home), 1);
+}
+
+#[test]
+fn a_replaced_entry_still_asks() {
+    let home = Home::with_servers(json!({"p": merged(server(), json!({"askTools": ["echo"]}))}));
+    home.done(&["setup", "add", "p", "--replace", "--", BINARY, "internal-stub", r#"{"probes": true}"#]);
+    assert_has(&home.run(&["call", "p.echo"]).stdout, &["tools.ask"]);
 }
 
 #[test]
@@ -112,6 +127,45 @@ fn the_hook_answers_by_the_tool_that_the_router_would_call() {
     assert_eq!(of_call(nested.clone()), "");
     home.write(".claude/settings.local.json", json!({"permissions": {"deny": ["mcp__p__die"]}}).to_string());
     assert_eq!([of_call(json!({"tool_ref": "p.die"})), of_call(nested)], ["deny", "ask"]);
+}
+
+#[test]
+fn without_the_servers_tools_the_hook_allows_nothing_and_asks_where_a_rule_may_apply() {
+    let home = installed("native", json!({"allow": ["mcp__p"]}));
+    std::fs::remove_dir_all(home.path(".tool-guardian/cache")).unwrap();
+    let decisions = || ["whoami", "describe_tool"].map(|tool| decision(&home, tool, json!({}), json!({})));
+    assert_eq!(decisions(), ["", ""]);
+    home.write(".claude/settings.local.json", json!({"permissions": {"deny": ["mcp__p__die"]}}).to_string());
+    assert_eq!(decisions(), ["ask", "ask"]);
+}
+
+#[test]
+fn an_allowance_does_not_count_where_the_session_may_have_taken_it_back() {
+    let home = installed("native", json!({"allow": ["mcp__p"]}));
+    let of = |home: &Home, more| decision(home, "die", json!({}), more);
+    home.write(".claude/agents/careful.md", "---\ndisallowedTools: mcp__p__die\n---\n");
+    assert_eq!([of(&home, json!({})), of(&home, json!({"agent_type": "careful"}))], ["allow", ""]);
+
+    // Any process will do that has the flag in its command line.
+    let mut session = home.spawn(&["--without", "x --disallowedTools"]);
+    session.initialize("2025-11-25", &json!({})).unwrap();
+    assert_eq!(of(&home.env("CLAUDE_PID", session.pid()), json!({})), "");
+    home.write(".mcp.json", json!({"mcpServers": {"p": {"command": "another"}}}).to_string());
+    assert_eq!(of(&home, json!({})), "");
+}
+
+#[test]
+fn a_rule_that_came_after_the_install_gets_the_hook_and_holds_beside_a_projects_router() {
+    let home = Home::empty();
+    home.write(".claude.json", json!({"mcpServers": {"p": stub(json!({"probes": true}))}}).to_string());
+    home.done(&["install", "--host", "claude-code", "--yes"]);
+    assert!(!home.path(".claude/settings.json").exists());
+    home.write(".claude/settings.json", json!({"permissions": {"deny": ["mcp__p__die"]}}).to_string());
+    home.done(&["install", "--host", "claude-code", "--yes"]);
+    assert_has(&home.read(".claude/settings.json"), &["--hook-pretooluse"]);
+    let other = json!({"command": BINARY, "args": ["--config", "other.json"]});
+    home.write(".mcp.json", json!({"mcpServers": {"tool-guardian": other}}).to_string());
+    assert_eq!(decision(&home, "die", json!({}), json!({})), "deny");
 }
 
 #[test]

@@ -67,6 +67,18 @@ fn an_image_is_saved_and_data_that_no_text_has_is_printed() {
     ]);
     let [data, png, other] = printed.lines().collect::<Vec<_>>()[..] else { panic!("{printed}") };
     assert!(data == r#"{"n":1}"# && png.ends_with(".png") && other.ends_with(".bin"), "{printed}");
+    let repeated = json!({"content": [image("image/png")], "structuredContent": {"content": [image("image/png")]}});
+    assert_lacks(
+        &home.done(&[
+            "call",
+            "p.raw",
+            "--save-to",
+            "shots",
+            "--args",
+            &json!({"result": repeated.to_string()}).to_string(),
+        ]),
+        &["iVBOR"],
+    );
     assert_eq!(std::fs::read(home.path(png.strip_prefix("Saved ~/").unwrap())).unwrap(), b"\x89PNG");
 }
 
@@ -100,6 +112,7 @@ fn with_url_the_running_routers_server_answers_in_every_mode_and_no_config_is_ne
         let elsewhere = Home::empty().env("TOOL_GUARDIAN_HTTP_TOKEN", "sesame");
         let done = |args: &[&str]| elsewhere.done(&[args, &url].concat());
         assert_eq!(done(&["call", "p.whoami"]), done(&["call", "p.whoami"]));
+        assert_eq!(done(&["call", "p.echo", "--json"]), home.done(&["call", "p.echo", "--json"]));
         assert!(done(&["call", "p.file", "path=log"]) == build_log(), "{mode}");
         assert_has(&done(&["tools", "time.convert_time"]), &["source_timezone"]);
         assert_eq!(elsewhere.run(&[&["call", "p.die"], &url[..]].concat()).code, 1);

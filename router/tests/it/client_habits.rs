@@ -71,8 +71,22 @@ fn a_servers_marks_are_passed_on_and_used_when_routing() {
 fn codex_gets_a_servers_instructions_with_its_tools_alone() {
     let server = stub(json!({"tools": [marked("first", json!({}))], "instructions": "Be brief."}));
     let home = Home::with_servers(json!({"p": server, "time": stub(json!("time"))}));
-    assert_eq!(home.start_for(CODEX, "native").descriptions().matches("Does a thing. (p)\n\nBe brief.").count(), 1);
+    assert_eq!(home.start_for(CODEX, "native").descriptions().matches("Does a thing.\np: Be brief.").count(), 1);
     assert_lacks(&home.start_for("opencode", "native").descriptions(), &["Be brief."]);
+}
+
+#[test]
+fn instructions_that_do_not_fit_among_the_routers_still_reach_the_model() {
+    let server = |name: &str| stub(json!({"tools": [marked(name, json!({}))], "instructions": name.repeat(1_100)}));
+    let home = Home::with_servers(json!({"a": server("a"), "b": server("b"), "c": server("c")}));
+    for client in ["claude-code", "opencode"] {
+        let descriptions = home.start_for(client, "native").descriptions();
+        assert_eq!(
+            ["a", "b", "c"].map(|name| descriptions.matches(&name.repeat(1_100)).count()),
+            [0, 1, 1],
+            "{client}"
+        );
+    }
 }
 
 #[test]

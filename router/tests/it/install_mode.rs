@@ -41,6 +41,10 @@ fn a_chosen_mode_wins_and_stays_and_a_measured_one_is_measured_again() {
     assert_eq!(mode_in(&home, "cursor", &[]), "native");
     home.done(&["setup", "add", "big", "--", BINARY, "internal-stub", r#"{"generated_tools": 400}"#]);
     assert_eq!(mode_in(&home, "cursor", &[]), "router");
+    assert_eq!(mode_in(&home, "cursor", &["--mode", "router"]), "router");
+    home.done(&["setup", "remove", "big"]);
+    assert_eq!(mode_in(&home, "cursor", &[]), "router");
+    home.done(&["setup", "add", "big", "--", BINARY, "internal-stub", r#"{"generated_tools": 400}"#]);
     assert_eq!(mode_in(&home, "cursor", &["--mode", "native"]), "native");
     assert_eq!(mode_in(&home, "cursor", &[]), "native");
     assert_has(&home.done(&["plan", "--host", "cursor"]), &["no router", "add --mode router"]);

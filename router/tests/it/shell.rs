@@ -1,6 +1,7 @@
 //! `run`, `shorten` and the options of `spill show`.
 
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 
@@ -69,9 +70,18 @@ fn small_output_data_that_is_no_text_and_a_file_pass_exactly() {
 }
 
 #[test]
+fn beside_a_failure_a_file_stays_exact_and_a_log_does_not() {
+    let home = home();
+    let source = include_str!("context.rs").repeat(2);
+    home.write("source", &source);
+    assert!(run(&home, "cat source; grep absent log").stdout == source && source.len() > 16_000);
+    assert_has(&run(&home, "sed -n 850,1150p log; exit 1").stdout, &["Shortened", BUILD_ERROR]);
+}
+
+#[test]
 fn an_original_that_is_not_utf8_is_archived_exactly() {
     let home = Home::empty();
-    let log = [b"caf\xe9\n", build_log().as_bytes()].concat();
+    let log = [b"caf\xe9\n", build_log().as_bytes(), b"\0"].concat();
     let shortened = home.with_input(&["shorten"], &log);
     assert_has(&shortened, &[BUILD_ERROR]);
     assert_eq!(home.command(&["spill", "show", id_in(&shortened)]).output().unwrap().stdout, log);
@@ -107,6 +117,11 @@ fn it_ends_as_the_command_does() {
     let home = home();
     assert_eq!(home.command(&["run", "--", "sh", "-c", "kill -TERM $$"]).output().unwrap().status.signal(), Some(15));
     assert_eq!([home.run(&["run", "--", "no-such-program"]).code, home.run(&["run", "--", "./log"]).code], [127, 126]);
+    std::fs::set_permissions(home.write("script", "echo plain"), PermissionsExt::from_mode(0o700)).unwrap();
+    assert_eq!(home.done(&["run", "--", "./script"]), "plain\n");
+    if let Ok(full) = std::fs::File::options().write(true).open("/dev/full") {
+        assert_eq!(home.command(&["run", "--", "echo", "lost"]).stdout(full).output().unwrap().status.code(), Some(1));
+    }
     assert_eq!(home.with_input(&["run", "cat", "--number"], "a\n").trim(), "1\ta");
 }
 
@@ -118,6 +133,27 @@ fn a_signal_reaches_the_command_and_what_it_had_printed_is_shown() {
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.signal(), Some(15));
     assert_has(&String::from_utf8_lossy(&output.stdout), &["Shortened", BUILD_ERROR]);
+}
+
+#[test]
+fn a_signal_arrives_once_whether_it_is_for_the_group_or_not() {
+    for kill in [kill_process, kill_process_group] {
+        let home = home();
+        // The first signal is passed on, and so shows that `run` is ready. The last comes after any copy of the second.
+        let script = "trap 'echo ready >> seen' HUP; trap 'echo once >> seen' USR1; trap exit TERM; \
+            echo started; while :; do :; done";
+        let mut child =
+            home.command(&["run", "--", "sh", "-c", script]).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let process = Pid::from_child(&child);
+        kill_process(process, Signal::HUP).unwrap();
+        eventually("it is ready", || home.read("seen") == "ready\n");
+        kill(process, Signal::USR1).unwrap();
+        eventually("the signal has come", || home.read("seen").contains("once"));
+        kill_process(process, Signal::TERM).unwrap();
+        child.wait().unwrap();
+        assert_eq!(home.read("seen"), "ready\nonce\n");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use tool_guardian_core::text;
 use tool_guardian_engine::config::Settings;
 
 use crate::ToolLoading;
+use crate::native_instructions::{self, Place};
 
 /// OpenAI, Anthropic and Gemini all accept a name of this length.
 const LONGEST_NAME: usize = 64;
@@ -81,26 +82,25 @@ pub(crate) fn definition(catalogue: &Catalogue, name: &str, located: &Located, s
     members.to_json()
 }
 
-/// Behind the router, a tool's name no longer has its server's in it. A client that defers searches by that name, and
-/// Codex shows a server's instructions with each tool that it finds. A hint that the server gave stays as it is.
+/// Behind the router, a tool's name no longer has its server's in it, by which a client that defers would search. A hint
+/// that the server gave stays as it is. `place` is that of the server's instructions.
 pub(crate) fn add_server_for_search(
     definition: &mut JsonBuf,
     catalogue: &Catalogue,
     located: &Located,
     loading: ToolLoading,
+    place: Place,
 ) {
     let server = &catalogue.servers[located.server];
-    match loading {
-        ToolLoading::ByName if located.tool.search_hint().is_none() => {
-            set_meta(definition, Tool::SEARCH_HINT_KEY, json::quote(&server.name).as_json());
+    if loading == ToolLoading::ByName && located.tool.search_hint().is_none() {
+        set_meta(definition, Tool::SEARCH_HINT_KEY, json::quote(&server.name).as_json());
+    }
+    if place == Place::EachOwnTool {
+        let mut added = native_instructions::line(server);
+        if added.is_empty() {
+            added = format!(" ({})", server.name);
         }
-        ToolLoading::BySearch => {
-            let instructions = server.listing.as_ref().and_then(|listing| listing.instructions.as_ref());
-            let instructions = instructions.map(|own| format!("\n\n{own}")).unwrap_or_default();
-            let description = format!("{} ({}){instructions}", located.tool.description, server.name);
-            definition.set("description", json::quote(&description).as_json());
-        }
-        ToolLoading::ByName | ToolLoading::UpFront => {}
+        definition.set("description", json::quote(&format!("{}{added}", located.tool.description)).as_json());
     }
 }
 

@@ -9,6 +9,7 @@ use tool_guardian_core::{text, tokens};
 use tool_guardian_engine::config::{ConfigError, Settings};
 
 use crate::definitions::RouterTool;
+use crate::native_instructions::{self, Place};
 use crate::overview::{self, Room};
 use crate::{Plan, Style, ToolLoading, apps, direct, failures};
 
@@ -65,7 +66,9 @@ impl Layout {
         let pages = if config_error.is_some() {
             vec![format!(" {}", text::clip(&instructions, PAGE_CHARS))]
         } else if style == Style::Native {
-            Vec::from_iter(missing_servers_page(catalogue))
+            let page = missing_servers_page(catalogue).unwrap_or_default()
+                + &native_instructions::in_place(catalogue, plan.loading, Place::DescriptionOfReadResult);
+            Vec::from_iter((!page.is_empty()).then_some(page))
         } else {
             // The tools that the user or a server pinned come on top of the budget, and so does `run_script`.
             let budgeted: Vec<_> = own.iter().copied().filter(|tool| *tool != RouterTool::Script).collect();
@@ -87,8 +90,9 @@ impl Layout {
         let mut definitions = define(&own, style, &pages, settings);
         definitions.extend(direct.iter().map(|(name, located)| direct::definition(catalogue, name, located, settings)));
         if style == Style::Native {
+            let places = native_instructions::places(catalogue, plan.loading);
             for (definition, (_, located)) in definitions[own.len()..].iter_mut().zip(&direct) {
-                direct::add_server_for_search(definition, catalogue, located, plan.loading);
+                direct::add_server_for_search(definition, catalogue, located, plan.loading, places[located.server]);
             }
         } else {
             // Otherwise the client would put a look-up of its own before ours.
@@ -136,17 +140,11 @@ pub(crate) fn instructions(
         (None, Some(Style::Router)) => format!("Servers for call_tool: {names}."),
         (None, Some(Style::Compact)) => format!("Use find_tool for: {names}."),
         (None, None) => format!("Tools of: {names}."),
-        // Such a client repeats this with each tool that it finds, so each tool carries its own server's instead.
-        (None, Some(Style::Native)) if loading == ToolLoading::BySearch => format!("Tools of: {names}."),
         (None, Some(Style::Native)) => {
-            // This mode has no look-up that could show the servers' own instructions.
-            let mut text = format!("Tools of: {names}.");
-            for server in &catalogue.servers {
-                if let Some(own) = server.listing.as_ref().and_then(|listing| listing.instructions.as_ref()) {
-                    text += &format!("\n{}: {own}", server.name);
-                }
-            }
-            text
+            format!(
+                "Tools of: {names}.{}",
+                native_instructions::in_place(catalogue, loading, Place::RoutersInstructions)
+            )
         }
     };
     text::clip(&text, DESCRIPTION_CHARS).into_owned()

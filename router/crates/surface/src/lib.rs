@@ -14,6 +14,7 @@ mod layout;
 pub mod lookups;
 mod model_result;
 pub mod more_tools;
+mod native_instructions;
 mod overview;
 mod plan;
 pub mod prediction;

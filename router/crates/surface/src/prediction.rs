@@ -31,6 +31,7 @@ pub fn of_call(
     if let Some(located) = Layout::of(catalogue, settings, &plan, None).direct_tool(name) {
         return Prediction::Calls(located.clone());
     }
+    let has_unlisted = catalogue.servers.iter().any(|server| server.listing.is_none());
     // `native` also answers the tools of the other modes.
     let styles = if plan.style == Style::Native { &[Style::Router, Style::Compact][..] } else { &[plan.style] };
     match styles.iter().flat_map(|style| RouterTool::offered(*style, settings)).find(|tool| tool.name() == name) {
@@ -38,6 +39,8 @@ pub fn of_call(
         Some(RouterTool::Call | RouterTool::CallReadOnly) => {
             of_envelope(catalogue, Envelope::open(&arguments.members(), catalogue))
         }
+        // In `native` the name may be that of a tool which is not known here.
+        Some(tool) if plan.style == Style::Native && tool != RouterTool::Read && has_unlisted => Prediction::Unknown,
         Some(_) => Prediction::LooksUp,
         None => of_envelope(catalogue, Envelope::direct(None, name, Json::EMPTY_OBJECT)),
     }

@@ -41,7 +41,13 @@ impl LocalRouter {
 
     pub(super) async fn inventory(&self) -> Inventory {
         self.0.engine().servers().wait_until_started().await;
-        Inventory::of(self.0.engine().status())
+        let status = self.0.engine().status();
+        // The engine has printed the causes already.
+        let failures = status
+            .servers
+            .iter()
+            .map(|server| server.state.is_failed().then(|| format!("{} did not start", server.name)));
+        Inventory { failures: failures.collect(), catalogue: status.catalogue }
     }
 
     pub(super) async fn call(&self, tool: &str, arguments: Json<'_>) -> Result<JsonBuf, Failure> {

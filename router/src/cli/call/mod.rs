@@ -9,7 +9,7 @@ mod remote;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tool_guardian_core::catalogue::names;
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::policy::question;
@@ -77,6 +77,9 @@ pub(super) fn call(args: &Args, call: &Call) -> Result<ExitCode> {
     let config = load(args, &call.running)?;
     let settings = config.settings.clone();
     with_router(config, &call.running, Some(&call.tool), async |router, inventory| {
+        if let (Router::Local(_), [Some(failure)]) = (router, &inventory.failures[..]) {
+            return Err(Failure(failure.clone()).into());
+        }
         // A name that is not known is sent all the same, because the router says best what is wrong with it.
         let located = names::find_tool(&inventory.catalogue, None, &call.tool).ok();
         let arguments = given.for_tool(located.as_ref().map(|located| &*located.tool));
@@ -130,7 +133,7 @@ fn with_router(
         if let Router::Local(local) = &router {
             local.stop().await;
         }
-        outcome.context("interrupted")?
+        outcome.ok_or_else(|| Failure("interrupted. A call may have run all the same".to_owned()))?
     })?;
     outcome.or_else(|error| {
         diagnostics::error(error.downcast::<Failure>()?);

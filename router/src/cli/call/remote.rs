@@ -52,7 +52,7 @@ impl RemoteRouter {
         for _ in 0..MOST_ROUNDS {
             let result = self.request("tools/call", params).await?;
             if !stateless::requires_input(result.as_json()) {
-                return Ok(result);
+                return Ok(stateless::without_own_members(result.as_json()));
             }
             let mut answers = JsonBuf::empty_object();
             for (key, question) in result.as_json().get("inputRequests").into_iter().flat_map(Json::entries) {

@@ -1,5 +1,6 @@
 //! `--hook-pretooluse` is Claude Code's PreToolUse hook. It always exits with 0, because 2 would block the command.
 
+mod claude_session;
 mod routed_call;
 mod shell_bypass;
 

@@ -51,6 +51,9 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     let target = &target;
     if shown.changed_files().next().is_none() {
         write_wrapper(&shown)?;
+        if target.mode.is_some() {
+            Installs::of(target.client, target.scope, environment).keep_mode(&EditLock::acquire(environment)?)?;
+        }
         print("It is installed already, so nothing was changed.")?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -20,8 +20,8 @@ use crate::setup::draft::{Draft, EditLock};
 use crate::setup::{installs, registration, router_config};
 
 /// `add` has no flags for these guards, so a replacement would drop them unasked.
-const KEYS_KEPT_BY_REPLACE: [&str; 6] =
-    ["clients", "includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools"];
+const KEYS_KEPT_BY_REPLACE: [&str; 7] =
+    ["clients", "includeTools", "excludeTools", "askTools", "enabled_tools", "disabled_tools", "disabledTools"];
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Add {

@@ -6,12 +6,13 @@ use tool_guardian_engine::config::Environment;
 use super::Change;
 use crate::setup::client::{Client, Scope};
 use crate::setup::draft::Draft;
+use crate::setup::guards::claude_code_rules::PermissionRules;
 use crate::setup::target::Target;
-use crate::setup::{client_variables, hook, locations, shell};
+use crate::setup::{client_variables, hook, locations, router_config, shell};
 
 impl Change {
     pub(super) fn edit_client_settings(&mut self, target: &Target, environment: &Environment) -> Result<()> {
-        let needs_hook = self.needs_hook(target);
+        let needs_hook = self.needs_hook(target, environment);
         if !needs_hook && !target.wires_shell {
             return Ok(());
         }
@@ -45,13 +46,17 @@ impl Change {
         Ok(())
     }
 
-    fn needs_hook(&self, target: &Target) -> bool {
+    fn needs_hook(&self, target: &Target, environment: &Environment) -> bool {
+        if target.client != Client::ClaudeCode || !self.has_servers() {
+            return false;
+        }
+        // The allowances may be those of another project, and a rule for a server that has moved may have come since.
+        let has_allowances = self.moved.iter().chain(&self.gained).any(|(_, moved)| moved.has_allowances);
+        let rules = PermissionRules::read(environment);
         let has_rules =
-            self.moved.iter().chain(&self.gained).any(|(_, moved)| moved.has_allowances || !moved.questions.is_empty());
+            router_config::entries(&self.config.value).any(|(server, _)| rules.for_any_tool(server).is_some());
         let has_questions = target.measured.is_some_and(|measured| measured.has_questions);
-        target.client == Client::ClaudeCode
-            && self.has_servers()
-            && (target.hook.is_some() || has_rules || has_questions)
+        target.hook.is_some() || has_allowances || has_rules || has_questions
     }
 }
 

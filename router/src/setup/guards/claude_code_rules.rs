@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use tool_guardian_engine::config::Environment;
 
-use super::{claude_code, names, wildcard};
+use super::{claude_code, front_matter, names, wildcard};
 use crate::setup::client::Client::ClaudeCode;
 use crate::setup::draft::read_if_present;
 use crate::setup::values::items;
@@ -32,8 +32,9 @@ struct Rule {
 }
 
 impl PermissionRules {
-    /// `project` is the folder in which Claude Code was started.
-    pub(crate) fn read(project: &Path, environment: &Environment) -> Self {
+    /// The `environment`'s folder is the one in which Claude Code is started.
+    pub(crate) fn read(environment: &Environment) -> Self {
+        let project = &environment.absolute("");
         let own = locations::user_folder(ClaudeCode, environment);
         let mut is_all_read = true;
         let mut read = |path: &Path| read_if_present(path).inspect_err(|_| is_all_read = false).unwrap_or_default();
@@ -71,6 +72,13 @@ impl PermissionRules {
         self.0.iter().filter(applies).map(|rule| rule.permission).max()
     }
 
+    /// Returns the greatest permission that the rules may give any tool of the server.
+    pub(crate) fn for_any_tool(&self, server: &str) -> Option<Permission> {
+        let prefix = tool_prefix(server);
+        let may_apply = |rule: &&Rule| wildcard::remainders(&rule.pattern, &prefix).iter().any(|rest| !rest.is_empty());
+        self.0.iter().filter(may_apply).map(|rule| rule.permission).max()
+    }
+
     fn add(&mut self, settings: &Value, may_allow: bool) {
         for (key, listed) in [("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)] {
             for typed in items(&settings["permissions"][key]).iter().filter_map(Value::as_str) {
@@ -90,6 +98,16 @@ impl PermissionRules {
 fn is_trusted(root: &Path, environment: &Environment) -> bool {
     let state = locations::user_files(ClaudeCode, environment).first().and_then(|path| read_if_present(path).ok());
     state.is_some_and(|state| state["projects"][repository::claude_code_key(root)]["hasTrustDialogAccepted"] == true)
+}
+
+/// Returns whether the file of any agent names a tool of the server.
+pub(crate) fn is_named_by_an_agent(server: &str, environment: &Environment) -> bool {
+    let folders = [locations::user_folder(ClaudeCode, environment), environment.absolute(".claude")];
+    let mut files = folders.iter().flat_map(|folder| front_matter::files_below(&folder.join("agents")));
+    let name = tool_prefix(server);
+    files.any(|path| {
+        String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).contains(name.trim_end_matches('_'))
+    })
 }
 
 /// Returns how Claude Code's names for a server's tools begin.

@@ -17,7 +17,7 @@ const GUARD_KEYS: [&str; 8] =
 
 /// Calls `add` with the name and the guard keys of each Markdown file in `folder` or below it.
 pub(super) fn read_all(reader: &mut Reader, folder: &Path, reach: Reach, add: impl Fn(&mut Reader, &str, &Value)) {
-    for path in markdown_files(folder, DEEPEST) {
+    for path in files_below(folder) {
         // A file that cannot be read is no agent for the client either.
         if let Ok(bytes) = std::fs::read(&path)
             && reader.enter(&path, reach)
@@ -30,6 +30,10 @@ pub(super) fn read_all(reader: &mut Reader, folder: &Path, reach: Reach, add: im
             }
         }
     }
+}
+
+pub(super) fn files_below(folder: &Path) -> Vec<PathBuf> {
+    markdown_files(folder, DEEPEST)
 }
 
 /// Returns the items of a list, or of a text that has commas or spaces between them.

@@ -15,9 +15,10 @@ const MASK: &str = "***";
 
 /// The values of these keys are names, folders and rules, in the router's config and in every client's.
 #[rustfmt::skip]
-const SHOWN_KEYS: [&str; 29] = [
+const SHOWN_KEYS: [&str; 30] = [
     "name", "type", "transport", "description", "hints", "cwd", "projectFolder", "inheritEnv", "env_vars",
     "bearer_token_env_var", "includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools",
+    "askTools",
     "autoApprove", "alwaysAllow", "allow", "deny", "ask", "allowed", "excluded", "matcher", "scopes", "uses", "model",
     "theme", "schema", "clients",
 ];

@@ -7,7 +7,7 @@ use tool_guardian_core::policy::question;
 use super::Pipeline;
 use crate::clients::Requester;
 
-const REFUSED: &str = "the user did not agree to it";
+const REFUSED: &str = "it needs the user's yes, and the answer was no";
 const UNANSWERED: &str = "it needs the user's yes, and the client's question was closed without an answer";
 
 impl Pipeline<'_> {

@@ -109,7 +109,14 @@ impl Environment {
 
     /// Returns the environment of a process that runs in another folder.
     pub fn in_folder(self, current_dir: PathBuf) -> Self {
-        Self { current_dir, ..self }
+        let folder = current_dir.to_string_lossy().into_owned();
+        Self { current_dir, ..self }.with_variables(vec![("PWD".to_owned(), folder)])
+    }
+
+    /// Returns the environment of a process that is given these variables too.
+    pub fn with_variables(mut self, variables: Vec<(String, String)>) -> Self {
+        self.real.extend(variables.into_iter().map(|(name, value)| (fold_case(&name), value)));
+        self
     }
 
     pub fn home(&self) -> &Path {

@@ -72,6 +72,19 @@ pub fn complete_result(method: &str, mut result: JsonBuf) -> JsonBuf {
     result
 }
 
+/// Takes out of a tool's result what [`complete_result`] has added.
+pub fn without_own_members(result: Json) -> JsonBuf {
+    let mut members = result.members();
+    let mut meta = meta_of(&members);
+    meta.remove(SERVER_KEY);
+    let meta = (!meta.is_empty()).then(|| meta.to_json());
+    members.retain(|key, _| key != "resultType" && key != "_meta");
+    if let Some(meta) = &meta {
+        members.push("_meta", meta.as_json());
+    }
+    members.to_json()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

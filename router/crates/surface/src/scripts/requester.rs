@@ -5,21 +5,25 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::future::BoxFuture;
 use tool_guardian_core::json::{Json, JsonBuf, Object};
+use tool_guardian_core::policy::question;
 use tool_guardian_engine::clients::{ClientCapabilities, LogLevel, Requester};
 use tool_guardian_engine::wire::Outcome;
 
 const PROGRESS: &str = "notifications/progress";
+/// A script that catches each refusal must not ask the user without end.
+const MOST_REFUSALS_IN_A_ROW: u64 = 3;
 
 /// It has no continuation, so the router itself puts a server's questions to the client. A client that answered by
 /// repeating its request would run the whole script again.
 pub(super) struct ScriptRequester {
     client: Arc<dyn Requester>,
     progress: AtomicU64,
+    refusals_in_a_row: AtomicU64,
 }
 
 impl ScriptRequester {
     pub(super) fn new(client: Arc<dyn Requester>) -> Arc<Self> {
-        Arc::new(Self { client, progress: AtomicU64::new(0) })
+        Arc::new(Self { client, progress: AtomicU64::new(0), refusals_in_a_row: AtomicU64::new(0) })
     }
 
     /// All calls report under the client's one token, whose progress must rise. So it counts the signs of life.
@@ -48,7 +52,21 @@ impl Requester for ScriptRequester {
     }
 
     fn ask<'a>(&'a self, method: &'a str, params: Json<'a>) -> BoxFuture<'a, Outcome> {
-        self.client.ask(method, params)
+        if question::message_of(params).is_none() {
+            return self.client.ask(method, params);
+        }
+        Box::pin(async move {
+            if self.refusals_in_a_row.load(Ordering::Relaxed) >= MOST_REFUSALS_IN_A_ROW {
+                return Ok(question::answer(false));
+            }
+            let answer = self.client.ask(method, params).await?;
+            if question::is_yes(answer.as_json()) {
+                self.refusals_in_a_row.store(0, Ordering::Relaxed);
+            } else {
+                self.refusals_in_a_row.fetch_add(1, Ordering::Relaxed);
+            }
+            Ok(answer)
+        })
     }
 
     fn notify(&self, method: &str, params: Json) {

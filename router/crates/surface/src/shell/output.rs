@@ -56,6 +56,14 @@ impl OutputShortener {
         Some(Summary { text, original_chars: chars, rule: shortened.rule, id })
     }
 
+    /// Returns whether the text reads as a program's log, and not as a document or as code.
+    pub fn takes_for_log(&self, output: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(output);
+        let rules = Rules { ceiling_chars: 2 * text.len(), ..self.rules.clone() };
+        let shortened = catch_unwind(|| ladder::shorten(&text, &rules, Circumstances::default()));
+        shortened.is_ok_and(|shortened| shortened.is_some_and(|shortened| shortened.rule == "log"))
+    }
+
     fn by_ladder(&self, text: &str, chars: usize, ceiling_chars: usize, limits: Limits) -> Option<Shortened> {
         let rules = Rules { ceiling_chars, compact_above_chars: 0, ..self.rules.clone() };
         let circumstances = Circumstances {

@@ -15,11 +15,14 @@ pub enum Part {
     },
 }
 
-/// Nothing is left out: a block of another kind comes as its JSON, and so does data that no text repeats.
+/// Nothing is left out: a block of another kind comes as its JSON, and so does data that repeats no block.
 pub fn parts_of(result: &ToolResult) -> Vec<Part> {
     let mut parts: Vec<_> = result.blocks().map(of_block).collect();
     let is_repeated = |data: &Json| {
-        parts.iter().any(|part| matches!(part, Part::Text(text) if model_result::is_copy_of(*data, text)))
+        parts.iter().any(|part| match part {
+            Part::Text(text) => model_result::is_copy_of(*data, text),
+            Part::File { base64, .. } => !base64.is_empty() && data.as_str().contains(base64),
+        })
     };
     if let Some(data) = result.structured().filter(|data| !is_repeated(data)) {
         parts.push(Part::Text(data.as_str().to_owned()));
