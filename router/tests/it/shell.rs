@@ -140,13 +140,13 @@ fn a_signal_arrives_once_whether_it_is_for_the_group_or_not() {
     for kill in [kill_process, kill_process_group] {
         let home = home();
         // The first signal is passed on, and so shows that `run` is ready. The last comes after any copy of the second.
-        let script = "trap 'echo ready >> seen' HUP; trap 'echo once >> seen' USR1; trap exit TERM; \
+        let script = "trap 'echo ready >> seen' USR2; trap 'echo once >> seen' USR1; trap exit TERM; \
             echo started; while :; do :; done";
         let mut child =
             home.command(&["run", "--", "sh", "-c", script]).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         let process = Pid::from_child(&child);
-        kill_process(process, Signal::HUP).unwrap();
+        kill_process(process, Signal::USR2).unwrap();
         eventually("it is ready", || home.read("seen") == "ready\n");
         kill(process, Signal::USR1).unwrap();
         eventually("the signal has come", || home.read("seen").contains("once"));
