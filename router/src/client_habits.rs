@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use tool_guardian_core::json::{Json, Object};
-use tool_guardian_engine::config::Environment;
+use tool_guardian_engine::config::{Environment, switch};
 use tool_guardian_surface::ToolLoading;
 
 use crate::setup::client_variables;
@@ -72,5 +72,5 @@ pub(crate) fn is_from_program(meta: &Object) -> bool {
 }
 
 fn is_on(value: &str) -> bool {
-    ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
+    switch(value) == Some(true)
 }

@@ -6,15 +6,17 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tool_guardian_core::catalogue::Traits;
+use tool_guardian_core::json::Object;
 use tool_guardian_core::limits;
 use tool_guardian_engine::clients::Clients;
 use tool_guardian_engine::config::{Config, Environment, Mode};
 use tool_guardian_engine::store::call_log::CallLog;
+use tool_guardian_engine::wire::stateless;
 use tool_guardian_engine::{Engine, diagnostics};
 use tool_guardian_surface::{Surface, ToolLoading};
 
-use super::process_limits;
 use super::suspended::SuspendedCalls;
+use super::{process_limits, session};
 use crate::client_habits::KnownHabits;
 
 /// Servers that come up together cause only one `list_changed`, since each one empties the model's prompt cache.
@@ -58,6 +60,11 @@ impl Router {
 
     pub(super) fn surface_for(&self, loading: ToolLoading) -> Arc<Surface> {
         self.surfaces.borrow()[loading as usize].clone()
+    }
+
+    /// A request of revision 2026-07-28 names its client in its `_meta`.
+    pub(super) fn surface_for_request(&self, meta: &Object) -> Arc<Surface> {
+        self.surface_for(self.known_habits.of_client(&session::client_name(meta.get(stateless::CLIENT_KEY))).loading)
     }
 
     /// Requests in flight finish under the config that they began with.

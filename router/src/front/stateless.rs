@@ -74,11 +74,10 @@ impl Session {
     }
 
     fn discovery(&self, meta: &Object) -> JsonBuf {
-        let habits = self.router.known_habits.of_client(&session::client_name(meta.get(stateless::CLIENT_KEY)));
         let result = json!({
             "supportedVersions": stateless::supported_revisions(),
             "capabilities": self.router.capabilities(),
-            "instructions": self.router.surface_for(habits.loading).instructions(),
+            "instructions": self.router.surface_for_request(meta).instructions(),
         });
         result.into()
     }

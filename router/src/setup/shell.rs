@@ -11,13 +11,12 @@ use tool_guardian_core::text;
 use tool_guardian_engine::config::Environment;
 
 use super::client::Client;
-use super::values;
+use super::{hook, values};
 use crate::shell::gemini_hook;
+use crate::shell::script::POSIX_SHELLS;
 
 const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const GEMINI_HOOK_FLAG: &str = "--hook-aftertool";
-/// The script could not stand in for another shell, such as fish, which OpenCode uses only for its terminal.
-const POSIX_SHELLS: [&str; 5] = ["bash", "zsh", "sh", "dash", "ksh"];
 
 /// A script in the data folder, which the client's settings name.
 pub(crate) struct Wrapper {
@@ -104,6 +103,7 @@ fn wire_opencode(settings: &mut Value, program: &str, environment: &Environment)
         None => environment.filled("SHELL"),
     };
     let shell = Path::new(shell.unwrap_or("bash"));
+    // The script could not stand in for another shell, such as fish, which OpenCode uses only for its terminal.
     let name = shell.file_name().and_then(|name| name.to_str()).filter(|name| POSIX_SHELLS.contains(name));
     let name = name.with_context(|| {
         format!(
@@ -132,14 +132,7 @@ fn shell_behind(wrapper: &Path) -> Option<String> {
 fn wire_gemini(settings: &mut Value, program: &str) -> Result<()> {
     let command = format!("{program} shorten {GEMINI_HOOK_FLAG}");
     let hook = json!({"matcher": gemini_hook::TOOL, "hooks": [{"name": "tool-guardian", "type": "command", "command": command}]});
-    let is_earlier = |known: &Value| {
-        known["hooks"][1].is_null()
-            && known["hooks"][0]["command"].as_str().is_some_and(|line| line.ends_with(GEMINI_HOOK_FLAG))
-    };
-    if let Some(Value::Array(hooks)) = settings.pointer_mut("/hooks/AfterTool") {
-        hooks.retain(|known| *known == hook || !is_earlier(known));
-    }
-    values::add_to_list(settings, &["hooks", "AfterTool"], hook)
+    hook::replace_earlier(settings, "AfterTool", hook, |earlier| earlier.ends_with(GEMINI_HOOK_FLAG))
 }
 
 impl Wrapper {

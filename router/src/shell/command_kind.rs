@@ -20,12 +20,10 @@ const SCRIPTED_READERS: [&str; 2] = ["sed", "awk"];
 const BYSTANDERS: [&str; 4] = ["cd", "echo", "printf", "pwd"];
 /// These words run the command that follows them.
 const PREFIXES: [&str; 10] = ["sudo", "timeout", "env", "command", "exec", "time", "do", "then", "else", "!"];
-const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
 const MOST_NESTED_SHELLS: usize = 3;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum CommandKind {
-    #[default]
     Other,
     /// It prints files, among other things.
     ReadsFiles,
@@ -79,7 +77,7 @@ fn simple_commands(mut words: Vec<String>, depth: usize) -> Vec<Vec<String>> {
     words.drain(..words.iter().take_while(is_prefix).count());
     let gives_script = |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c');
     match words.iter().position(gives_script).and_then(|flag| words.get(flag + 1)) {
-        Some(text) if SHELLS.contains(&program(&words)) && depth < MOST_NESTED_SHELLS => {
+        Some(text) if script::POSIX_SHELLS.contains(&program(&words)) && depth < MOST_NESTED_SHELLS => {
             commands_of_script(text, depth + 1)
         }
         _ if words.is_empty() => Vec::new(),

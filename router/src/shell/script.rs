@@ -1,5 +1,8 @@
 //! Cuts a shell script into its simple commands. It knows only enough syntax to tell a command from text.
 
+/// These shells have the syntax that is read here.
+pub(crate) const POSIX_SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
+
 /// Returns each command's words, without quotes. Comments, here-documents and the targets of redirections are left
 /// out.
 pub(crate) fn commands(script: &str) -> Vec<Vec<String>> {

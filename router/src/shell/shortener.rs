@@ -55,19 +55,20 @@ impl Shortener {
 
     /// Returns whether the output is small enough to pass exactly.
     pub(super) fn is_small(&self, output: &[u8]) -> bool {
-        has_at_most(output, self.output.exact_up_to(self.kind != CommandKind::Other))
+        self.output.is_small(output, self.kind != CommandKind::Other)
     }
 
     /// `shown_chars` of this output have been printed already.
     pub(super) fn summary(&self, output: &[u8], ending: Ending, shown_chars: usize) -> Option<Summary> {
         let is_failure = ending == Ending::Failure;
         // A command that does more than read files may have failed in a build, whose log the client would cut.
-        let is_failed_build = is_failure
-            && self.kind == CommandKind::ReadsFiles
-            && !has_at_most(output, self.output.exact_up_to(false))
-            && self.is_small(output)
-            && self.output.takes_for_log(output);
-        if self.is_small(output) && !is_failed_build || is_binary(output) {
+        let is_failed_build = || {
+            is_failure
+                && self.kind == CommandKind::ReadsFiles
+                && !self.output.is_small(output, false)
+                && self.output.takes_for_log(output)
+        };
+        if is_binary(output) || self.is_small(output) && !is_failed_build() {
             return None;
         }
         let for_failure = FAILURE_CHARS.saturating_sub(shown_chars).max(LEAST_FAILURE_CHARS);
@@ -116,12 +117,6 @@ pub(crate) fn log_summary(log: &SessionLog, summary: &Summary, printed_chars: us
 /// A log may have a stray zero byte, so only the start counts.
 pub(super) fn is_binary(output: &[u8]) -> bool {
     output[..output.len().min(BYTES_THAT_SHOW_KIND)].contains(&0)
-}
-
-fn has_at_most(output: &[u8], chars: usize) -> bool {
-    output.len() <= chars
-        || output.len() <= chars.saturating_mul(char::MAX.len_utf8())
-            && String::from_utf8_lossy(output).chars().count() <= chars
 }
 
 /// Returns the start of a command that reads this archive from the same shell, also if the program is not on its path.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tool_guardian_clients::Client;
 
-use crate::context::{Home, assert_has, assert_lacks, recorded};
+use crate::context::{Home, assert_has, assert_lacks, id_in, recorded};
 
 struct Bridge(Client);
 
@@ -99,7 +99,7 @@ fn the_hosts_results_are_shortened_and_recovered_even_with_no_server() {
     }
     let short = bridge.ask("shorten", json!({"name": "bash", "result": result}))["result"].to_string();
     assert_lacks(&short, &["step 444 "]);
-    let id = &short[short.find("sp_").unwrap()..][..15];
+    let id = id_in(&short);
     assert_has(&bridge.call("a", "retrieve_spill", json!({"id": id, "grep": "step 444 "})).0, &["step 444 is done"]);
     assert_has(&bridge.ask("command", json!({}))["text"].to_string(), &["ladder: 1 result shortened"]);
 }

@@ -28,7 +28,7 @@ fn stats_name_the_tool_whose_results_keep_being_retrieved() {
     let mut router = home.serve();
     for bytes in 50_000..50_003 {
         let text = router.run("p.fill", json!({"bytes": bytes})).text();
-        router.ok("retrieve_spill", json!({"id": &text[text.find("sp_").unwrap()..][..15]}));
+        router.ok("retrieve_spill", json!({"id": id_in(&text)}));
     }
     router.relay(json!({"content": [], "isError": true}));
     drop(router);

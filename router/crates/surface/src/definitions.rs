@@ -55,6 +55,17 @@ impl RouterTool {
         })
     }
 
+    pub(crate) fn listed_as(name: &str, style: Style, settings: &Settings) -> Option<Self> {
+        Self::offered(style, settings).find(|tool| tool.name() == name)
+    }
+
+    /// `native` also answers the tools of the other modes, unless a server's tool has the name. A program may count on
+    /// them, because an earlier release's `install` wrote such a mode.
+    pub(crate) fn unlisted_as(name: &str, style: Style, settings: &Settings) -> Option<Self> {
+        let others: &[_] = if style == Style::Native { &[Style::Router, Style::Compact] } else { &[] };
+        others.iter().find_map(|other| Self::listed_as(name, *other, settings))
+    }
+
     /// Returns the tools whose descriptions carry the overview of the servers. The first gets as much of it as fits in
     /// one description, and the next ones get the rest.
     pub(crate) fn with_overview(style: Style) -> &'static [Self] {

@@ -1,5 +1,6 @@
 //! The tool list and the instructions for one plan and one catalogue, fitted to the budget.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -47,7 +48,7 @@ impl Layout {
         let style = plan.style;
         let mut own: Vec<_> = RouterTool::offered(style, settings).collect();
         let instructions = instructions(catalogue, Some(style), plan.loading, config_error);
-        let always_loaded = always_loaded(catalogue);
+        let always_loaded = LazyCell::new(|| always_loaded(catalogue));
         let is_pinned = |located: &Located| {
             let server = catalogue.server_name(located);
             settings.pinned.iter().any(|selector| selector.matches_in_policy(server, &located.tool.name))
@@ -114,11 +115,6 @@ impl Layout {
             app_definitions,
             app_tools: app_tools.into_iter().collect(),
         }
-    }
-
-    /// Returns the server's tool that the client sees under this name.
-    pub(crate) fn direct_tool(&self, name: &str) -> Option<&Located> {
-        self.direct.get(name)
     }
 
     /// Returns the tokens that this adds to every request.

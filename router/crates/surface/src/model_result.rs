@@ -70,7 +70,7 @@ impl ModelResult {
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = String> {
-        self.result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).map(String::from)
+        self.result.texts().map(String::from)
     }
 
     pub fn into_json(self) -> JsonBuf {
@@ -115,12 +115,7 @@ impl ModelResult {
     /// Claude Code and Codex show only `structuredContent` when it is there, which would hide a warning.
     pub(crate) fn move_structured_data_into_text(&mut self) {
         let Some(data) = self.result.structured() else { return };
-        let is_in_text = self
-            .result
-            .blocks()
-            .filter_map(ToolResult::text_of_block)
-            .filter_map(Json::string)
-            .any(|text| is_copy_of(data, &text));
+        let is_in_text = self.result.texts().any(|text| is_copy_of(data, &text));
         let mut members = self.result.as_json().members();
         members.remove(ToolResult::STRUCTURED_KEY);
         let mut result = ToolResult::of_json(members.to_json());

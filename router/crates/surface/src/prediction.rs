@@ -28,13 +28,12 @@ pub fn of_call(
     arguments: Json,
 ) -> Prediction {
     let plan = Plan::for_mode(catalogue, settings, loading);
-    if let Some(located) = Layout::of(catalogue, settings, &plan, None).direct_tool(name) {
+    if let Some(located) = Layout::of(catalogue, settings, &plan, None).direct.get(name) {
         return Prediction::Calls(located.clone());
     }
     let has_unlisted = catalogue.servers.iter().any(|server| server.listing.is_none());
-    // `native` also answers the tools of the other modes.
-    let styles = if plan.style == Style::Native { &[Style::Router, Style::Compact][..] } else { &[plan.style] };
-    match styles.iter().flat_map(|style| RouterTool::offered(*style, settings)).find(|tool| tool.name() == name) {
+    let listed = RouterTool::listed_as(name, plan.style, settings);
+    match listed.or_else(|| RouterTool::unlisted_as(name, plan.style, settings)) {
         Some(RouterTool::Script) => Prediction::Unknown,
         Some(RouterTool::Call | RouterTool::CallReadOnly) => {
             of_envelope(catalogue, Envelope::open(&arguments.members(), catalogue))

@@ -112,11 +112,9 @@ impl Surface {
         if self.plan.get().is_none() {
             Box::pin(self.wait_for_servers()).await;
         }
-        let mut tool = self.own_tool(self.style(), name);
-        // A program may count on the mode that an earlier release's `install` wrote, so its tools work without being listed.
+        let mut tool = RouterTool::listed_as(name, self.style(), self.settings());
         if tool.is_none()
-            && self.style() == Style::Native
-            && let Some(unlisted) = self.own_tool(Style::Router, name).or_else(|| self.own_tool(Style::Compact, name))
+            && let Some(unlisted) = RouterTool::unlisted_as(name, self.style(), self.settings())
         {
             tool = Box::pin(self.direct_tool(name)).await.is_none().then_some(unlisted);
         }
@@ -128,10 +126,6 @@ impl Surface {
             }
             Err(ForClient(outcome)) => outcome,
         }
-    }
-
-    fn own_tool(&self, style: Style, name: &str) -> Option<RouterTool> {
-        RouterTool::offered(style, self.settings()).find(|tool| tool.name() == name)
     }
 
     /// `tool` is `None` for a name that is not one of the router's own.
@@ -287,7 +281,7 @@ impl Surface {
         if may_show_all && !self.engine.status().is_complete() {
             self.wait_for_servers().await;
         }
-        self.layout().direct_tool(name).map(|shown| shown.tool.clone())
+        self.layout().direct.get(name).map(|shown| shown.tool.clone())
     }
 
     /// The handshake cannot wait, so it does not make `auto` choose before all servers have been heard from.

@@ -88,7 +88,7 @@ impl Printer {
 
 impl Shortening {
     fn apply(&self, text: &str, is_failure: bool, arguments: Json) -> Option<String> {
-        if text.chars().count() <= self.shortener.exact_up_to(self.is_file) {
+        if self.shortener.is_small(text.as_bytes(), self.is_file) {
             return None;
         }
         let limits = Limits { ceiling_chars: None, is_file: self.is_file, is_failure, arguments: Some(arguments) };

@@ -151,9 +151,8 @@ async fn check_repeated_headers(
         return Err(mismatch(headers::VERSION));
     }
     stateless::check_meta(&meta)?;
-    let habits = server.router.known_habits.of_client(&session::client_name(meta.get(stateless::CLIENT_KEY)));
     let tool = match params.string("name") {
-        Some(name) if method == "tools/call" => server.router.surface_for(habits.loading).direct_tool(&name).await,
+        Some(name) if method == "tools/call" => server.router.surface_for_request(&meta).direct_tool(&name).await,
         _ => None,
     };
     let marked = tool.as_ref().and_then(|tool| header_arguments::of_tool(tool).ok()).unwrap_or_default();

@@ -48,7 +48,8 @@ impl PermissionRules {
         rules.add(&read(&own.join("settings.json")), users_may_allow);
         let root = repository::main_root(project);
         let is_trusted = LazyCell::new(|| is_trusted(&root, environment));
-        for (folder, name) in [(project, SHARED_FILE), (project, LOCAL_FILE), (&root, LOCAL_FILE)] {
+        let in_root = (root != *project).then_some((&root, LOCAL_FILE));
+        for (folder, name) in [(project, SHARED_FILE), (project, LOCAL_FILE)].into_iter().chain(in_root) {
             let settings = read(&folder.join(name));
             // Until a folder is trusted, Claude Code takes no allowance from a file that came with its repository.
             let may_allow = users_may_allow

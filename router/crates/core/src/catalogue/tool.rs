@@ -104,7 +104,7 @@ impl Tool {
         self.meta().and_then(|meta| meta.get(key)).is_some_and(Json::is_true)
     }
 
-    pub fn meta(&self) -> Option<Json<'_>> {
+    fn meta(&self) -> Option<Json<'_>> {
         // Searching the text first spares reading nearly every definition.
         self.definition.as_str().contains("\"_meta\"").then(|| self.definition.as_json().get("_meta"))?
     }

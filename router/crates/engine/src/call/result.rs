@@ -1,5 +1,7 @@
 //! A tool's result. It stays the server's own text, and blocks can be added after the server's without copying it.
 
+use std::borrow::Cow;
+
 use std::ops::Range;
 
 use tool_guardian_core::json::{self, Json, JsonBuf};
@@ -62,6 +64,10 @@ impl ToolResult {
         json::push_quoted(&mut block, text);
         block.push('}');
         JsonBuf::assembled(block)
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.blocks().filter_map(|block| Self::text_of_block(block)?.string())
     }
 
     /// Returns the text of a content block, still as a JSON string, or `None` for another kind of block.

@@ -158,7 +158,7 @@ fn fold_case(name: &str) -> String {
 }
 
 /// Reads an on-or-off value.
-pub(super) fn switch(value: &str) -> Option<bool> {
+pub fn switch(value: &str) -> Option<bool> {
     match value.trim().to_ascii_lowercase().as_str() {
         "1" | "true" | "on" | "yes" => Some(true),
         "0" | "false" | "off" | "no" => Some(false),

@@ -35,7 +35,7 @@ use tool_guardian_core::catalogue::Catalogue;
 pub use command::{Command, INHERIT_FROM_CLIENT};
 pub use document::Document;
 pub use entry::{is_for_client, variables_in};
-pub use environment::{ALIAS_PREFIX, Environment};
+pub use environment::{ALIAS_PREFIX, Environment, switch};
 pub use files::{ConfigFiles, Unsaved, parse_value, read_value};
 pub use http::{HttpSettings, TOKEN_VARIABLE};
 pub use ladder::LadderSettings;

@@ -131,7 +131,7 @@ pub(super) async fn wait(id: u64, ms: u64) -> Answer {
 }
 
 fn text_of(result: &ToolResult) -> String {
-    result.blocks().filter_map(|block| ToolResult::text_of_block(block)?.string()).collect::<Vec<_>>().join("\n")
+    result.texts().collect::<Vec<_>>().join("\n")
 }
 
 fn error_text(result: &ToolResult) -> String {

@@ -36,10 +36,13 @@ pub struct Summary {
 }
 
 impl OutputShortener {
-    /// Returns the size up to which an output passes exactly.
-    pub fn exact_up_to(&self, is_file: bool) -> usize {
+    /// Returns whether the output is small enough to pass exactly.
+    pub fn is_small(&self, output: &[u8], is_file: bool) -> bool {
         let general = self.rules.compact_above_chars.saturating_sub(1);
-        if is_file { general.max(self.rules.exact_read_chars) } else { general }
+        let chars = if is_file { general.max(self.rules.exact_read_chars) } else { general };
+        output.len() <= chars
+            || output.len() <= chars.saturating_mul(char::MAX.len_utf8())
+                && String::from_utf8_lossy(output).chars().count() <= chars
     }
 
     /// Returns `None` if the output must go out whole, which includes any fault of ours.
