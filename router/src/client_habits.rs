@@ -24,7 +24,7 @@ pub(crate) struct Habits {
 /// The habits of the clients whose settings can change them.
 pub(crate) struct KnownHabits {
     claude_code: ToolLoading,
-    /// This takes a file, which is read only if Codex connects.
+    /// This comes from Codex's config file, which is read only if Codex connects.
     codex: OnceLock<ToolLoading>,
     opencode_has_scripts: bool,
 }

@@ -65,7 +65,7 @@ fn mode(recipe: &Recipe, job: &Job, deferral: Option<Deferral>) -> &'static str 
     match recipe.mode {
         _ if deferral == Some(Deferral::On) => "native",
         "native" if !job.uses_install => "native",
-        // Without deferral its own prompt is so long that five look-ups cost more than the definitions.
+        // Without deferral, Claude Code's prompt is so long that five look-ups cost more than the definitions.
         "auto" if job.uses_install => "native",
         _ => "router",
     }

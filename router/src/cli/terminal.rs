@@ -32,7 +32,7 @@ pub(super) fn confirm(question: &str) -> io::Result<bool> {
 }
 
 /// Does what [`confirm`] does on standard error, for a command whose standard output is its result.
-pub(super) fn confirm_apart(question: &str) -> io::Result<bool> {
+pub(super) fn confirm_on_stderr(question: &str) -> io::Result<bool> {
     writeln!(io::stderr(), "{}", visible(question))?;
     Ok(is_someone_to_ask() && read_yes()?)
 }

@@ -1,16 +1,17 @@
 //! Holds a running command's output, and decides what of it is shown, and when. The caller does the I/O and tells the time.
 //!
 //! Only the whole output shows which lines matter, so it is held until the command ends. But a command may never end.
-//! So it passes after a moment while it is small, and the rest comes in reports that get rarer as it runs on.
+//! So output that is still small is printed after a moment. Longer output is summarised in reports, which get rarer as
+//! the command runs on.
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use super::shortener::{Ending, PIECE_BYTES, Shortener, is_binary};
 
-/// A report is no longer than this.
-const REPORT_BYTES: usize = 2_000;
-const WAIT_FOR_START: Duration = Duration::from_millis(200);
+/// New output of up to this many bytes is printed as it is. A report of more has at most this many characters.
+const LONGEST_REPORT: usize = 2_000;
+const WAIT_WHILE_SMALL: Duration = Duration::from_millis(200);
 /// The last of these holds for all later reports.
 const SECONDS_BEFORE_REPORTS: [u64; 5] = [2, 6, 18, 54, 120];
 /// A piece ends with a line if one ends this near its end.
@@ -59,7 +60,7 @@ impl<'a> HeldOutput<'a> {
     /// Returns when [`Self::advance`] will have something to show.
     pub(super) fn deadline(&self) -> Option<Instant> {
         let seconds = SECONDS_BEFORE_REPORTS[self.reports.min(SECONDS_BEFORE_REPORTS.len() - 1)];
-        Some(self.waiting_since? + if self.is_at_start() { WAIT_FOR_START } else { Duration::from_secs(seconds) })
+        Some(self.waiting_since? + if self.is_still_small() { WAIT_WHILE_SMALL } else { Duration::from_secs(seconds) })
     }
 
     /// Takes more output, which may be none, and shows what is due. Returns whether it showed anything.
@@ -84,14 +85,16 @@ impl<'a> HeldOutput<'a> {
 
     /// The summary is of the whole piece, so that its original is one entry of the archive.
     pub(super) fn finish(&mut self, ending: Ending, reader: &mut impl Write) -> io::Result<()> {
-        let is_all_shown = !self.has_gaps && self.unshown().len() <= REPORT_BYTES && self.printed_bytes > 0;
-        let summary = if is_all_shown { None } else { self.shortener.summary(&self.piece, ending, self.printed_bytes) };
+        // A reader that has seen everything so far gains nothing from a summary in place of a short rest.
+        let needs_no_summary = !self.has_gaps && self.unshown().len() <= LONGEST_REPORT && self.printed_bytes > 0;
+        let summary =
+            if needs_no_summary { None } else { self.shortener.summary(&self.piece, ending, self.printed_bytes) };
         let Some(summary) = summary else { return self.print_unshown(reader) };
         self.shortener.log(&summary, self.printed_bytes + summary.text.chars().count(), ending);
         self.print_in_place_of_unshown(&summary.text, reader)
     }
 
-    fn is_at_start(&self) -> bool {
+    fn is_still_small(&self) -> bool {
         self.shortener.is_small(&self.piece)
     }
 
@@ -107,9 +110,9 @@ impl<'a> HeldOutput<'a> {
     }
 
     fn report(&mut self, reader: &mut impl Write) -> io::Result<()> {
-        self.reports += usize::from(!self.is_at_start());
-        let is_short = self.unshown().len() <= REPORT_BYTES || self.is_at_start();
-        match if is_short { None } else { self.shortener.report(self.unshown(), REPORT_BYTES) } {
+        self.reports += usize::from(!self.is_still_small());
+        let is_short = self.unshown().len() <= LONGEST_REPORT || self.is_still_small();
+        match if is_short { None } else { self.shortener.report(self.unshown(), LONGEST_REPORT) } {
             Some(report) => self.print_in_place_of_unshown(&report.text, reader),
             None => self.print_unshown(reader),
         }
@@ -180,7 +183,7 @@ mod tests {
     fn a_command_that_falls_silent_has_its_last_line_shown() {
         let log = [(0..900).flat_map(build_line).collect(), b"listening on 8080\n".to_vec()].concat();
         let [before_end, _] = play(&[(0, log), (2_000, Vec::new())]);
-        assert!(before_end.ends_with(b"listening on 8080\n") && before_end.len() <= REPORT_BYTES);
+        assert!(before_end.ends_with(b"listening on 8080\n") && before_end.len() <= LONGEST_REPORT);
     }
 
     proptest! {

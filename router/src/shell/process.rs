@@ -49,7 +49,8 @@ pub(super) fn start(mut command: Command) -> Result<Running, RunError> {
 
 fn spawn(command: &mut Command) -> io::Result<Child> {
     match command.spawn() {
-        // Naming a group makes Rust use `execvp`, which gives a script without a `#!` line to the shell.
+        // This is a script without a `#!` line, which a shell would run. Setting a group id, even our own, makes Rust
+        // start it with `execvp`, which runs it too.
         #[cfg(unix)]
         Err(error) if error.raw_os_error() == Some(rustix::io::Errno::NOEXEC.raw_os_error()) => {
             std::os::unix::process::CommandExt::gid(command, rustix::process::getegid().as_raw()).spawn()

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tool_guardian_engine::config::{Config, ConfigError, Environment, Flags, Settings};
 use tool_guardian_engine::store::call_log::{CallLog, CallRow, SessionLog};
-use tool_guardian_surface::shell::{Limits, OutputShortener, Summary};
+use tool_guardian_surface::shell::{OutputDetails, OutputShortener, Summary};
 
 use super::command_kind::CommandKind;
 use crate::load;
@@ -13,11 +13,11 @@ use crate::load;
 pub(super) const PIECE_BYTES: usize = 16 << 20;
 /// Claude Code cuts the output of a failed command at 10,000 characters.
 const FAILURE_CHARS: usize = 9_000;
-/// What it keeps of the end has room for this much, whatever was shown before.
+/// Claude Code keeps the end of such output, so a summary there may be this long, whatever was printed before it.
 const LEAST_FAILURE_CHARS: usize = 4_500;
 /// The config's `ladder.servers` and the archive know the shell by this name.
 const SOURCE: &str = "shell";
-const BYTES_THAT_SHOW_KIND: usize = 8_000;
+const BYTES_CHECKED_FOR_BINARY: usize = 8_000;
 const PROGRAM: &str = "tool-guardian";
 
 /// How the command has ended.
@@ -36,7 +36,8 @@ pub(crate) struct Shortener {
 }
 
 impl Shortener {
-    /// Returns `None` if all output must pass whole. So it does if the config, which may say so, cannot be read.
+    /// Returns `None` if all output must pass whole. That includes a config that cannot be read, since it may switch
+    /// shortening off.
     pub(crate) fn load(flags: &Flags, kind: CommandKind) -> Option<Self> {
         let environment = Environment::of_process();
         let Config { settings, error, .. } = load::config(flags, environment.clone());
@@ -74,7 +75,7 @@ impl Shortener {
         let for_failure = FAILURE_CHARS.saturating_sub(shown_chars).max(LEAST_FAILURE_CHARS);
         let ceiling_chars = (ending != Ending::Success).then_some(for_failure);
         let is_file = self.kind == CommandKind::OnlyReadsFiles || self.kind == CommandKind::ReadsFiles && !is_failure;
-        self.output.shorten(output, Limits { ceiling_chars, is_file, is_failure, arguments: None })
+        self.output.shorten(output, OutputDetails { ceiling_chars, is_file, is_failure, arguments: None })
     }
 
     /// Returns the summary of an output of which nothing has been printed, and logs it.
@@ -86,7 +87,7 @@ impl Shortener {
 
     /// Summarises what a running command has printed lately.
     pub(super) fn report(&self, output: &[u8], ceiling_chars: usize) -> Option<Summary> {
-        self.output.shorten(output, Limits { ceiling_chars: Some(ceiling_chars), ..Limits::default() })
+        self.output.shorten(output, OutputDetails { ceiling_chars: Some(ceiling_chars), ..OutputDetails::default() })
     }
 
     pub(super) fn log(&self, summary: &Summary, printed_chars: usize, ending: Ending) {
@@ -116,7 +117,7 @@ pub(crate) fn log_summary(log: &SessionLog, summary: &Summary, printed_chars: us
 
 /// A log may have a stray zero byte, so only the start counts.
 pub(super) fn is_binary(output: &[u8]) -> bool {
-    output[..output.len().min(BYTES_THAT_SHOW_KIND)].contains(&0)
+    output[..output.len().min(BYTES_CHECKED_FOR_BINARY)].contains(&0)
 }
 
 /// Returns the start of a command that reads this archive from the same shell, also if the program is not on its path.

@@ -84,7 +84,7 @@ pub(crate) fn definition(catalogue: &Catalogue, name: &str, located: &Located, s
 
 /// Behind the router, a tool's name no longer has its server's in it, by which a client that defers would search. A hint
 /// that the server gave stays as it is. `place` is that of the server's instructions.
-pub(crate) fn add_server_for_search(
+pub(crate) fn add_server_name_and_instructions(
     definition: &mut JsonBuf,
     catalogue: &Catalogue,
     located: &Located,

@@ -93,7 +93,13 @@ impl Layout {
         if style == Style::Native {
             let places = native_instructions::places(catalogue, plan.loading);
             for (definition, (_, located)) in definitions[own.len()..].iter_mut().zip(&direct) {
-                direct::add_server_for_search(definition, catalogue, located, plan.loading, places[located.server]);
+                direct::add_server_name_and_instructions(
+                    definition,
+                    catalogue,
+                    located,
+                    plan.loading,
+                    places[located.server],
+                );
             }
         } else {
             // Otherwise the client would put a look-up of its own before ours.

@@ -29,7 +29,7 @@ pub enum ToolLoading {
 }
 
 impl ToolLoading {
-    /// They are in the order of their numbers.
+    /// The order is that of the enum, so that `loading as usize` is an index here.
     pub const ALL: [Self; 3] = [Self::UpFront, Self::ByName, Self::BySearch];
 
     /// Returns the tokens of the prompt and the built-in tools of a usual client of this kind.

@@ -43,7 +43,7 @@ pub(super) struct Call {
     #[arg(long, value_name = "DIR", conflicts_with = "json")]
     save_to: Option<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    address: RouterAddress,
 }
 
 #[derive(clap::Args)]
@@ -52,11 +52,11 @@ pub(super) struct Tools {
     #[arg(value_name = "SERVER[.TOOL]")]
     name: Option<String>,
     #[command(flatten)]
-    running: Running,
+    address: RouterAddress,
 }
 
 #[derive(clap::Args)]
-struct Running {
+struct RouterAddress {
     /// Use the router that `--http` runs at this address or port, whose servers keep their state between calls
     #[arg(long, value_name = "URL")]
     url: Option<String>,
@@ -74,9 +74,9 @@ enum Router {
 
 pub(super) fn call(args: &Args, call: &Call) -> Result<ExitCode> {
     let given = GivenArguments::read(call.arguments.as_deref(), &call.pairs)?;
-    let config = load(args, &call.running)?;
+    let config = load(args, &call.address)?;
     let settings = config.settings.clone();
-    with_router(config, &call.running, Some(&call.tool), async |router, inventory| {
+    with_router(config, &call.address, Some(&call.tool), async |router, inventory| {
         if let (Router::Local(_), [Some(failure)]) = (router, &inventory.failures[..]) {
             return Err(Failure(failure.clone()).into());
         }
@@ -102,27 +102,27 @@ pub(super) fn call(args: &Args, call: &Call) -> Result<ExitCode> {
 
 pub(super) fn tools(args: &Args, tools: &Tools) -> Result<ExitCode> {
     let name = tools.name.as_deref();
-    with_router(load(args, &tools.running)?, &tools.running, name, async |_, inventory| {
+    with_router(load(args, &tools.address)?, &tools.address, name, async |_, inventory| {
         listing::print(&inventory, name, args.json)
     })
 }
 
 /// A running router has servers of its own, so the config need have none.
-fn load(args: &Args, running: &Running) -> Result<Config> {
+fn load(args: &Args, address: &RouterAddress) -> Result<Config> {
     let config = configuration::load_with_warnings(args)?;
-    configuration::usable(if running.url.is_some() { config.allowing_no_servers() } else { config })
+    configuration::usable(if address.url.is_some() { config.allowing_no_servers() } else { config })
 }
 
 /// Starts only the server of `name`, or all without one, and stops them again after `work` or a signal.
 fn with_router(
     config: Config,
-    running: &Running,
+    address: &RouterAddress,
     name: Option<&str>,
     work: impl AsyncFnOnce(&Router, Inventory) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let outcome = runtime::block_on(async {
         let terminated = signals::termination();
-        let router = match &running.url {
+        let router = match &address.url {
             Some(url) => Router::Remote(RemoteRouter::new(url, &config.settings)?),
             None => Router::Local(LocalRouter::start(config, name)?),
         };
@@ -160,6 +160,7 @@ impl Router {
 /// Puts the router's question about a call to the person at the terminal. A server's own form cannot be filled in here.
 async fn answer_at_terminal(form: Json<'_>) -> JsonBuf {
     let Some(message) = question::message_of(form) else { return question::answer(false) };
-    let is_yes = tool_guardian_engine::tasks::blocking(move || terminal::confirm_apart(&format!("{message}\n[y/N]")));
+    let is_yes =
+        tool_guardian_engine::tasks::blocking(move || terminal::confirm_on_stderr(&format!("{message}\n[y/N]")));
     question::answer(is_yes.await.unwrap_or(false))
 }

@@ -10,7 +10,7 @@ use tool_guardian_engine::call::ToolResult;
 use tool_guardian_engine::config::Settings;
 use tool_guardian_engine::diagnostics;
 use tool_guardian_engine::store::call_log::SessionLog;
-use tool_guardian_surface::shell::{self, Limits, OutputShortener, Part};
+use tool_guardian_surface::shell::{self, OutputDetails, OutputShortener, Part};
 
 use crate::cli::args::Args;
 use crate::cli::terminal::print_lines_exactly;
@@ -91,8 +91,9 @@ impl Shortening {
         if self.shortener.is_small(text.as_bytes(), self.is_file) {
             return None;
         }
-        let limits = Limits { ceiling_chars: None, is_file: self.is_file, is_failure, arguments: Some(arguments) };
-        let summary = self.shortener.shorten(text.as_bytes(), limits)?;
+        let details =
+            OutputDetails { ceiling_chars: None, is_file: self.is_file, is_failure, arguments: Some(arguments) };
+        let summary = self.shortener.shorten(text.as_bytes(), details)?;
         shortener::log_summary(&self.log, &summary, summary.text.chars().count(), !is_failure);
         Some(summary.text)
     }

@@ -11,7 +11,7 @@ use tool_guardian_engine::store::call_log::CallRow;
 use crate::reply::{self, SHORT_SIGNATURE};
 use crate::returns::Returns;
 use crate::{lookups, retrieval};
-pub use output::{Limits, OutputShortener, Summary};
+pub use output::{OutputDetails, OutputShortener, Summary};
 pub use result::{Part, parts_of};
 
 const DESCRIPTION_WORDS: usize = 16;

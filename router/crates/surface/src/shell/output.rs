@@ -18,7 +18,7 @@ pub struct OutputShortener {
 
 /// What is known of one text, and how long its shortened form may be.
 #[derive(Clone, Copy, Default)]
-pub struct Limits<'a> {
+pub struct OutputDetails<'a> {
     /// This holds if it is lower than the ceiling of the rules.
     pub ceiling_chars: Option<usize>,
     /// A file stays exact up to a larger size, because the model may go on to edit it.
@@ -46,11 +46,11 @@ impl OutputShortener {
     }
 
     /// Returns `None` if the output must go out whole, which includes any fault of ours.
-    pub fn shorten(&self, output: &[u8], limits: Limits) -> Option<Summary> {
+    pub fn shorten(&self, output: &[u8], details: OutputDetails) -> Option<Summary> {
         let text = String::from_utf8_lossy(output);
         let chars = text.chars().count();
-        let ceiling = limits.ceiling_chars.unwrap_or(usize::MAX).min(self.rules.ceiling_chars);
-        let shortened = catch_unwind(AssertUnwindSafe(|| self.by_ladder(&text, chars, ceiling, limits))).ok()??;
+        let ceiling = details.ceiling_chars.unwrap_or(usize::MAX).min(self.rules.ceiling_chars);
+        let shortened = catch_unwind(AssertUnwindSafe(|| self.by_ladder(&text, chars, ceiling, details))).ok()??;
         let original = Original::of_bytes(output, chars, shortened.rule);
         let id = original.id.clone();
         self.archive.store(vec![original], &self.source).ok()?;
@@ -67,17 +67,17 @@ impl OutputShortener {
         shortened.is_ok_and(|shortened| shortened.is_some_and(|shortened| shortened.rule == "log"))
     }
 
-    fn by_ladder(&self, text: &str, chars: usize, ceiling_chars: usize, limits: Limits) -> Option<Shortened> {
+    fn by_ladder(&self, text: &str, chars: usize, ceiling_chars: usize, details: OutputDetails) -> Option<Shortened> {
         let rules = Rules { ceiling_chars, compact_above_chars: 0, ..self.rules.clone() };
         let circumstances = Circumstances {
             is_error: false,
-            is_file: limits.is_file,
-            arguments: limits.arguments,
+            is_file: details.is_file,
+            arguments: details.arguments,
             notice_chars: self.notice([chars; 2], &SpillId::of_text(""), true).chars().count() + 2,
         };
         let shortened = ladder::shorten(text, &rules, circumstances)?;
         // The start of a text does not say why a command failed, even if the text does not look like a log.
-        if limits.is_failure && !limits.is_file && shortened.rule == "page" {
+        if details.is_failure && !details.is_file && shortened.rule == "page" {
             return ladder::shorten(text, &rules, Circumstances { is_error: true, ..circumstances });
         }
         Some(shortened)
