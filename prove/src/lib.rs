@@ -10,7 +10,7 @@ pub mod cost;
 mod endpoint;
 mod failure;
 mod folder;
-mod html;
+pub mod html;
 mod judge;
 mod meter;
 mod plan;

@@ -1,7 +1,7 @@
 //! `report.html`: a chart of the arms, a grid of tasks by arms, and every transcript. This module does no I/O.
 //!
 //! The page has no script, and its policy forbids scripts and requests. Every text that is not ours goes through
-//! [`escaped`].
+//! [`escaped`]. `stats --html` makes its page from the same parts.
 
 mod chart;
 
@@ -23,19 +23,8 @@ pub(crate) fn page(run: &Run) -> String {
     let grid = grid(run);
     let finished = run.slots.iter().enumerate().filter_map(|(slot, (_, trial))| Some((slot, trial.as_ref()?)));
     let transcripts: String = finished.map(|(slot, trial)| transcript(slot, trial)).collect();
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{model} with and without a router</title>
-<style>
-{STYLE}</style>
-</head>
-<body>
-<main>
+    let body = format!(
+        r#"<main>
 <h1>{model} with and without a router</h1>
 <p>{heading} An arm is one way to give the model its tools, and <b>direct</b> is without a router.</p>
 <div class="chart">
@@ -47,12 +36,32 @@ pub(crate) fn page(run: &Run) -> String {
 <p>Click a result to read its transcript.</p>
 <div class="wide">{grid}</div>
 </main>
-{transcripts}</body>
+{transcripts}"#
+    );
+    document(&format!("{} with and without a router", run.settings.model), &body)
+}
+
+/// Puts `body`, which is HTML, into a page that needs no other file.
+pub fn document(title: &str, body: &str) -> String {
+    let title = escaped(title);
+    format!(
+        r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+{STYLE}</style>
+</head>
+<body>
+{body}</body>
 </html>"#
     )
 }
 
-fn cells(tag: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn cells(tag: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     texts.into_iter().map(|text| format!("<{tag}>{}</{tag}>", escaped(text.as_ref()))).collect()
 }
 
@@ -107,6 +116,6 @@ fn message(shown: &ShownMessage) -> String {
     format!("<details{class}{open}><summary>{role}{mark}</summary><pre>{text}</pre></details>\n")
 }
 
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tool_guardian_engine::config::{Environment, Flags, Mode};
-use tool_guardian_engine::{script_process, select};
+use tool_guardian_engine::{sandbox, script_process, select};
 use tool_guardian_fixtures::stub;
 
 use super::call::{Call, Tools};
@@ -142,7 +142,11 @@ pub(super) enum Subcommand {
     /// Compute the tools' embeddings now, so that search by meaning is ready when the router starts
     Index,
     /// Show the tokens saved, the most used tools, and each server's failures and response times
-    Stats,
+    Stats {
+        /// Write a page with charts, unused tools and the settings to change, in place of the text
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
     /// Allow the servers of this project's tool-guardian.yml to run, first creating it from a client's config if needed
     Init,
     /// Check the config, and list the tools that it allows and denies
@@ -176,6 +180,15 @@ pub(super) enum Subcommand {
     /// Runs one script for `run_script`. Not a stable interface.
     #[command(name = script_process::SUBCOMMAND, hide = true)]
     Script,
+    /// Confines itself, and becomes a sandboxed server. Not a stable interface.
+    #[command(name = sandbox::SUBCOMMAND, hide = true)]
+    Sandbox {
+        /// What the server may reach, as JSON
+        plan: String,
+        /// The server's program and arguments
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
     /// The stub server behind the demo and the tests. Not a stable interface.
     #[command(name = stub::SUBCOMMAND, hide = true)]
     Stub {

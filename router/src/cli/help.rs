@@ -204,7 +204,7 @@ const PAGES: &[Page] = &[
             ("scripts", "Work out the saving on tool definitions with run_script added"),
             ("json", "Print the statistics as JSON"),
         ],
-        examples: &["stats", "stats --json"],
+        examples: &["stats", "stats --html usage.html", "stats --json"],
         ..BLANK
     },
     Page {

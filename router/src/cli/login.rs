@@ -2,11 +2,12 @@
 
 use std::io::IsTerminal;
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tool_guardian_core::text;
-use tool_guardian_engine::config::{Config, Environment, Launch, Remote};
-use tool_guardian_engine::{diagnostics, oauth};
+use tool_guardian_engine::config::{Config, DEFAULT_START_SECONDS, Environment, Launch, Remote};
+use tool_guardian_engine::{diagnostics, oauth, secret_commands};
 
 use super::runtime::block_on;
 use super::terminal::print;
@@ -15,9 +16,10 @@ pub(super) fn login(config: &Config, server: &str, opens_browser: bool) -> Resul
     let remote = remote(config, server)?;
     let settings =
         remote.oauth.as_ref().with_context(|| format!(r#"the entry of {server} has "oauth": false; remove that"#))?;
-    if remote.headers.contains_key("authorization") {
+    if remote.has_authorization_header() {
         bail!("the entry of {server} has an Authorization header, which would be sent instead; remove it to log in");
     }
+    let remote = &block_on(secret_commands::with_headers(remote, Duration::from_secs(DEFAULT_START_SECONDS)))??;
     let show = |address: &str| {
         print(&format!("To log in to {server}, open:\n{address}"))?;
         if opens_browser {

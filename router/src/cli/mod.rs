@@ -25,7 +25,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use tool_guardian_engine::{diagnostics, script_process, select};
+use tool_guardian_engine::{diagnostics, sandbox, script_process, select};
 use tool_guardian_fixtures::stub;
 
 use crate::setup::hook::HOOK_FLAG;
@@ -64,7 +64,7 @@ fn run(args: &Args) -> Result<ExitCode> {
         Some(Subcommand::Logout { server }) => login::logout(&load_usable(args)?, server),
         Some(Subcommand::Search(query)) => search::search(load_usable(args)?, query),
         Some(Subcommand::Index) => search::index(load_usable(args)?),
-        Some(Subcommand::Stats) => usage::stats(args),
+        Some(Subcommand::Stats { html }) => usage::stats(args, html.as_deref()),
         Some(Subcommand::Init) => init::run(args.flags().config.as_deref()),
         Some(Subcommand::Validate) => validate::run(load_usable(args)?),
         Some(Subcommand::Approve { yes }) => approve::run(load_usable(args)?, *yes),
@@ -78,6 +78,7 @@ fn run(args: &Args) -> Result<ExitCode> {
         Some(Subcommand::Bridge) => serve::dsh(args),
         Some(Subcommand::Select { filter }) => Ok(select::serve(filter, args.json)?),
         Some(Subcommand::Script) => Ok(script_process::serve().map(|()| ExitCode::SUCCESS)?),
+        Some(Subcommand::Sandbox { plan, command }) => match sandbox::enter(plan, command)? {},
         Some(Subcommand::Stub { script }) => {
             stub::serve(script).context("the stub server failed")?;
             Ok(ExitCode::SUCCESS)
@@ -90,7 +91,7 @@ fn run_by_flags(args: &Args) -> Result<ExitCode> {
     if args.proving.prove {
         prove::run(&args.proving, &args.flags(), args.json)
     } else if args.selftest {
-        selftest::run(load_usable(args)?, args.json)
+        selftest::run(load_usable(args)?, args)
     } else if args.json {
         bail!("--json goes with a report, such as --selftest or --prove")
     } else if let Some(address) = &args.http {

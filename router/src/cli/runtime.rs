@@ -25,15 +25,18 @@ pub(super) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 /// Starts every server, lazy ones too, and stops them again. Returns how they stood once each had started or failed.
 pub(super) fn try_servers(mut config: Config) -> Result<Status> {
     for server in &mut config.servers {
-        server.lazy = false;
+        server.keep_running();
     }
     block_on(async {
         let terminated = signals::termination();
         let engine = Engine::start(config, Arc::new(Clients::none()));
-        let status = tokio::select! {
+        let mut status = tokio::select! {
             () = engine.servers().wait_until_started() => Some(engine.status()),
             () = terminated => None,
         };
+        if let Some(status) = &mut status {
+            status.measure_memory();
+        }
         engine.stop().await;
         status.context("interrupted")
     })?

@@ -10,6 +10,7 @@ use tool_guardian_engine::config::{Config, Mode, Settings};
 use tool_guardian_engine::status::{ServerStatus, Status};
 use tool_guardian_surface::{Layout, Plan, Style, ToolLoading};
 
+use super::args::Args;
 use super::terminal::print;
 use super::{runtime, success_if};
 use crate::update;
@@ -43,20 +44,28 @@ struct ServerRow {
     /// This is absent, not zero, for a server that failed.
     tools: Option<usize>,
     tokens: Option<usize>,
+    /// The resident memory of a local server, with all the processes that it has started.
+    memory_bytes: Option<u64>,
+    /// The time from its launch to the list of its tools, while the other servers start too.
+    start_ms: Option<u128>,
     error: Option<String>,
     /// The variables that the server's entry uses and that are not set.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unset_variables: Vec<String>,
 }
 
-pub(super) fn run(config: Config, as_json: bool) -> Result<ExitCode> {
+pub(super) fn run(config: Config, args: &Args) -> Result<ExitCode> {
     let settings = config.settings.clone();
     let report = measure(&runtime::try_servers(config)?, &settings);
-    if as_json {
+    if args.json {
         print(&serde_json::to_string_pretty(&report)?)?;
     } else {
         let update = runtime::block_on(update::line(&settings))?;
-        print(&format!("{}\n{}\n{update}", table(&report), conclusions(&report, &settings).join("\n")))?;
+        let mut lines = conclusions(&report, &settings);
+        if args.demo {
+            lines.insert(0, "These servers are recordings. The real ones take more memory and time.".to_owned());
+        }
+        print(&format!("{}\n{}\n{update}", table(&report), lines.join("\n")))?;
     }
     Ok(success_if(report.ok))
 }
@@ -89,6 +98,8 @@ fn measure_server(server: &ServerStatus) -> ServerRow {
         status: server.state.label(),
         tools: listing.map(|listing| listing.tools().len()),
         tokens: listing.map(|listing| listing.cost(tokens::exact)),
+        memory_bytes: server.memory_bytes,
+        start_ms: server.start_time.map(|time| time.as_millis()),
         error: server.state.error().map(ToString::to_string),
         unset_variables: server.unset_variables.clone(),
     }
@@ -96,10 +107,19 @@ fn measure_server(server: &ServerStatus) -> ServerRow {
 
 fn table(report: &Report) -> Table {
     let number = |count: Option<usize>| count.map_or_else(|| "-".to_owned(), text::thousands);
+    let with_unit = |count: Option<usize>, unit: &str| match count {
+        Some(count) => format!("{} {unit}", text::thousands(count)),
+        None => "-".to_owned(),
+    };
     let mut table = Table::new();
-    table.load_style(presets::ASCII_BORDERS_ONLY_CONDENSED).set_header(["Server", "Status", "Tools", "Tokens"]);
+    table
+        .load_style(presets::ASCII_BORDERS_ONLY_CONDENSED)
+        .set_header(["Server", "Status", "Tools", "Tokens", "Memory", "Start"]);
     for server in &report.servers {
-        table.add_row([&server.name, server.status, &number(server.tools), &number(server.tokens)]);
+        let [tools, tokens] = [server.tools, server.tokens].map(number);
+        let memory = with_unit(server.memory_bytes.map(|bytes| bytes.div_ceil(1_000_000) as usize), "MB");
+        let start = with_unit(server.start_ms.map(|ms| ms as usize), "ms");
+        table.add_row([&server.name, server.status, &tools, &tokens, &memory, &start]);
     }
     table.add_row(["Loaded directly", "", &number(Some(report.tools)), &number(Some(report.direct_tokens))]);
     table.add_row(["Through the router", report.mode, "", &number(Some(report.router_tokens))]);

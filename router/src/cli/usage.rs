@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tool_guardian_core::text::{counted, thousands};
 use tool_guardian_core::tokens;
 use tool_guardian_engine::Engine;
@@ -14,8 +14,9 @@ use tool_guardian_surface::{Layout, skills};
 use super::args::Args;
 use super::configuration::load_quietly;
 use super::terminal::print;
-use crate::usage::bypasses;
+use crate::setup::source::is_same_file;
 use crate::usage::stats::Stats;
+use crate::usage::{bypasses, page};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checking how the model uses the router")]
@@ -52,14 +53,30 @@ pub(super) fn bypass_summary(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub(super) fn stats(args: &Args) -> Result<ExitCode> {
+pub(super) fn stats(args: &Args, html: Option<&Path>) -> Result<ExitCode> {
     let config = load_quietly(args)?;
-    let mut stats = Stats::of(&read_rows(call_log_path(&config.settings)?)?);
+    let call_log = call_log_path(&config.settings)?;
+    let rows = read_rows(call_log)?;
+    let mut stats = Stats::of(&rows);
     let catalogue = Engine::cached_catalogue(&config);
     let direct = catalogue.cost(tokens::exact);
     if direct > 0 {
         let routed = Layout::for_mode(&catalogue, &config.settings).cost(tokens::exact);
         stats.definition_tokens_saved_per_request = Some(direct as i64 - routed as i64);
+    }
+    if let Some(path) = html {
+        let is_needed = |own: &Path| is_same_file(own, path);
+        ensure!(
+            !is_needed(call_log) && !config.path.as_deref().is_some_and(is_needed),
+            "{} is the call log or the config, and the page would replace it.\nfix: name another file",
+            path.display()
+        );
+        let page = page::render(&rows, &stats, &config, &catalogue);
+        std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+        if !args.json {
+            print(&format!("Wrote {}. Open it in a browser.", path.display()))?;
+            return Ok(ExitCode::SUCCESS);
+        }
     }
     print(&if args.json { serde_json::to_string_pretty(&stats)? } else { stats.render() })?;
     Ok(ExitCode::SUCCESS)

@@ -53,6 +53,10 @@ impl Draft {
         Ok(Self { path: path.to_owned(), value: value.clone(), original_bytes: bytes, original_value: value })
     }
 
+    pub(crate) fn is_new(&self) -> bool {
+        self.original_bytes.is_none()
+    }
+
     pub(crate) fn is_changed(&self) -> bool {
         self.value != self.original_value
     }
@@ -78,7 +82,7 @@ impl Draft {
         let difference =
             similar::TextDiff::from_lines(&texts[0], &texts[1]).unified_diff().context_radius(1).to_string();
         let lines: Vec<_> = difference.lines().map(|line| text::clip(line, 2_000)).collect();
-        let remark = if self.original_bytes.is_none() { " (new)" } else { "" };
+        let remark = if self.is_new() { " (new)" } else { "" };
         Ok(format!("{}{remark}\n{}", self.path.display(), lines.join("\n")))
     }
 

@@ -23,6 +23,12 @@ pub(crate) enum Obstacle {
     OnlyInDotenv { variable: String, dotenv: PathBuf },
     #[error("it is your own, and its entry would be written to the project's {}", .0.display())]
     NotTheProjects(PathBuf),
+    #[error("its sandbox allows only some domains, and the router's can allow only ports, on any host")]
+    SandboxDomains,
+    #[error("its sandbox has {0} for a path within what it must be able to reach, and the router's has no exceptions")]
+    SandboxException(&'static str),
+    #[error("the sandbox at the top of the file has {0}, which only some versions of VS Code apply")]
+    SharedSandboxAllows(&'static str),
     #[error("the client holds its login")]
     Login,
     #[error("the client has two entries of that name")]

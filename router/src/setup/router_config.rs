@@ -13,7 +13,7 @@ use super::values;
 const LAUNCH_KEYS: [&str; 6] = ["command", "args", "env", "url", "headers", "oauth"];
 const FILTER_KEYS: [&str; 3] = ["includeTools", "excludeTools", "askTools"];
 /// These change nothing for a server, so an entry that lacks one is still the same as an entry that has it.
-const OPTIONAL_KEYS: [&str; 4] = ["description", "hints", "lazy", "validateArgs"];
+const OPTIONAL_KEYS: [&str; 5] = ["description", "hints", "lazy", "idleTimeout", "validateArgs"];
 const FOLDER_KEYS: [&str; 2] = ["cwd", "projectFolder"];
 const TIMEOUT_KEYS: [&str; 2] = ["callTimeout", "startTimeout"];
 
@@ -208,7 +208,7 @@ fn difference<'a>(known: &'a Value, incoming: &'a Incoming) -> Option<&'a str> {
         _ => None,
     };
     let differs = |key: &&str| match *key {
-        "inheritEnv" => incoming.has_dotenv && known[key] != entry[key],
+        "inheritEnv" => (incoming.has_dotenv || known[key] == false || entry[key] == false) && known[key] != entry[key],
         "clients" => false,
         // Each client goes on applying its own default to the router.
         "callTimeout" if has_only_default_timeouts(known, incoming) => false,
@@ -229,6 +229,8 @@ fn is_same_value(key: &str, one: &Value, other: &Value) -> bool {
     let says_nothing = |value: &Value| match key {
         // An empty list includes no tool.
         "includeTools" => value.is_null(),
+        // An empty sandbox confines.
+        "sandbox" => value.is_null() || *value == false,
         "type" => value != "sse",
         "disabled" => *value != true,
         _ => value.is_null() || values::is_empty_container(value),

@@ -77,6 +77,11 @@ impl Source {
         entries_of(self.keys.iter().fold(file, |value, key| &value[key]))
     }
 
+    /// Returns a member of the object that holds the block.
+    pub(super) fn beside_block<'a>(&self, file: &'a Value, key: &str) -> &'a Value {
+        &self.keys.iter().rev().skip(1).rev().fold(file, |value, key| &value[key])[key]
+    }
+
     pub(super) fn has_entry(&self, file: &Value, name: &str) -> bool {
         self.entries(file).iter().any(|(known, _)| known == name)
     }
@@ -137,7 +142,7 @@ pub(super) fn entries_of(block: &Value) -> Vec<(String, Value)> {
     }
 }
 
-pub(super) fn is_same_file(one: &Path, other: &Path) -> bool {
+pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
     one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 

@@ -56,6 +56,7 @@ pub(crate) struct Transfer<'a> {
     source: &'a Source,
     entries: Vec<(String, Value)>,
     guards: Option<Guards>,
+    shared_sandbox: Value,
     /// The router would have these variables, with those of its `.env`.
     environment: Environment,
     config_path: PathBuf,
@@ -113,6 +114,7 @@ impl<'a> Transfer<'a> {
             source,
             entries: source.entries(file),
             guards,
+            shared_sandbox: source.beside_block(file, "sandbox").clone(),
             environment,
             config_path: config.path.clone(),
             options,
@@ -147,6 +149,7 @@ impl<'a> Transfer<'a> {
             config: &self.config_path,
             replaces_server: is_install,
             limits: self.limits(),
+            shared_sandbox: &self.shared_sandbox,
         };
         let converted = convert::convert(typed, &context).map_err(ReasonToStay::NotConvertible)?;
         let siblings: Vec<_> = self.entries.iter().map(|(name, _)| name.as_str()).collect();

@@ -15,8 +15,8 @@ const MIN_RETRIEVALS: usize = 3;
 
 #[derive(Serialize)]
 pub(crate) struct Stats {
-    connections: usize,
-    calls: usize,
+    pub(super) connections: usize,
+    pub(super) calls: usize,
     /// This is what shortening saved, less what was retrieved. Each result counts once, though it is resent with
     /// every later request.
     pub(crate) result_tokens_saved: i64,
@@ -26,8 +26,11 @@ pub(crate) struct Stats {
     /// The caller works this out from the cached catalogues, if there are any.
     pub(crate) definition_tokens_saved_per_request: Option<i64>,
     most_used: Vec<ToolCalls>,
-    servers: Vec<ServerStats>,
-    often_retrieved: Vec<OftenRetrieved>,
+    pub(super) servers: Vec<ServerStats>,
+    often_retrieved: Vec<Retrieved>,
+    /// This has every tool of which a shortened result was retrieved, however seldom.
+    #[serde(skip)]
+    pub(super) retrieved: Vec<Retrieved>,
 }
 
 #[derive(Serialize)]
@@ -37,20 +40,27 @@ struct ToolCalls {
 }
 
 #[derive(Serialize)]
-struct ServerStats {
-    server: String,
-    calls: usize,
-    failures: usize,
-    median_ms: u64,
-    slowest_ms: u64,
+pub(super) struct ServerStats {
+    pub(super) server: String,
+    pub(super) calls: usize,
+    pub(super) failures: usize,
+    pub(super) median_ms: u64,
+    pub(super) slowest_ms: u64,
 }
 
-#[derive(Serialize)]
-struct OftenRetrieved {
-    tool: String,
-    shortened: usize,
-    retrieved: usize,
-    setting: String,
+#[derive(Clone, Serialize)]
+pub(super) struct Retrieved {
+    pub(super) tool: String,
+    pub(super) shortened: usize,
+    pub(super) retrieved: usize,
+    pub(super) setting: String,
+}
+
+impl Retrieved {
+    /// Returns whether the model retrieved at least half of the shortened results.
+    pub(super) fn is_often(&self) -> bool {
+        self.retrieved >= MIN_RETRIEVALS && 2 * self.retrieved >= self.shortened
+    }
 }
 
 type CallsByName<'a> = BTreeMap<String, Vec<&'a Row>>;
@@ -68,6 +78,7 @@ impl Stats {
         let sessions: HashSet<_> =
             rows.iter().filter(|row| !row.is_bypass() && !row.is_from_shell()).map(|row| &row.session).collect();
         let from_shell = || rows.iter().filter(|row| row.is_from_shell());
+        let retrieved = retrieved(&by_tool, rows);
         Self {
             connections: sessions.len(),
             calls: rows.iter().filter(|row| row.is_call()).count(),
@@ -77,7 +88,8 @@ impl Stats {
             definition_tokens_saved_per_request: None,
             most_used: most_used(&by_tool),
             servers: by_server.iter().map(|(server, calls)| server_stats(server, calls)).collect(),
-            often_retrieved: often_retrieved(&by_tool, rows),
+            often_retrieved: retrieved.iter().filter(|tool| tool.is_often()).cloned().collect(),
+            retrieved,
         }
     }
 
@@ -114,7 +126,7 @@ impl Stats {
         if !self.often_retrieved.is_empty() {
             lines.push("\nShortened results that keep being retrieved:".to_owned());
         }
-        for OftenRetrieved { tool, shortened, retrieved, setting } in &self.often_retrieved {
+        for Retrieved { tool, shortened, retrieved, setting } in &self.often_retrieved {
             lines.push(format!("  {tool}: {retrieved} of {shortened}. To exempt it: {setting}"));
         }
         lines.join("\n")
@@ -122,7 +134,7 @@ impl Stats {
 }
 
 /// A retrieval gives back part of what shortening saved, so it counts against the saving.
-fn chars_saved(row: &Row) -> i64 {
+pub(super) fn chars_saved(row: &Row) -> i64 {
     if row.is_retrieval() {
         -(row.final_chars as i64)
     } else {
@@ -150,23 +162,22 @@ fn server_stats(server: &str, calls: &[&Row]) -> ServerStats {
     }
 }
 
-/// Returns the tools for which the model retrieved at least half of the shortened results.
-fn often_retrieved(by_tool: &CallsByName, rows: &[Row]) -> Vec<OftenRetrieved> {
+fn retrieved(by_tool: &CallsByName, rows: &[Row]) -> Vec<Retrieved> {
     let retrieved_ids: HashSet<_> = rows.iter().filter(|row| row.is_retrieval()).map(|row| &row.spill_id).collect();
     let mut tools = Vec::new();
     for (tool, calls) in by_tool {
         let spill_ids: Vec<_> = calls.iter().map(|row| &row.spill_id).filter(|id| !id.is_empty()).collect();
         let shortened = spill_ids.len();
         let retrieved = spill_ids.iter().filter(|id| retrieved_ids.contains(*id)).count();
-        if retrieved >= MIN_RETRIEVALS && 2 * retrieved >= shortened {
+        if retrieved > 0 {
             let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
-            tools.push(OftenRetrieved { tool: tool.clone(), shortened, retrieved, setting });
+            tools.push(Retrieved { tool: tool.clone(), shortened, retrieved, setting });
         }
     }
     tools
 }
 
-fn signed_thousands(number: i64) -> String {
+pub(super) fn signed_thousands(number: i64) -> String {
     let sign = if number < 0 { "-" } else { "" };
     format!("{sign}{}", thousands(number.unsigned_abs() as usize))
 }

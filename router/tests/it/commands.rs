@@ -9,13 +9,31 @@ fn the_demo_needs_no_config_and_leaves_no_file() {
     let home = Home::empty();
     let output = home.env("PATH", "").run(&["--selftest", "--demo"]);
     assert_eq!(output.code, 0, "{}", output.stderr);
-    insta::assert_snapshot!(output.stdout);
+    let measured =
+        regex::Regex::new(r" +[\d,]+ MB +[\d,]+ ms| +- +[\d,]+ ms| +Memory +Start|( +|-+|=+)([|+])\n").unwrap();
+    let rows = measured
+        .replace_all(&output.stdout, |found: &regex::Captures| if found[0].ends_with('\n') { "\n" } else { "" });
+    insta::assert_snapshot!(rows);
     assert!(!home.path(".tool-guardian").exists());
 }
 
 #[test]
 fn the_selftest_says_when_the_router_costs_more() {
     assert_has(&Home::with_servers(recorded(["fetch"])).run(&["--selftest"]).stdout, &["would cost more"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_selftest_gives_each_servers_start_time_and_the_memory_of_all_its_processes() {
+    let with_helper =
+        r#""$0" internal-stub '{"outlives_input":true}' </dev/null & "$0" internal-stub '{"start_delay_ms":300}'"#;
+    let heavy = json!({"command": "sh", "args": ["-c", with_helper, BINARY], "lazy": true, "idleTimeout": 0.01});
+    let home = Home::with_servers(json!({"light": stub(json!({})), "heavy": heavy}));
+    let report: Value = serde_json::from_str(&home.done(&["--selftest", "--json"])).unwrap();
+    let [light, heavy] = [0, 1].map(|position| report["servers"][position]["memory_bytes"].as_u64().unwrap());
+    assert!(light > 1_000_000 && heavy > light * 5 / 4, "{report}");
+    assert!(report["servers"][1]["start_ms"].as_u64() >= Some(300), "{report}");
+    assert_has(&home.done(&["--selftest"]), &["Memory", " MB ", "Start", " ms "]);
 }
 
 #[test]

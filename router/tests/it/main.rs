@@ -13,15 +13,19 @@ mod config;
 mod context;
 mod eras;
 mod filters;
+mod fixed_arguments;
 mod help;
 mod hook;
 mod http;
+mod idle_servers;
 mod import;
 mod install;
 mod install_entries;
 mod install_files;
 mod install_guards;
 mod install_mode;
+#[cfg(target_os = "linux")]
+mod install_sandbox;
 mod install_sharing;
 #[cfg(unix)]
 mod install_shell;
@@ -56,9 +60,13 @@ mod released_scenario;
 mod remote;
 mod results;
 mod retrieval;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scripted_model;
 mod scripts;
 mod semantic;
+#[cfg(unix)]
+mod server_variables;
 mod setup;
 #[cfg(unix)]
 mod shell;

@@ -42,3 +42,52 @@ fn stats_name_the_tool_whose_results_keep_being_retrieved() {
     );
     assert_has(&home.run(&["stats"]).stdout, &["p.fill: 3 of 3", "exempt_tools"]);
 }
+
+#[test]
+fn the_page_has_each_part_with_its_setting_and_keeps_the_logs_text_as_text() {
+    let home = Home::with_servers(json!({"time": stub(json!("time")), "fetch": stub(json!("fetch"))}));
+    home.done(&["--selftest"]);
+    let call = |day: u32, server: &str, more: Value| {
+        let row = json!({"kind": "router", "ts": format!("2020-01-0{day}T10:00:00"), "tool": "call_tool", "server": server, "target": "convert_time", "ms": 5});
+        merged(row, more).to_string() + "\n"
+    };
+    let rows = [
+        call(1, "time", json!({"original_chars": 41_000, "final_chars": 1_000, "spill_id": "sp_1"})),
+        call(2, "", json!({"tool": "retrieve_spill", "final_chars": 8_000, "spill_id": "sp_1"})),
+        call(2, "time", json!({"ok": false, "ms": 120_001})),
+        call(3, "<script>alert(1)</script>", json!({"ts": "<b>"})),
+    ];
+    home.write(CALL_LOG, rows.concat());
+    assert_has(&home.done(&["stats", "--html", "page.html"]), &["Wrote page.html"]);
+    let page = home.read("page.html").replace("&quot;", "\"");
+    assert_has(
+        &page,
+        &[
+            "default-src 'none'",
+            "in each day",
+            ">10,000<",
+            ">-2,000<",
+            "about 8,000 tokens",
+            "120,001 ms",
+            "&lt;script&gt;",
+        ],
+    );
+    let settings = [
+        r#""callTimeout": 240"#,
+        r#""lazy": true"#,
+        r#""excludeTools": ["get_current_time"]"#,
+        r#""disabled": true"#,
+        r#""exempt_tools":["time.convert_time"]"#,
+    ];
+    assert_has(&page, &settings);
+    assert_lacks(&page, &["<script", "http:", "https:", "src="]);
+}
+
+#[test]
+fn the_page_of_an_empty_log_says_so_and_never_replaces_the_config() {
+    let home = Home::with_probe();
+    home.done(&["stats", "--html", "page.html"]);
+    assert_has(&home.read("page.html"), &["0 calls", "too early to say"]);
+    assert_has(&home.run(&["stats", "--html", CONFIG]).stderr, &["would replace it"]);
+    assert_has(&home.run(&["stats", "--html", "no/such/page.html"]).stderr, &["cannot write no/such/page.html"]);
+}

@@ -27,6 +27,7 @@ pub enum Rule {
     /// The server itself says that the tool is for its app, and not for a model.
     AppOnly,
     ParamRestrictions,
+    FixedArgs,
     /// The arguments cannot be judged: a URL is too long, or they name too many hosts.
     Ssrf,
     BlockDomains,
@@ -54,6 +55,7 @@ impl Rule {
             Self::RequireApproval => "tools.require_approval",
             Self::AppOnly => "_meta.ui.visibility",
             Self::ParamRestrictions => "tools.param_restrictions",
+            Self::FixedArgs => "fixedArgs",
             Self::Ssrf => "ssrf",
             Self::BlockDomains => "ssrf.block_domains",
             Self::BlockPrivateIps => "ssrf.block_private_ips",

@@ -7,11 +7,14 @@ use tokio::process::Command;
 
 /// Returns the command for a hidden subcommand. Its process has no variables, and ends when it is dropped.
 pub(crate) fn command(subcommand: &str) -> std::io::Result<Command> {
-    // An upgrade replaces the file of a running router. Linux still has the old one under this name.
-    let program = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(program()?);
     command.arg(subcommand).env_clear().stderr(Stdio::null()).kill_on_drop(true);
     Ok(command)
+}
+
+pub(crate) fn program() -> std::io::Result<PathBuf> {
+    // An upgrade replaces the file of a running router. Linux still has the old one under this name.
+    if cfg!(target_os = "linux") { Ok(PathBuf::from("/proc/self/exe")) } else { std::env::current_exe() }
 }
 
 /// Runs in the child. The limit on CPU time also ends a child whose router was killed.

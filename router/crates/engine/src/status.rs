@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tool_guardian_core::catalogue::{Catalogue, Listing};
 
 use crate::backend::ServerState;
+use crate::process_memory::Processes;
+use crate::sandbox::Reach;
 use crate::store::call_log::Totals;
 
 pub struct Status {
@@ -23,6 +26,13 @@ pub struct ServerStatus {
     pub listing: Option<Arc<Listing>>,
     /// Whether the router runs the server as a process.
     pub is_local: bool,
+    /// How long a running server took from its launch to the list of its tools.
+    pub start_time: Option<Duration>,
+    pub(crate) process_id: Option<u32>,
+    /// The resident memory of its processes, once [`Status::measure_memory`] has run.
+    pub memory_bytes: Option<u64>,
+    /// What a running server can reach, if it has a sandbox.
+    pub reach: Option<Arc<Reach>>,
     /// How often it has been started again after it had run.
     pub restarts: usize,
     /// The variables that its entry uses and that are not set.
@@ -33,6 +43,14 @@ impl Status {
     /// Returns whether each server's tools are known, or it has failed.
     pub fn is_complete(&self) -> bool {
         self.servers.iter().all(|server| server.listing.is_some() || server.state.is_failed())
+    }
+
+    /// This reads the system's whole list of processes, so only a command does it.
+    pub fn measure_memory(&mut self) {
+        let processes = Processes::now();
+        for server in &mut self.servers {
+            server.memory_bytes = server.process_id.and_then(|id| processes.bytes_of_tree(id));
+        }
     }
 
     /// Returns a sentence for each server that has an error.

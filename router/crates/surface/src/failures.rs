@@ -150,7 +150,9 @@ fn refused(Breach { rule, reason, .. }: &Breach) -> Reply {
             .not_sent();
     }
     let next_step = match rule {
-        Rule::RateLimit | Rule::ParamRestrictions | Rule::ReadOnly => "keep to the rule, or tell the user.",
+        Rule::RateLimit | Rule::ParamRestrictions | Rule::FixedArgs | Rule::ReadOnly => {
+            "keep to the rule, or tell the user."
+        }
         _ => "tell the user; do not look for a way around the rule.",
     };
     Reply::error(format!("the policy rule {rule} refused this call, so nothing was sent: {reason}."), next_step)

@@ -11,7 +11,7 @@ use crate::{ModelResult, Style, Surface, direct, model_result, reply};
 const WARN_FROM_REPEATS: usize = 3;
 
 pub(crate) async fn present(surface: &Surface, output: ToolOutput, server: &str) -> ModelResult {
-    let ToolOutput { result, target, arguments, filter, passed, follows_restart, repeats, is_for_app } = output;
+    let ToolOutput { result, target, arguments, filter, passed, denial, follows_restart, repeats, is_for_app } = output;
     if is_for_app {
         return result.into();
     }
@@ -39,6 +39,12 @@ pub(crate) async fn present(surface: &Surface, output: ToolOutput, server: &str)
     };
     if follows_restart {
         warnings.push(restart_warning(server));
+    }
+    if let Some(denial) = denial {
+        let (what, fix) = (&denial.what, &denial.fix);
+        warnings.push(format!(
+            "NOTE: {server} runs in a sandbox, which probably denied it {what}. Only the user can change that: {fix}."
+        ));
     }
     if passed.has_reference_as_text {
         let warning = "WARNING: an argument was a text that reads like a $result, and the tool got that very text. To pass \

@@ -31,7 +31,7 @@ impl LocalRouter {
             config.servers = vec![config.servers.swap_remove(position)];
         }
         for server in &mut config.servers {
-            server.lazy = false;
+            server.keep_running();
         }
         // The state file describes the router that a client runs, with all its servers.
         config.settings.state = None;

@@ -11,6 +11,7 @@ use tool_guardian_engine::semantic::Semantic;
 use tool_guardian_engine::status::{ServerStatus, Status};
 
 use super::finding::{self, Finding};
+use super::reach;
 use crate::cli::args::Args;
 use crate::cli::runtime::{self, block_on};
 use crate::cli::search::fix_for_model;
@@ -23,8 +24,15 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     if let Some(error) = &config.error {
         findings.push(Finding::problem(error.to_string(), fix_for_config(error)));
     } else {
+        let servers = config.servers.clone();
         let status = runtime::try_servers(config)?;
         findings.extend(check_servers(&status));
+        for problem in settings.unmatched_fixed_arguments(&status.catalogue) {
+            findings.push(Finding::problem(problem, "correct that name; `tool-guardian tools` shows the arguments"));
+        }
+        let reaches =
+            servers.iter().zip(&status.servers).map(|(server, status)| reach::describe(server, status, &settings));
+        findings.extend(reaches.flatten());
         if settings.semantic.is_on {
             findings.push(block_on(check_search(&settings, &status.catalogue))?);
         }
@@ -94,7 +102,14 @@ fn fix_for_config(error: &ConfigError) -> &'static str {
 
 fn fix_for_server(server: &ServerStatus, error: &ServerError) -> String {
     let name = &server.name;
+    if let Some(denial) = &error.denial {
+        return denial.fix.clone();
+    }
     match error.kind {
+        ServerErrorKind::SecretNotRead => {
+            "make that command work in a terminal, unlocked and without a question".to_owned()
+        }
+        ServerErrorKind::NotConfined => format!("correct the sandbox of {name} as that says"),
         ServerErrorKind::LoginRequired => format!("run `tool-guardian login {name}`"),
         ServerErrorKind::CommandNotRun => "install that program, or give its full path as \"command\"".to_owned(),
         ServerErrorKind::InvalidEntry => format!("correct the entry of {name}"),

@@ -5,6 +5,7 @@ mod finding;
 mod handshake;
 mod import;
 mod install;
+mod reach;
 mod saving;
 mod semantic;
 mod servers;

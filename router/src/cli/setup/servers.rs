@@ -209,8 +209,14 @@ pub(super) fn is_disabled(entry: &Value) -> bool {
 
 /// Returns a line for each of the config's servers, with its name and what it runs.
 pub(super) fn described(config: &Value, environment: &Environment) -> Vec<String> {
-    let line =
-        |(name, entry): (&String, &Value)| format!("{}: {}", text::one_line(name), shown_command(entry, environment));
+    let line = |(name, entry): (&String, &Value)| {
+        let values =
+            ["env", "headers", "http_headers"].into_iter().filter_map(|block| entry[block].as_object()).flatten();
+        let secrets = values.filter(|(_, value)| value["command"].is_array());
+        let for_secrets =
+            secrets.map(|(_, value)| format!(", and for a secret: {}", shown_command(value, environment)));
+        format!("{}: {}{}", text::one_line(name), shown_command(entry, environment), for_secrets.collect::<String>())
+    };
     router_config::entries(config).map(line).collect()
 }
 

@@ -77,6 +77,7 @@ impl Change {
         };
         change.choose_other_servers(&transfers[0], usage)?;
         change.add_notes_on_moved(target);
+        change.make_new_config_lazy();
         if !change.moved.is_empty() {
             change.notes.extend(sharing.warnings(target.client));
         }
@@ -132,6 +133,13 @@ impl Change {
     /// An install that only wires the shell may have none.
     pub(crate) fn has_servers(&self) -> bool {
         self.offered_servers().next().is_some()
+    }
+
+    /// A config that exists is the user's, and keeps its settings.
+    fn make_new_config_lazy(&mut self) {
+        if self.config.is_new() && self.config.is_changed() {
+            self.config.value["toolGuardian"] = json!({"lazy": true});
+        }
     }
 
     fn offered_servers(&self) -> impl Iterator<Item = &Value> {

@@ -7,7 +7,7 @@ use tool_guardian_core::text;
 use super::Change;
 use crate::setup::client::{Client, Scope};
 use crate::setup::target::Target;
-use crate::setup::transfer;
+use crate::setup::{router_config, transfer};
 
 impl Change {
     pub(super) fn add_notes_on_moved(&mut self, target: &Target) {
@@ -22,6 +22,14 @@ impl Change {
             if !moved.losses.is_empty() {
                 let (name, losses) = (text::one_line(name), transfer::listed(&moved.losses));
                 self.notes.push(format!("{name} moves because of --force, although {losses}."));
+            }
+            let entry = router_config::entries(&self.config.value).find(|(known, _)| **known == moved.name_in_router);
+            if !moved.was_there && entry.is_some_and(|(_, entry)| entry["sandbox"].is_object()) {
+                self.notes.push(format!(
+                    "{} keeps a sandbox. The router's is stricter than VS Code's: the server reads only what its \"read\" \
+                     and \"write\" list, and gets only its own variables. `tool-guardian doctor` shows what it can reach.",
+                    text::one_line(name)
+                ));
             }
             let full = |pattern: &String| format!("{}.{pattern}", moved.name_in_router);
             denials.extend(moved.denials.iter().map(full));

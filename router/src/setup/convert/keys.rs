@@ -36,6 +36,8 @@ pub(super) enum Meaning {
     BothTimeouts(Unit),
     Disabled,
     Enabled,
+    /// VS Code's sandbox, whose keys are converted together.
+    Sandbox,
     /// The guards read it.
     Rule,
     /// It says nothing about how the server runs.
@@ -50,7 +52,7 @@ pub(super) enum Unit {
 
 use Meaning::{
     Args, BearerToken, BearerTokenVariable, Block, BothTimeouts, CallTimeout, Command, Cwd, Disabled, Enabled, Env,
-    ExcludeTools, Headers, IncludeTools, Label, OAuth, Rule, Same, StartTimeout, Transport, Url, Wrapper,
+    ExcludeTools, Headers, IncludeTools, Label, OAuth, Rule, Same, Sandbox, StartTimeout, Transport, Url, Wrapper,
 };
 use Unit::{Milliseconds, Seconds};
 
@@ -115,7 +117,9 @@ fn of_client(client: Client, key: &str, value: &Value) -> Option<Meaning> {
         (Zed, "path") => Command,
         (Zed, "timeout") => CallTimeout(Seconds),
         (Zed, "settings") if *value == json!({}) => Label,
-        (Zed, "remote") | (Vscode, "sandboxEnabled") if *value == false => Label,
+        (Zed, "remote") if *value == false => Label,
+        (Vscode, "sandboxEnabled") if value.is_boolean() => Sandbox,
+        (Vscode, "sandbox") => Sandbox,
         _ => return None,
     })
 }
@@ -130,7 +134,7 @@ fn of_router(key: &str, value: &Value) -> Option<Meaning> {
         "includeTools" | "enabled_tools" => IncludeTools,
         "excludeTools" | "disabled_tools" | "disabledTools" => ExcludeTools,
         "oauth" | "askTools" | "hints" | "lazy" | "validateArgs" | "bareVariables" | "inheritEnv" | "projectFolder"
-        | "env_vars" | "env_http_headers" | "timeout" => Same,
+        | "env_vars" | "env_http_headers" | "timeout" | "idleTimeout" | "sandbox" | "fixedArgs" => Same,
         "callTimeout" | "call_timeout" | "tool_timeout_sec" => CallTimeout(Seconds),
         "startTimeout" | "start_timeout" | "startup_timeout_sec" => StartTimeout(Seconds),
         _ => return None,

@@ -1,8 +1,9 @@
-//! Converts a client's entry for a server into an entry for the router's config. Nothing here does I/O.
+//! Converts a client's entry for a server into an entry for the router's config. Nothing here reads or writes a file.
 
 mod folder;
 mod keys;
 mod references;
+mod sandbox;
 
 use std::path::Path;
 
@@ -37,6 +38,8 @@ pub(super) struct Context<'a> {
     /// Whether the router takes the server's place in the client, and so is started where the server would be.
     pub(super) replaces_server: bool,
     pub(super) limits: Option<Limits>,
+    /// VS Code's file may have a `sandbox` at its top, for all its sandboxed servers.
+    pub(super) shared_sandbox: &'a Value,
 }
 
 pub(super) struct Converted {
@@ -84,6 +87,10 @@ pub(super) fn convert(given: &Value, context: &Context) -> Result<Converted, Con
         (None, Some(_)) => {}
     }
     converter.add_clients_limits();
+    // VS Code confines no remote server.
+    if converter.client() == Some(Client::Vscode) && given["sandboxEnabled"] == true && is_local {
+        converter.add_sandbox(&given["sandbox"]);
+    }
 
     let Converter { mut entry, texts, .. } = converter;
     if texts.has_bare_lookalike {
@@ -152,8 +159,11 @@ impl Converter<'_> {
                 _ => None,
             },
             Meaning::Headers => value.as_object()?.iter().try_for_each(|(name, value)| {
-                let value = self.texts.rewrite(&scalar(value)?, Place::Header);
-                self.set_within("headers", name, value.into())
+                let value = match value {
+                    Value::Object(_) if self.client().is_none() => value.clone(),
+                    _ => self.texts.rewrite(&scalar(value)?, Place::Header).into(),
+                };
+                self.set_within("headers", name, value)
             }),
             Meaning::BearerToken => {
                 let token = self.texts.rewrite(value.as_str()?, Place::Header);
@@ -191,7 +201,7 @@ impl Converter<'_> {
                 Some(())
             }
             Meaning::Same => self.set(key, value.clone()),
-            Meaning::Rule | Meaning::Label => Some(()),
+            Meaning::Rule | Meaning::Label | Meaning::Sandbox => Some(()),
             Meaning::Block | Meaning::Wrapper => None,
         }
     }
@@ -217,6 +227,8 @@ impl Converter<'_> {
             let is_vscode = self.client() == Some(Client::Vscode);
             let value = match value {
                 Value::Null if is_vscode => Value::Null,
+                // In the router's own form, this is a command that prints the value.
+                Value::Object(_) if self.client().is_none() => value.clone(),
                 Value::String(text) if is_vscode && name == "PATH" => {
                     let separator = if cfg!(windows) { ';' } else { ':' };
                     format!("${{PATH}}{separator}{}", self.texts.rewrite(text, Place::Env)).into()

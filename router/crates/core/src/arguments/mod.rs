@@ -6,6 +6,7 @@
 mod checking;
 mod edit;
 mod envelope;
+mod fixed;
 mod lenient;
 mod own_tools;
 mod problems;
@@ -18,6 +19,7 @@ mod unwrap;
 
 pub use checking::{Checked, check};
 pub use envelope::Envelope;
+pub use fixed::{FixedArguments, FixedForTool, Overridden};
 pub use lenient::parse_object;
 pub use own_tools::repaired_for_own_tool;
 pub use problems::Problems;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::{Tool, names};
-use crate::breach::Breach;
+use crate::arguments::FixedArguments;
+use crate::breach::{Breach, Rule};
 use crate::json::Json;
 
 #[derive(Clone, Default)]
@@ -93,6 +94,16 @@ impl Listing {
         }
         copy.instructions = self.instructions_without(copy.withheld.iter().map(|held| &held.tool));
         copy
+    }
+
+    /// Applies fixed arguments to each tool that can be called, by a model or by its server's app.
+    pub fn fix_arguments(&mut self, fixed: &FixedArguments) {
+        let for_app = self.withheld.iter_mut().filter(|held| held.breach.rule == Rule::AppOnly);
+        for tool in self.tools.iter_mut().chain(for_app.map(|held| &mut held.tool)) {
+            if let Some(applied) = fixed.applied_to(tool) {
+                *tool = Arc::new(applied);
+            }
+        }
     }
 
     /// Withholds everything that the server offers besides tools.

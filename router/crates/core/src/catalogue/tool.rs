@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use super::AppRole;
+use crate::arguments::FixedForTool;
 use crate::budget::PastBound;
 use crate::json::{Json, JsonBuf, Object};
 use crate::limits;
@@ -17,8 +18,9 @@ use crate::validation::Patterns;
 pub struct Tool {
     pub name: String,
     pub description: String,
-    /// The definition is kept exactly as the server sent it.
+    /// The definition is kept exactly as the server sent it, except that fixed arguments are taken out.
     pub definition: JsonBuf,
+    fixed: Option<Box<FixedForTool>>,
     parsed: OnceLock<Box<Parsed>>,
 }
 
@@ -50,6 +52,7 @@ impl Tool {
             name: name.into_owned(),
             description: description.or_else(|| members.string("title")).unwrap_or_default().into_owned(),
             definition: definition.to_buf(),
+            fixed: None,
             parsed: OnceLock::new(),
         })
     }
@@ -59,8 +62,18 @@ impl Tool {
             name: name.to_owned(),
             description: String::new(),
             definition: JsonBuf::empty_object(),
+            fixed: None,
             parsed: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn with_fixed(self, fixed: FixedForTool) -> Self {
+        Self { fixed: Some(Box::new(fixed)), ..self }
+    }
+
+    /// Returns the arguments that the user has fixed for its server.
+    pub fn fixed(&self) -> Option<&FixedForTool> {
+        self.fixed.as_deref()
     }
 
     /// Returns the input schema as the server wrote it.

@@ -15,15 +15,15 @@ const MASK: &str = "***";
 
 /// The values of these keys are names, folders and rules, in the router's config and in every client's.
 #[rustfmt::skip]
-const SHOWN_KEYS: [&str; 30] = [
+const SHOWN_KEYS: [&str; 32] = [
     "name", "type", "transport", "description", "hints", "cwd", "projectFolder", "inheritEnv", "env_vars",
     "bearer_token_env_var", "includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools",
-    "askTools",
+    "askTools", "read", "write",
     "autoApprove", "alwaysAllow", "allow", "deny", "ask", "allowed", "excluded", "matcher", "scopes", "uses", "model",
     "theme", "schema", "clients",
 ];
 /// The keys of these objects are the user's own, so none of [`SHOWN_KEYS`] counts in them.
-const VARIABLE_BLOCKS: [&str; 4] = ["env", "environment", "headers", "http_headers"];
+const VARIABLE_BLOCKS: [&str; 5] = ["env", "environment", "headers", "http_headers", "fixedArgs"];
 
 /// Returns the value of the variable, header or key `name`, as it may be shown.
 pub fn value(name: &str, value: &str) -> String {
@@ -80,7 +80,7 @@ fn member(key: &str, data: &Value) -> Value {
 }
 
 fn variable(name: &str, data: &Value) -> Value {
-    same_or_text(data, value(name, &as_text(data)))
+    if data["command"].is_array() { member("", data) } else { same_or_text(data, value(name, &as_text(data))) }
 }
 
 fn command_line(key: &str, items: &[Value]) -> Value {

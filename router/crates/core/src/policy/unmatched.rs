@@ -40,7 +40,9 @@ impl Policy {
 /// For a name with dots, it is enough that the tool declares the outermost part.
 fn declares(tool: &Tool, argument: &str) -> bool {
     let keys = tool.declared_keys();
-    keys.has(argument) || argument.split_once('.').is_some_and(|(outermost, _)| keys.has(outermost))
+    keys.has(argument)
+        || tool.fixed().is_some_and(|fixed| fixed.takes(argument))
+        || argument.split_once('.').is_some_and(|(outermost, _)| keys.has(outermost))
 }
 
 /// Withheld tools count too, since a rule that withholds a tool does match it.

@@ -26,6 +26,14 @@ impl DeclaredKeys {
         self.has(key) || self.without_style.contains(&without_style(key))
     }
 
+    /// Returns the keys that are `key` in some case style, sorted.
+    pub(crate) fn in_any_style(&self, key: &str) -> Vec<String> {
+        let plain = without_style(key);
+        let mut keys: Vec<_> = self.exact.iter().filter(|own| without_style(own) == plain).cloned().collect();
+        keys.sort();
+        keys
+    }
+
     pub fn is_empty(&self) -> bool {
         self.exact.is_empty()
     }

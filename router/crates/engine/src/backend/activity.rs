@@ -19,6 +19,8 @@ const MOST_UNTRACED_ERRORS: usize = 64;
 pub(super) struct Activity {
     /// The calls in flight by our request id, which is also the progress token that the server is given.
     pub(super) calls: BTreeMap<u64, Call>,
+    /// The id of the last call that was sent, whether or not it has ended.
+    pub(super) newest_call: Option<u64>,
     /// The server's requests that a client has yet to answer, by the server's id for them.
     pub(super) questions: HashMap<JsonBuf, OpenQuestion>,
     /// The clients whose calls ended unanswered, and when. The server may still be working on those calls.
@@ -81,6 +83,11 @@ impl Activity {
 
     pub(super) fn questions_of_calls(&self) -> impl Iterator<Item = &OpenQuestion> {
         self.questions.values().filter(|question| question.newest_call.is_some())
+    }
+
+    /// A client need never answer a question about roots, so only the other questions count.
+    pub(super) fn waits_for_user(&self) -> bool {
+        self.questions.values().any(|question| question.method != "roots/list")
     }
 
     /// Starts the clocks of a client's calls again, once it has answered a question.

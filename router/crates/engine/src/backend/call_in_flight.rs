@@ -38,7 +38,11 @@ impl<'a> CallInFlight<'a> {
         let id = connection.peer.next_id();
         let call =
             Call { requester: requester.clone(), timed_from: Instant::now(), request: id, lacked_capability: None };
-        lock(&connection.activity).calls.insert(id, call);
+        {
+            let mut activity = lock(&connection.activity);
+            activity.calls.insert(id, call);
+            activity.newest_call = Some(id);
+        }
         connection.call_sent.notify_one();
         Ok(Self { connection, requester, accepts_task: false, id, has_sent: false, is_answered: false })
     }

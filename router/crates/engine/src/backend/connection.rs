@@ -12,8 +12,9 @@ use tool_guardian_core::text;
 use super::activity::Activity;
 use super::call_in_flight::CallInFlight;
 use super::handshake::ServerInfo;
-use super::{SendError, ServerError, ServerErrorKind, input_rounds, requests, sign_in, task_calls};
+use super::{SendError, ServerError, ServerErrorKind, input_rounds, roots, sign_in, task_calls};
 use crate::clients::{ClientCapabilities, Clients, LogLevel, Requester};
+use crate::sandbox::Reach;
 use crate::tasks::lock;
 use crate::wire::peer::{NoReply, Peer};
 use crate::wire::{self, Outcome, RpcError, stateless};
@@ -24,6 +25,11 @@ pub(crate) struct Connection {
     pub(super) clients: Arc<Clients>,
     /// This is set once the handshake is done.
     pub(super) server_info: OnceLock<ServerInfo>,
+    /// This is set once the server's tools are listed.
+    pub(super) start_time: OnceLock<Duration>,
+    pub(super) process_id: OnceLock<u32>,
+    /// What the server can reach, if it has a sandbox.
+    pub(crate) reach: OnceLock<Arc<Reach>>,
     pub(super) upkeep: watch::Sender<Upkeep>,
     pub(super) activity: Mutex<Activity>,
     pub(super) call_timeout: Duration,
@@ -45,6 +51,10 @@ pub(super) struct Upkeep {
     pub(super) states_ttl: bool,
     pub(super) subscriptions_wanted: u64,
     pub(super) subscriptions_done: u64,
+    /// Whether the remembered lists of resources and prompts are of this run, and no change has been announced since.
+    pub(super) has_current_lists: bool,
+    /// Whether the server has asked for roots before it was sent any call.
+    pub(super) has_asked_for_roots: bool,
     /// When the server last lost what it knew of earlier calls.
     pub(super) restarted_at: Option<Instant>,
     /// The server may be hung or dead. New calls wait until that is known, so that they are not lost with it.
@@ -70,6 +80,9 @@ impl Connection {
             server_name: name.to_owned(),
             clients,
             server_info: OnceLock::new(),
+            start_time: OnceLock::new(),
+            process_id: OnceLock::new(),
+            reach: OnceLock::new(),
             upkeep: watch::Sender::new(Upkeep { restarted_at, ..Upkeep::default() }),
             activity: Mutex::default(),
             call_timeout,
@@ -196,7 +209,7 @@ impl Connection {
             activity.fetched_roots = roots;
         }
         self.peer.notify("notifications/roots/list_changed", Json::EMPTY_OBJECT);
-        requests::wait_until_roots_are_fetched(self).await;
+        roots::wait_until_fetched(self).await;
     }
 
     pub(crate) fn restarted_at(&self) -> Option<Instant> {

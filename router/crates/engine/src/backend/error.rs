@@ -2,9 +2,15 @@
 
 use std::fmt;
 
+use tool_guardian_core::text;
+
+use crate::sandbox::Denial;
 use crate::wire::message::Fault;
 
-/// Code decides by the three public fields. The words are for people and models, and may change.
+const TAIL_LINES: usize = 12;
+const TAIL_CHARS: usize = 1200;
+
+/// Code decides by the public fields. The words are for people and models, and may change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerError {
     pub kind: ServerErrorKind,
@@ -12,6 +18,8 @@ pub struct ServerError {
     pub http_status: Option<u16>,
     /// Whether the request may have reached the server. If so, it must not be sent again.
     pub may_have_run: bool,
+    /// What its sandbox has probably denied it. This is read from its standard error.
+    pub denial: Option<Box<Denial>>,
     /// One or more whole sentences about the server, with its secrets masked.
     message: String,
     /// The last lines that a local server wrote to its standard error, each indented on a line of its own.
@@ -24,10 +32,16 @@ pub enum ServerErrorKind {
     InvalidEntry,
     /// Its program could not be started.
     CommandNotRun,
+    /// A program that prints one of its secrets has failed.
+    SecretNotRead,
+    /// The system cannot confine it, or a path in its sandbox is wrong.
+    NotConfined,
     /// Its process or its connection has ended.
     Ended,
     /// The router has stopped it.
     Stopped,
+    /// The router has stopped it, because it was unused for its `idleTimeout`.
+    Unused,
     StartTimeout,
     CallTimeout,
     /// It is running, and answers nothing.
@@ -69,7 +83,8 @@ pub enum SendError {
 impl ServerError {
     /// Makes an error before which nothing has run.
     pub(crate) fn new(kind: ServerErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, http_status: None, may_have_run: false, message: message.to_string(), stderr_tail: String::new() }
+        let message = message.to_string();
+        Self { kind, http_status: None, may_have_run: false, denial: None, message, stderr_tail: String::new() }
     }
 
     pub(super) fn after_sending(kind: ServerErrorKind, message: impl fmt::Display) -> Self {
@@ -96,8 +111,22 @@ impl ServerError {
         Self { http_status: Some(status.as_u16()), ..self }
     }
 
-    pub(super) fn with_stderr_tail(self, stderr_tail: String) -> Self {
+    /// Keeps the last lines of `stderr`, whose secrets must be masked.
+    pub(super) fn with_stderr_tail(self, stderr: &str) -> Self {
+        let mut lines: Vec<_> = stderr.lines().map(text::one_line).filter(|line| !line.is_empty()).collect();
+        // The cause stands above the frames of a stack trace, and would be pushed out by them.
+        lines.retain(|line| !(line.starts_with("at ") && line.contains(':')));
+        let mut stderr_tail = String::new();
+        for line in lines.iter().rev().take(TAIL_LINES) {
+            if stderr_tail.len() < TAIL_CHARS {
+                stderr_tail.insert_str(0, &format!("\n  {}", text::clip(line, 400)));
+            }
+        }
         Self { stderr_tail, ..self }
+    }
+
+    pub(super) fn with_denial(self, denial: Option<Denial>) -> Self {
+        Self { denial: denial.map(Box::new), ..self }
     }
 
     pub(super) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
@@ -113,6 +142,9 @@ impl ServerError {
 impl fmt::Display for ServerError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.message)?;
+        if let Some(denial) = &self.denial {
+            write!(formatter, " Its sandbox probably denied it {}.", denial.what)?;
+        }
         if self.stderr_tail.is_empty() {
             Ok(())
         } else {

@@ -98,6 +98,9 @@ impl Connection {
             return self.peer.respond(id.as_json(), Ok(JsonBuf::empty_object()));
         }
         let mut activity = lock(&self.activity);
+        if method == "roots/list" && activity.newest_call.is_none() {
+            self.upkeep.send_modify(|upkeep| upkeep.has_asked_for_roots = true);
+        }
         let bytes = id.byte_len() + params.byte_len();
         let open_bytes: usize = activity.questions.values().map(|question| question.bytes).sum();
         // A sign-in must never go to the wrong user.
@@ -169,13 +172,18 @@ impl Connection {
                 }
             }
             "notifications/tools/list_changed" => self.want_listing(),
-            "notifications/prompts/list_changed" => self.clients.announce(ServerEvent::PromptsChanged),
-            "notifications/resources/list_changed" => self.clients.announce(ServerEvent::ResourcesChanged),
+            "notifications/prompts/list_changed" => self.note_changed_list(ServerEvent::PromptsChanged),
+            "notifications/resources/list_changed" => self.note_changed_list(ServerEvent::ResourcesChanged),
             "notifications/resources/updated" if params.byte_len() <= MOST_UPDATE_BYTES => {
                 self.clients.announce(ServerEvent::ResourceUpdated { server: self.server_name.clone(), params });
             }
             _ => {}
         }
+    }
+
+    fn note_changed_list(&self, event: ServerEvent) {
+        self.upkeep.send_modify(|upkeep| upkeep.has_current_lists = false);
+        self.clients.announce(event);
     }
 
     /// Starts the clock of the call again, and returns its requester.

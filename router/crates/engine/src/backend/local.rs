@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tool_guardian_core::masking::Secrets;
 
 use super::handshake::Probe;
+use super::launch::{self, Ready};
 use super::process::{Process, UnreadInput};
 use super::transport::{Run, RunEnd};
 use super::{Connection, ServerError, ServerErrorKind, masked_errors, serving};
@@ -20,11 +21,26 @@ const WAIT_FOR_LAST_OUTPUT: Duration = Duration::from_millis(300);
 const PROBE_PATIENCE: Duration = Duration::from_millis(250);
 
 pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
-    let Run { server, connection, probes } = run;
-    let (mut process, stdin, stdout) = match Process::spawn(command) {
+    let Run { server, connection, probes, .. } = run;
+    let ready = tokio::select! {
+        biased;
+        () = server.wait_until_stopping() => Err(ServerError::stopped()),
+        ready = launch::prepare(command, server.config.start_timeout) => ready,
+    };
+    let Ready { command, reach, failed_download } = match ready {
+        Ok(ready) => ready,
+        Err(error) => return error.into(),
+    };
+    if let Some(reach) = reach {
+        connection.reach.get_or_init(|| Arc::new(reach));
+    }
+    let (mut process, stdin, stdout) = match Process::spawn(&command) {
         Ok(spawned) => spawned,
         Err(error) => return error.into(),
     };
+    if let Some(id) = process.id() {
+        connection.process_id.get_or_init(|| id);
+    }
     let unread_input = UnreadInput::of(&stdin);
     let outbox = connection.peer.outbox.clone();
     let mut writer = tokio::spawn(async move { outbox.write_to(stdin).await });
@@ -60,8 +76,13 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
             process.exit_error().await
         }
     };
-    if error.kind != ServerErrorKind::Stopped {
-        error = error.with_stderr_tail(process.stderr_tail(&command.secrets).await);
+    if !matches!(error.kind, ServerErrorKind::Stopped | ServerErrorKind::Unused) {
+        let stderr = process.stderr_tail(&command.secrets).await;
+        let denial = connection.reach.get().and_then(|reach| reach.denial_at_exit(&stderr));
+        error = match failed_download.filter(|_| connection.start_time.get().is_none()) {
+            Some(cause) => cause,
+            None => error.with_stderr_tail(&stderr).with_denial(denial),
+        };
     }
     reader.abort();
     RunEnd { error, may_blame_probe, process: Some(process) }

@@ -11,6 +11,7 @@ use tool_guardian_core::catalogue::{Catalogue, Listing};
 use tool_guardian_core::{limits, text};
 
 use super::cache::CacheFile;
+use super::last_run::LastRun;
 use super::subscriptions::SubscriberCounts;
 use super::{Connection, ServerError, ServerErrorKind, ServerState};
 use crate::config::{Launch, Mode, ServerConfig};
@@ -51,7 +52,10 @@ pub(super) struct ManagedServer {
     /// Each call holds a permit from when it knows its server, so a server that hangs uses up only its own.
     pub(super) call_permits: Semaphore,
     pub(super) work_permits: Arc<Semaphore>,
-    pub(super) was_cached: bool,
+    /// Whether the cache had its tools, and said that they are of this very entry.
+    pub(super) is_cache_complete: bool,
+    /// Only a server that may be idle has this.
+    pub(super) last_run: Option<LastRun>,
     pub(super) subscribers: Arc<Mutex<SubscriberCounts>>,
     pub(super) shapes: Arc<Shapes>,
     is_stopping: watch::Sender<bool>,
@@ -74,12 +78,20 @@ impl ManagedServer {
         placement: Placement,
         replaced: Option<&Self>,
     ) -> Self {
-        let listing = cache.as_ref().and_then(CacheFile::read).map(Arc::new);
+        let cached = cache.as_ref().and_then(CacheFile::read);
+        // The listing of a changed entry serves only until the server has started.
+        let was_cached = cached.as_ref().is_some_and(|cached| cached.is_of_same_entry != Some(false));
+        let is_cache_complete = cached.as_ref().is_some_and(|cached| cached.is_of_same_entry == Some(true));
+        let listing = cached.map(|cached| Arc::new(cached.listing));
+        let last_run = config.may_be_idle.then(|| {
+            let file = cache.as_ref().map(CacheFile::for_last_run);
+            if was_cached { LastRun::new(file) } else { LastRun::of_changed_entry(file) }
+        });
         let state = match &config.launch {
             Launch::Invalid(mistake) => {
                 ServerState::Unknown { error: ServerError::new(ServerErrorKind::InvalidEntry, mistake), retry_at: None }
             }
-            _ if config.lazy && listing.is_some() => ServerState::Idle,
+            _ if config.lazy && was_cached => ServerState::Idle,
             _ => ServerState::Starting { since: Instant::now() },
         };
         Self {
@@ -89,7 +101,8 @@ impl ManagedServer {
             placements: Mutex::new(vec![placement]),
             call_permits: Semaphore::new(limits::CALLS_PER_SERVER),
             work_permits: Arc::new(Semaphore::new(WORKERS)),
-            was_cached: listing.is_some(),
+            is_cache_complete,
+            last_run,
             subscribers: replaced.map(|server| server.subscribers.clone()).unwrap_or_default(),
             shapes: Arc::new(Shapes::new(cache.as_ref().map(CacheFile::for_shapes))),
             is_stopping: watch::Sender::new(false),
@@ -147,8 +160,12 @@ impl ManagedServer {
 
     /// Returns whether a call is using the server, or may be waiting to learn its tools.
     pub(super) fn may_be_needed(&self) -> bool {
-        let is_in_use = self.call_permits.available_permits() < limits::CALLS_PER_SERVER;
-        is_in_use || self.current.borrow().state.is_starting() && !self.catalogues().is_empty()
+        self.has_calls() || self.current.borrow().state.is_starting() && !self.catalogues().is_empty()
+    }
+
+    /// A call that waits for the server to start counts too.
+    pub(super) fn has_calls(&self) -> bool {
+        self.call_permits.available_permits() < limits::CALLS_PER_SERVER
     }
 
     pub(super) fn place(&self, placement: Placement) {

@@ -5,23 +5,21 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::{ServerError, ServerErrorKind};
-use crate::config::{Command, TOKEN_VARIABLE};
+use crate::config::{Command, Inheritance, TOKEN_VARIABLE};
+use crate::process_group;
 use crate::tasks::lock;
 use tool_guardian_core::masking::{self, Secrets};
-use tool_guardian_core::text;
 
 /// How long a server has to exit by itself once its input is closed.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 const TAIL_BYTES: usize = 8 * 1024;
-const TAIL_LINES: usize = 12;
-const TAIL_CHARS: usize = 1200;
 
 pub(super) struct Process {
     child: Box<dyn ChildWrapper>,
@@ -50,6 +48,10 @@ impl Process {
         Ok((process, stdin, stdout))
     }
 
+    pub(super) fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     /// Watches the process itself, because a descendant may hold its pipes open for ever.
     pub(super) async fn wait_for_exit(&mut self) -> Option<ExitStatus> {
         self.child.inner_mut().wait().await.ok()
@@ -67,23 +69,18 @@ impl Process {
         ServerError::new(ServerErrorKind::Ended, message)
     }
 
-    /// Returns the last lines of its standard error, indented, with secrets masked.
+    /// Returns the end of its standard error, with secrets masked.
     pub(super) async fn stderr_tail(&mut self, secrets: &Secrets) -> String {
         let _ = timeout(Duration::from_millis(100), &mut self.stderr_drain).await;
         let tail = String::from_utf8_lossy(&lock(&self.stderr_tail)).into_owned();
         // A tail that was cut may begin with the second half of a secret, which masking would not know.
         let whole_words = tail.find(char::is_whitespace).filter(|_| tail.len() >= TAIL_BYTES).unwrap_or(0);
-        let tail = secrets.mask(&anstream::adapter::strip_str(&tail[whole_words..]).to_string());
-        let mut lines: Vec<_> = tail.lines().map(text::one_line).filter(|line| !line.is_empty()).collect();
-        // The cause stands above the frames of a stack trace, and would be pushed out by them.
-        lines.retain(|line| !(line.starts_with("at ") && line.contains(':')));
-        let mut kept = String::new();
-        for line in lines.iter().rev().take(TAIL_LINES) {
-            if kept.len() < TAIL_CHARS {
-                kept.insert_str(0, &format!("\n  {}", text::clip(line, 400)));
-            }
-        }
-        kept
+        secrets.mask(&anstream::adapter::strip_str(&tail[whole_words..]).to_string())
+    }
+
+    /// Ends the whole process group at once.
+    pub(super) fn kill(&mut self) {
+        let _ = self.child.start_kill();
     }
 
     /// Ends the whole process group. The caller has closed the server's input.
@@ -101,7 +98,7 @@ impl Process {
             };
             let _ = timeout(TERM_GRACE, group_ended).await;
         }
-        let _ = self.child.start_kill();
+        self.kill();
         let _ = timeout(EXIT_GRACE, self.wait_for_exit()).await;
         self.stderr_drain.abort();
     }
@@ -152,13 +149,10 @@ impl UnreadInput {
 }
 
 fn process_group_command(command: &Command) -> CommandWrap {
-    // Windows starts only `.exe` files by their bare name, and `npx` is a `.cmd`.
-    #[cfg(windows)]
-    let program = which::which(&command.program).unwrap_or_else(|_| command.program.clone());
-    #[cfg(not(windows))]
-    let program = &command.program;
-
-    let mut wrapped = CommandWrap::with_new(program, |child| {
+    process_group::command(&command.program, |child| {
+        if command.inheritance == Inheritance::Nothing {
+            child.env_clear();
+        }
         for name in &command.withheld_env {
             child.env_remove(name);
         }
@@ -168,22 +162,10 @@ fn process_group_command(command: &Command) -> CommandWrap {
         if let Some(cwd) = &command.cwd {
             child.current_dir(cwd);
         }
-    });
-    wrapped.wrap(KillOnDrop);
-    // In a background group of our terminal, a server would be stopped as soon as anything in it touched that terminal.
-    #[cfg(unix)]
-    wrapped.wrap(process_wrap::tokio::ProcessSession);
-    #[cfg(windows)]
-    {
-        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-        let mut flags = process_wrap::tokio::CreationFlags(Default::default());
-        flags.0.0 = CREATE_NO_WINDOW;
-        wrapped.wrap(flags).wrap(process_wrap::tokio::JobObject);
-    }
-    wrapped
+    })
 }
 
-fn spawn_failure(command: &Command, error: &io::Error) -> ServerError {
+pub(super) fn spawn_failure(command: &Command, error: &io::Error) -> ServerError {
     if let Some(cwd) = command.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
         return ServerError::new(
             ServerErrorKind::InvalidEntry,

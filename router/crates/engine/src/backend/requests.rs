@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tool_guardian_core::catalogue::Listing;
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::{limits, text};
@@ -20,10 +20,6 @@ const MOST_FRUITLESS_PAGES: usize = 100;
 const LONGEST_TTL: Duration = Duration::from_secs(365 * 86_400);
 const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 const PINGS: usize = 2;
-const POLL_INTERVAL: Duration = Duration::from_millis(10);
-const MOST_POLLS: usize = 100;
-/// A server needs a moment after it has the roots before it accepts paths in them.
-const TIME_TO_APPLY_ROOTS: Duration = Duration::from_millis(100);
 
 /// Returns the listing, and its `ttlMs`.
 pub(super) async fn list_tools(
@@ -79,30 +75,6 @@ fn add_page(mut listing: Listing, page: Json) -> Result<(Listing, Option<String>
     let ttl = page.get("ttlMs").and_then(|ms| ms.as_str().parse::<f64>().ok());
     let ttl = ttl.map(|ms| Duration::from_millis(ms as u64).min(LONGEST_TTL));
     Ok((listing, page.string("nextCursor").map(String::from), ttl))
-}
-
-/// A server that asks for roots as it starts refuses paths until it has taken them in.
-pub(super) async fn wait_for_first_roots(connection: &Connection) {
-    wait_a_second_at_most(|| lock(&connection.activity).questions.is_empty()).await;
-    if lock(&connection.activity).last_answer.is_some() {
-        sleep(TIME_TO_APPLY_ROOTS).await;
-    }
-}
-
-/// Waits for the server to ask for the roots again, after it has been told that they changed.
-pub(super) async fn wait_until_roots_are_fetched(connection: &Connection) {
-    let before = lock(&connection.activity).last_answer;
-    wait_a_second_at_most(|| lock(&connection.activity).last_answer != before).await;
-    sleep(TIME_TO_APPLY_ROOTS).await;
-}
-
-async fn wait_a_second_at_most(is_done: impl Fn() -> bool) {
-    for _ in 0..MOST_POLLS {
-        if is_done() {
-            return;
-        }
-        sleep(POLL_INTERVAL).await;
-    }
 }
 
 pub(super) fn messages_received(connection: &Connection) -> u64 {

@@ -8,7 +8,7 @@ use tokio::sync::{SemaphorePermit, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 use tool_guardian_core::catalogue::Catalogue;
-use tool_guardian_core::json::Json;
+use tool_guardian_core::json::{Json, JsonBuf};
 
 use super::cache::CacheFile;
 use super::managed_server::{ListingFilter, ManagedServer, Placement, SharedCatalogue};
@@ -126,6 +126,10 @@ impl ServerSet {
             state: server.state(),
             listing: catalogue.servers[position].listing.clone(),
             is_local: matches!(server.config.launch, Launch::Stdio(_)),
+            start_time: server.connection().and_then(|connection| connection.start_time.get().copied()),
+            process_id: server.connection().and_then(|connection| connection.process_id.get().copied()),
+            memory_bytes: None,
+            reach: server.connection().and_then(|connection| connection.reach.get().cloned()),
             restarts: server.restarts.load(Ordering::Relaxed),
             unset_variables: server.config.launch.unset_variables().to_vec(),
         };
@@ -163,7 +167,8 @@ impl ServerSet {
 
     /// Gives servers a bounded time to start. It does not wait for one that is only slow to list its changed tools.
     pub(crate) async fn wait_for_starts(&self) {
-        self.wait_unless(None, |server| server.current.borrow().connection.is_some()).await;
+        self.wait_unless(None, |server| matches!(server.current.borrow().state, ServerState::Ok | ServerState::Idle))
+            .await;
     }
 
     async fn wait_unless(&self, server: Option<usize>, is_ready: fn(&ManagedServer) -> bool) {
@@ -215,6 +220,12 @@ impl ServerSet {
             }
         }
         self.wait_until_current(server).await;
+    }
+
+    /// Returns the pages with which a server that is not running last answered `method`.
+    pub(crate) fn list_while_idle(&self, server: usize, method: &str) -> Option<Vec<JsonBuf>> {
+        let server = &self.servers[server];
+        server.last_run.as_ref().filter(|_| server.state() == ServerState::Idle)?.list(method)
     }
 
     pub(crate) fn states_ttl(&self, server: usize) -> bool {
@@ -314,6 +325,7 @@ impl Supervisors {
             transport: self.transport.clone(),
             not_before: Instant::now() + delay,
             has_run: replaced.is_some(),
+            has_lost_state: false,
         };
         lock(&self.tasks).spawn(supervisor.run());
         server

@@ -10,7 +10,9 @@ use tool_guardian_core::schema::header_arguments;
 use super::handshake::{self, Probe, ServerInfo};
 use super::managed_server::Current;
 use super::transport::Run;
-use super::{Connection, ServerError, ServerErrorKind, ServerState, requests, subscriptions};
+use super::{
+    Connection, ServerError, ServerErrorKind, ServerState, idleness, last_run, requests, roots, subscriptions,
+};
 use crate::clients::ServerEvent;
 use crate::config::Launch;
 use crate::{diagnostics, tasks};
@@ -27,7 +29,12 @@ pub(super) async fn serve(run: &Run, probe: Option<Probe<impl Future>>) -> Serve
         Ok(info) => info,
         Err(error) => return error,
     };
-    requests::wait_for_first_roots(connection).await;
+    connection.start_time.get_or_init(|| run.began.elapsed());
+    roots::wait_for_first(server, connection, info).await;
+    // A command stops the server as soon as it has started, and must leave the lists for the next router.
+    if let Some(last_run) = server.last_run.as_ref().filter(|last_run| !last_run.has_lists() || !server.has_calls()) {
+        last_run.fetch_lists(connection, info.traits).await;
+    }
     if let Some(level) = connection.clients.sole().and_then(|client| client.log_level()) {
         connection.lower_log_level(level);
     }
@@ -37,6 +44,8 @@ pub(super) async fn serve(run: &Run, probe: Option<Probe<impl Future>>) -> Serve
         never = follow_tool_changes(run, info) => match never {},
         never = subscriptions::follow(server, connection) => match never {},
         never = connection.expire_overdue_calls() => match never {},
+        never = last_run::follow(server, connection, info.traits) => match never {},
+        error = idleness::wait_until_unused(server, connection) => error,
         error = watch_for_hang(connection) => error,
     }
 }
@@ -92,7 +101,7 @@ async fn refresh_listing(run: &Run, info: &ServerInfo) -> Result<bool, ServerErr
     if has_changed || is_first_of_run {
         let server = server.clone();
         tasks::blocking(move || {
-            if has_changed || !server.was_cached {
+            if has_changed || !server.is_cache_complete {
                 server.write_cache();
             }
             server.write_state_file();

@@ -13,7 +13,7 @@ const FAILURE_WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ServerState {
-    /// It is lazy, its tools are known from the cache, and it has not been called yet.
+    /// Its tools are known, and it starts for its next call. It is lazy, or was stopped after its `idleTimeout`.
     Idle,
     Starting {
         since: Instant,

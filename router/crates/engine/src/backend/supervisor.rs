@@ -13,6 +13,7 @@ use super::{Connection, ServerError, ServerErrorKind, ServerState};
 use crate::clients::Clients;
 use crate::config::Launch;
 use crate::diagnostics;
+use crate::tasks::lock;
 
 /// Trying a URL costs little, and the user may have logged in since.
 const REMOTE_RETRY: Duration = Duration::from_secs(2);
@@ -23,8 +24,10 @@ pub(super) struct Supervisor {
     pub(super) transport: Arc<dyn Transport>,
     /// The earliest time for the next start.
     pub(super) not_before: Instant,
-    /// Whether a server of this name has run before, which makes the next start a restart.
+    /// Whether a server of this name has run and then failed or changed, which makes the next start a restart.
     pub(super) has_run: bool,
+    /// Whether a run that was stopped as unused had calls, whose state is then gone.
+    pub(super) has_lost_state: bool,
 }
 
 impl Supervisor {
@@ -35,7 +38,11 @@ impl Supervisor {
             let run = self.begin_run(probe_did_harm);
             let RunEnd { error, may_blame_probe, process } = self.transport.run(&run).await;
             let error = self.with_unset_variables(error);
-            if run.probes && may_blame_probe && run.connection.server_info.get().is_none() {
+            if error.kind == ServerErrorKind::Unused {
+                // The state is IDLE already, or STARTING if a call has come since.
+                self.has_run = false;
+                self.has_lost_state |= lock(&run.connection.activity).newest_call.is_some();
+            } else if run.probes && may_blame_probe && run.connection.server_info.get().is_none() {
                 // The state stays STARTING, so the server is started again at once, this time without the probe.
                 probe_did_harm = true;
             } else {
@@ -68,10 +75,11 @@ impl Supervisor {
         if self.has_run {
             server.restarts.fetch_add(1, Ordering::Relaxed);
         }
-        let restarted_at = self.has_run.then(Instant::now);
+        let restarted_at = (self.has_run || self.has_lost_state).then(Instant::now);
         let connection = Connection::new(server.name(), self.clients.clone(), server.config.call_timeout, restarted_at);
         let is_known_as_older = server.unfiltered_listing().is_some_and(|listing| listing.traits.needs_handshake);
-        Run { server: server.clone(), connection: Arc::new(connection), probes: !probe_did_harm && !is_known_as_older }
+        let probes = !probe_did_harm && !is_known_as_older;
+        Run { server: server.clone(), connection: Arc::new(connection), probes, began: Instant::now() }
     }
 
     fn record_failure(&mut self, history: &mut FailureHistory, error: &ServerError) {

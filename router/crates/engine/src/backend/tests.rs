@@ -27,11 +27,16 @@ struct Setup {
 
 impl Setup {
     fn new(runs: &[Behaviour]) -> Self {
+        Self::with_idle_timeout(runs, None)
+    }
+
+    fn with_idle_timeout(runs: &[Behaviour], seconds: Option<u64>) -> Self {
         let commands = vec![("s".to_owned(), Command::default())];
         let mut config = Config::of_commands(&Flags::default(), &Environment::of_variables(&[]), commands);
         config.settings.call_log = None;
         config.servers[0].start_timeout = Duration::from_secs(START_TIMEOUT);
         config.servers[0].call_timeout = Duration::from_secs(CALL_TIMEOUT);
+        config.servers[0].idle_timeout = seconds.map(Duration::from_secs);
         let server = ScriptedServer::new(runs);
         let engine = Engine::start_with_transport(server.clone(), config, Arc::new(Clients::none()));
         let caller = Caller::new(engine.log().only_session());
@@ -199,4 +204,44 @@ async fn stopping_tells_a_call_in_flight_that_it_may_have_run_and_a_later_one_th
     assert_eq!(in_flight, (ServerErrorKind::Stopped, true));
     assert_eq!(setup.failure("echo", json!({})).await, (ServerErrorKind::Stopped, false));
     assert_eq!((setup.seconds(), setup.server.starts()), (5, vec![0]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unused_server_is_stopped_and_a_caller_hears_of_it_only_if_state_may_be_gone() {
+    let setup = Setup::with_idle_timeout(&[], Some(60));
+    wait(59).await;
+    assert_eq!(setup.state(), "OK");
+    wait(2).await;
+    assert_eq!(setup.state(), "IDLE");
+    assert!(!setup.echo().await.follows_restart);
+
+    // However often that happens, it is no failure, and the next start does not wait.
+    for _ in 0..3 {
+        wait(70).await;
+        assert_eq!(setup.state(), "IDLE");
+        assert!(setup.echo().await.follows_restart);
+    }
+    assert_eq!(setup.server.starts(), [0, 61, 131, 201, 271]);
+    assert_eq!(setup.engine.status().servers[0].restarts, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn idleness_counts_from_the_end_of_the_last_call() {
+    let setup = Setup::with_idle_timeout(&[], Some(20));
+    setup.call("sleep", json!({"seconds": 90})).await.unwrap();
+    for number in 0..5 {
+        wait(19).await;
+        assert!(!setup.call("echo", json!({"text": number.to_string()})).await.unwrap().follows_restart);
+    }
+    assert_eq!(setup.server.starts(), [0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_at_any_moment_around_the_stop_is_answered() {
+    let setup = Setup::with_idle_timeout(&[], Some(1));
+    for milliseconds in (900..1_200).step_by(5) {
+        sleep(Duration::from_millis(milliseconds)).await;
+        setup.call("echo", json!({"text": milliseconds.to_string()})).await.unwrap();
+    }
+    assert!((10..60).contains(&setup.server.starts().len()));
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use tokio::time::Instant;
 
 use super::managed_server::ManagedServer;
 use super::process::Process;
@@ -21,6 +22,7 @@ pub(crate) struct Run {
     pub(super) connection: Arc<Connection>,
     /// Whether the handshake begins by asking for revision 2026-07-28.
     pub(super) probes: bool,
+    pub(super) began: Instant,
 }
 
 pub(crate) struct RunEnd {

@@ -1,4 +1,5 @@
-//! Withholds what the policy forbids, and the tools that are not for a model, before anything else sees a listing.
+//! Withholds what the policy forbids, and the tools that are not for a model, before anything else sees a listing. It also
+//! takes fixed arguments out of the schemas.
 
 use std::path::Path;
 
@@ -14,7 +15,14 @@ use crate::store::approvals::{Approvals, Approved};
 pub(crate) fn filter(settings: &Settings) -> ListingFilter {
     let policy = settings.policy.clone();
     let approvals = settings.approvals.clone();
-    Box::new(move |server, listing| admitted(&policy, approvals.as_deref(), server, listing))
+    let fixed_arguments = settings.fixed_arguments.clone();
+    Box::new(move |server, listing| {
+        let mut admitted = admitted(&policy, approvals.as_deref(), server, listing);
+        if let Some(fixed) = fixed_arguments.0.get(server) {
+            admitted.fix_arguments(fixed);
+        }
+        admitted
+    })
 }
 
 fn admitted(policy: &Policy, approvals: Option<&Path>, server: &str, listing: &Listing) -> Listing {

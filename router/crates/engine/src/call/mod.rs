@@ -18,6 +18,7 @@ use tool_guardian_core::arguments::Envelope;
 use tool_guardian_core::catalogue::Located;
 use tool_guardian_core::json::{Json, JsonBuf};
 
+use crate::sandbox::Denial;
 pub use context::{CallContext, Caller};
 pub(crate) use enforcement::Enforcer;
 pub use error::{CallError, CallErrorKind};
@@ -53,11 +54,13 @@ impl CallRequest {
 pub struct ToolOutput {
     pub result: ToolResult,
     pub target: Located,
-    /// The arguments as they were sent.
+    /// The arguments as they were sent, without the fixed ones, which may be secret.
     pub arguments: JsonBuf,
     /// The `select`, `grep` and `max_chars` that came with the call, as one object. They have not been applied.
     pub filter: Option<JsonBuf>,
     pub passed: Passed,
+    /// What the server's sandbox has probably denied it, if the result is a failure.
+    pub denial: Option<Box<Denial>>,
     /// Whether this is the caller's first result since the server lost its state in a restart.
     pub follows_restart: bool,
     /// How often in a row this call has now given this result.

@@ -11,10 +11,11 @@ use tool_guardian_core::json::{self, JsonBuf, Object};
 use super::loop_guard::{self, AdmittedCall};
 use super::preparation::Prepared;
 use super::{CallContext, CallError, CallErrorKind, CallRequest, Enforcer, RefusedOnce, ToolOutput, ToolResult};
-use crate::backend::ServerSet;
+use crate::backend::{Connection, ServerSet};
 use crate::clients::Requester;
 use crate::config::Settings;
 use crate::resources::Resources;
+use crate::sandbox::Denial;
 use crate::tasks::{self, lock};
 use crate::wire::{Outcome, RpcError, stateless};
 
@@ -163,13 +164,18 @@ impl Pipeline<'_> {
             self.resources.adopt_links(server, result, &*context.requester).await;
         }
         let (mut result, fingerprint) = read_result(outcome).await;
+        let arguments = match target.tool.fixed() {
+            Some(fixed) => fixed.hidden_in(arguments.as_json()),
+            None => arguments,
+        };
+        let denial = if result.is_error { denial_in(&result, &connection) } else { None };
         if self.settings.has_scripts && !result.is_error && !is_for_app {
             result = Box::pin(self.learn_shape(server, target, arguments.as_json(), result)).await;
         }
         let repeats = admitted.map_or(1, |call| lock(&context.caller.loop_guard).record(call, fingerprint));
         let follows_restart = connection.restarted_at().is_some_and(|at| context.caller.should_hear_of(server, at));
         let target = target.clone();
-        Ok(ToolOutput { result, target, arguments, filter, passed, follows_restart, repeats, is_for_app })
+        Ok(ToolOutput { result, target, arguments, filter, passed, denial, follows_restart, repeats, is_for_app })
     }
 
     pub(super) fn current_definition(
@@ -208,6 +214,11 @@ async fn admit_unless_looping(
     let (call, arguments) = tasks::sized(bytes, hash).await;
     let admitted = lock(&context.caller.loop_guard).admit(call).map_err(|_| CallErrorKind::Looping)?;
     Ok((arguments, Some(admitted)))
+}
+
+fn denial_in(result: &ToolResult, connection: &Connection) -> Option<Box<Denial>> {
+    let reach = connection.reach.get()?;
+    result.texts().next().and_then(|text| reach.denial_in(&text)).map(Box::new)
 }
 
 /// Returns whether only the client can act on a server's answer, which must then reach it as it is.

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use tool_guardian_core::arguments::{self, Checked, Envelope, Problems, references};
+use tool_guardian_core::arguments::{self, Checked, Envelope, Overridden, Problems, references};
+use tool_guardian_core::breach::{Breach, Rule};
 use tool_guardian_core::budget::{Budget, PastBound};
 use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
 use tool_guardian_core::json::JsonBuf;
@@ -50,13 +51,27 @@ impl Pipeline<'_> {
             (arguments, passed) = filled.map_err(CallErrorKind::ResultNotPassed)?;
         }
         let server = catalogue.server_name(target);
+        if let Some(fixed) = target.tool.fixed() {
+            arguments =
+                fixed.removed_from(arguments.as_json()).map_err(|key| self.refuse_override(catalogue, target, key))?;
+        }
         let validation = self.settings.validation.for_tool(server, &target.tool.name);
         let mut disputed = None;
         if validation != Validation::Off {
             (arguments, disputed) = self.validate(arguments, validation, catalogue, target, session).await?;
         }
+        // A repair may have brought a fixed key up from a wrapper, so this checks again.
+        if let Some(fixed) = target.tool.fixed() {
+            arguments =
+                fixed.added_to(arguments.as_json()).map_err(|key| self.refuse_override(catalogue, target, key))?;
+        }
         let (arguments, inspection) = self.inspect(server, &target.tool, arguments).await;
         Ok(Prepared { arguments, filter, passed, inspection, disputed })
+    }
+
+    fn refuse_override(&self, catalogue: &Catalogue, target: &Located, Overridden(key): Overridden) -> CallErrorKind {
+        let reason = format!("the user has set {key} for this server, and it takes no other value. Leave {key} out");
+        self.refuse(catalogue, target, Breach::blocking(Rule::FixedArgs, reason))
     }
 
     /// Returns the repaired arguments, and what [`Prepared::disputed`] holds.

@@ -2,17 +2,28 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tool_guardian_core::masking::Secrets;
 
 use super::entry::{Entry, EntryMistake};
 use super::reader::scalar;
-use super::{Document, Environment};
+use super::{Document, Environment, Sandbox, SecretCommand, Settings, basic_variables, sandbox, secret_command};
 
 /// With this value of `inheritEnv`, a server inherits what it would if the router's client had started it.
 pub const INHERIT_FROM_CLIENT: &str = "client";
 /// As `${.}`, this stands for the folder in which the client would start the server.
-const CLIENTS_FOLDER: &str = ".";
+pub(super) const CLIENTS_FOLDER: &str = ".";
+
+/// What a server gets of the router's variables.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Inheritance {
+    /// This includes those of the `.env`.
+    #[default]
+    All,
+    AsFromClient,
+    /// It starts from an empty environment, and `shared_env` has the few variables that every program needs.
+    Nothing,
+}
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Command {
@@ -20,17 +31,28 @@ pub struct Command {
     pub args: Vec<String>,
     /// These are the variables that the entry itself sets.
     pub env: Vec<(String, String)>,
+    /// The entry sets these too, to what a program prints at each start.
+    pub secret_env: Vec<SecretCommand>,
+    pub inheritance: Inheritance,
     /// The variables that it gets beneath its own, on top of those that it inherits.
     pub shared_env: Vec<(String, String)>,
     /// It does not inherit these variables.
     pub withheld_env: Vec<String>,
     pub cwd: Option<PathBuf>,
+    pub sandbox: Option<Box<Sandbox>>,
+    /// See [`super::Launch::circumstances`].
+    pub circumstances: Value,
     pub secrets: Secrets,
     /// The names that were left as typed, which are a likely cause if the start fails.
     pub unset_variables: Vec<String>,
 }
 
-pub(super) fn resolve(entry: Entry, document: &Document, environment: &Environment) -> Result<Command, EntryMistake> {
+pub(super) fn resolve(
+    (name, entry): (&str, Entry),
+    document: &Document,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<Command, EntryMistake> {
     let program = entry.field("command").and_then(Value::as_str).filter(|program| !program.trim().is_empty());
     let program = program.ok_or_else(|| EntryMistake::wrong_value("command", "a string that names the program"))?;
     let project = project_elsewhere(entry, document, environment)?;
@@ -47,12 +69,19 @@ pub(super) fn resolve(entry: Entry, document: &Document, environment: &Environme
         Some(_) => return Err(EntryMistake::wrong_value("cwd", "a string")),
         None => project,
     };
-    let mut command = Command { program, args, cwd, env: own_variables(entry, &mut expand)?, ..Command::default() };
+    let sandbox = sandbox::resolve((name, entry), &mut expand, (document, environment), settings)?.map(Box::new);
+    let mut command = Command { program, args, cwd, sandbox, ..Command::default() };
+    add_own_variables(&mut command, entry, &mut expand, (document, environment))?;
     inherit(&mut command, entry, environment)?;
 
     if !environment.shows_secrets {
         command.secrets = secrets(&command, &expansion.used, environment);
     }
+    // The basic variables differ from client to client, and say nothing about tools.
+    let shared: Vec<_> =
+        command.shared_env.iter().filter(|(name, value)| !basic_variables::is_basic(name, value)).collect();
+    let secret_env: Vec<_> = command.secret_env.iter().map(SecretCommand::words).collect();
+    command.circumstances = json!([entry.field("inheritEnv"), entry.field("sandbox"), shared, secret_env]);
     command.shared_env.push(environment.ancestry(&document.path));
     // A server such as mcp-remote fills in a reference to its own variable itself.
     expansion.unknown.retain(|name| !command.env.iter().any(|(own, value)| own == name && !value.contains(name)));
@@ -71,28 +100,42 @@ fn project_elsewhere(
     Ok((!environment.current_dir.starts_with(&project)).then_some(project))
 }
 
-fn own_variables(entry: Entry, expand: &mut impl FnMut(&str) -> String) -> Result<Vec<(String, String)>, EntryMistake> {
-    let Some(typed) = entry.field("env") else { return Ok(Vec::new()) };
+fn add_own_variables(
+    command: &mut Command,
+    entry: Entry,
+    expand: &mut impl FnMut(&str) -> String,
+    origin: (&Document, &Environment),
+) -> Result<(), EntryMistake> {
+    let Some(typed) = entry.field("env") else { return Ok(()) };
     let not_an_object = || EntryMistake::wrong_value("env", r#"an object, such as {"NAME": "value"}"#);
-    let mut variables = Vec::new();
     for (name, value) in typed.as_object().ok_or_else(not_an_object)?.iter().filter(|(_, value)| !value.is_null()) {
-        let value = scalar(value).ok_or_else(|| EntryMistake::wrong_value(format!("env.{name}"), "a string"))?;
-        variables.push((name.clone(), expand(&value)));
+        match scalar(value) {
+            Some(text) => command.env.push((name.clone(), expand(&text))),
+            None => command.secret_env.push(secret_command::resolve(("env", name), value, expand, origin)?),
+        }
     }
-    Ok(variables)
+    Ok(())
 }
 
 /// Decides what the server gets besides its own variables.
 fn inherit(command: &mut Command, entry: Entry, environment: &Environment) -> Result<(), EntryMistake> {
     command.withheld_env.extend(environment.aliases().cloned());
-    match entry.field("inheritEnv") {
-        None | Some(Value::Bool(true)) => command.shared_env.extend(environment.of_dotenv().clone()),
-        Some(value) if value == INHERIT_FROM_CLIENT => {
-            command.withheld_env.extend(environment.forwarded.clone());
-            let removed = entry.field("env").and_then(Value::as_object).into_iter().flatten();
-            command.withheld_env.extend(removed.filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()));
+    let typed = match entry.field("inheritEnv") {
+        None | Some(Value::Bool(true)) => Inheritance::All,
+        Some(Value::Bool(false)) => Inheritance::Nothing,
+        Some(value) if value == INHERIT_FROM_CLIENT => Inheritance::AsFromClient,
+        Some(_) => return Err(EntryMistake::wrong_value("inheritEnv", r#"true, false or "client""#)),
+    };
+    command.inheritance = if command.sandbox.is_some() { Inheritance::Nothing } else { typed };
+    let variables = entry.field("env").and_then(Value::as_object).into_iter().flatten();
+    let removed: Vec<_> = variables.filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect();
+    match command.inheritance {
+        Inheritance::All => command.shared_env.extend(environment.of_dotenv().clone()),
+        Inheritance::AsFromClient => command.withheld_env.extend(environment.forwarded.iter().cloned().chain(removed)),
+        Inheritance::Nothing => {
+            command.shared_env.extend(basic_variables::of(environment).filter(|(name, _)| !removed.contains(name)));
+            command.withheld_env.extend(environment.all().map(|(name, _)| name.clone()));
         }
-        Some(_) => return Err(EntryMistake::wrong_value("inheritEnv", r#"true or "client""#)),
     }
     let with_value = |name: String| environment.referred_to(&name).map(|value| (name, value.to_owned()));
     command.shared_env.extend(entry.inherited_variables().filter_map(with_value));
@@ -104,7 +147,8 @@ pub(super) fn secrets(command: &Command, expanded: &[(String, String)], environm
     for (name, value) in environment.all() {
         secrets.add_inherited(name, value);
     }
-    for (name, value) in command.env.iter().chain(&command.shared_env).chain(expanded) {
+    let shared = command.shared_env.iter().filter(|(name, value)| !basic_variables::is_basic(name, value));
+    for (name, value) in command.env.iter().chain(shared).chain(expanded) {
         secrets.add_value(name, value);
     }
     secrets.add_arguments(&command.args);

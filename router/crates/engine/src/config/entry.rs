@@ -21,6 +21,12 @@ pub enum EntryMistake {
     HeaderValue { name: String, expected: &'static str },
     #[error(r#""url" is no address while {0} is not set"#)]
     UrlNeedsVariable(String),
+    #[error(r#""sandbox" has the key {0}, and takes only "read", "write" and "network""#)]
+    SandboxKey(String),
+    #[error(r#"a server with a "url" runs elsewhere, and cannot have a "sandbox""#)]
+    SandboxForRemote,
+    #[error(r#""fixedArgs" has no value while {0} is not set"#)]
+    FixedArgumentNeedsVariable(String),
 }
 
 impl EntryMistake {
@@ -87,7 +93,8 @@ pub fn is_for_client(entry: &Value, client: &str) -> bool {
 /// of a shell script's own, is left out.
 pub fn variables_in(entry: &Value, environment: &Environment) -> Vec<String> {
     let Some(fields) = entry.as_object() else { return Vec::new() };
-    let text = ["command", "args", "env", "cwd", "url", "headers", "oauth"].map(|key| entry[key].to_string()).join(" ");
+    let keys = ["command", "args", "env", "cwd", "url", "headers", "oauth", "sandbox", "fixedArgs"];
+    let text = keys.map(|key| entry[key].to_string()).join(" ");
     let names = RefCell::new(Vec::new());
     Entry(fields).expansion().expand(&text, &|name| {
         names.borrow_mut().push(name.trim_start_matches("env:").to_owned());

@@ -13,6 +13,8 @@ pub const ALIAS_PREFIX: &str = "TOOL_GUARDIAN_VAR_";
 pub struct Environment {
     real: BTreeMap<String, String>,
     dotenv: BTreeMap<String, String>,
+    /// The files that `dotenv` was read from.
+    pub(super) dotenv_files: Vec<PathBuf>,
     pub(super) home: PathBuf,
     pub(super) current_dir: PathBuf,
     pub executable: Option<PathBuf>,
@@ -63,6 +65,14 @@ impl Environment {
         }
     }
 
+    /// Returns a text of an entry with its variables filled in.
+    pub fn expanded(&self, text: &str) -> String {
+        let folder = self.current_dir.to_string_lossy();
+        let lookup =
+            |name: &str| if name == super::command::CLIENTS_FOLDER { Some(&*folder) } else { self.referred_to(name) };
+        super::expand::Expansion { needs_braces: true, ..Default::default() }.expand(text, &lookup)
+    }
+
     pub(super) fn aliases(&self) -> impl Iterator<Item = &String> {
         self.real.keys().filter(|name| name.starts_with(ALIAS_PREFIX))
     }
@@ -91,6 +101,15 @@ impl Environment {
 
     pub fn all(&self) -> impl Iterator<Item = (&String, &String)> {
         self.real.iter().chain(&self.dotenv)
+    }
+
+    /// Returns whether even a server that inherits nothing gets this variable.
+    pub fn is_given_to_all(name: &str, value: &str) -> bool {
+        name == ANCESTORS || super::basic_variables::is_basic(name, value)
+    }
+
+    pub(super) fn real_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.real.iter()
     }
 
     /// Returns the variables that only the `.env` gives.
@@ -132,6 +151,11 @@ impl Environment {
         self.home.join(".tool-guardian")
     }
 
+    /// Sandboxed servers have their homes here. It is not in the data folder, of which they must see nothing.
+    pub(super) fn sandboxes_dir(&self) -> PathBuf {
+        self.home.join(".local/share/tool-guardian/sandboxes")
+    }
+
     /// There is one for each config, since two may give one name to different servers.
     pub(super) fn approvals_file(&self, config: &Path) -> PathBuf {
         self.data_dir().join("approved").join(digest_of_path(config)).with_extension("json")
@@ -148,7 +172,7 @@ impl Environment {
     }
 }
 
-fn digest_of_path(config: &Path) -> String {
+pub(super) fn digest_of_path(config: &Path) -> String {
     let canonical = config.canonicalize().unwrap_or_else(|_| config.to_owned());
     tool_guardian_core::text::digest(&canonical.to_string_lossy(), 12)
 }

@@ -60,7 +60,7 @@ impl ConfigFiles {
                 !flags.left_out_servers.contains(name)
                     && flags.client.as_ref().is_none_or(|client| is_for_client(entry, client))
             });
-            let servers = server::resolve_all(&document, &settings, &environment, &mut notes);
+            let servers = server::resolve_all(&document, &mut settings, &environment, &mut notes);
             if servers.is_empty() { Err(ConfigError::NoServers(document.path)) } else { Ok(servers) }
         });
         let config = match servers {
@@ -127,6 +127,7 @@ fn load_dotenv(path: &Path, environment: &mut Environment, notes: &mut Vec<Note>
         notes.push(Note::Warning { problem, fix: mistake.fix().map(str::to_owned) });
     }
     environment.add_defaults(variables);
+    environment.dotenv_files.push(path.to_owned());
     Ok(())
 }
 

@@ -4,6 +4,7 @@
 //! Loading has two steps. [`ConfigFiles::read`] gives what the user typed, and [`ConfigFiles::resolve`] makes a
 //! [`Config`] of it that is ready to use.
 
+pub(crate) mod basic_variables;
 mod command;
 mod document;
 mod dotenv;
@@ -11,6 +12,7 @@ mod entry;
 mod environment;
 mod expand;
 mod files;
+mod fixed_arguments;
 mod http;
 mod ladder;
 mod locate;
@@ -21,6 +23,8 @@ mod policy;
 pub mod project;
 pub mod reader;
 mod remote;
+mod sandbox;
+mod secret_command;
 mod semantic;
 mod server;
 mod settings;
@@ -32,7 +36,7 @@ use std::path::PathBuf;
 
 use tool_guardian_core::catalogue::Catalogue;
 
-pub use command::{Command, INHERIT_FROM_CLIENT};
+pub use command::{Command, INHERIT_FROM_CLIENT, Inheritance};
 pub use document::Document;
 pub use entry::{is_for_client, variables_in};
 pub use environment::{ALIAS_PREFIX, Environment, switch};
@@ -44,6 +48,8 @@ pub use mode::Mode;
 pub use note::Note;
 pub use own_entry::{STUB_SUBCOMMAND, is_router};
 pub use remote::{OAuth, Remote};
+pub use sandbox::{Network, Sandbox};
+pub use secret_command::SecretCommand;
 pub use semantic::{HubModel, ModelSource};
 pub use server::{InvalidEntry, Launch, ServerConfig};
 pub use settings::{DEFAULT_CALL_SECONDS, DEFAULT_START_SECONDS, Detail, Settings, UpdateCheck};
@@ -113,7 +119,7 @@ impl Config {
             if !flags.shows_secrets {
                 command.secrets = command::secrets(&command, &[], environment);
             }
-            ServerConfig::with_defaults(name, Launch::Stdio(command), &settings)
+            ServerConfig::with_defaults(name, Launch::Stdio(command.into()), &settings)
         });
         Self { path: None, servers: servers.collect(), settings, error: None, notes }
     }

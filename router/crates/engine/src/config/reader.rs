@@ -19,6 +19,10 @@ pub const SWITCH: ValueKind<bool> = ValueKind { parse: switch, expected: "true o
 pub const TEXT: ValueKind<String> = ValueKind { parse: |text| Some(text.to_owned()), expected: "text" };
 pub const COUNT: ValueKind<usize> = ValueKind { parse: count, expected: "a whole number" };
 pub const SECONDS: ValueKind<Duration> = ValueKind { parse: seconds, expected: "a number of seconds above 0" };
+pub(super) const IDLE_TIMEOUT: ValueKind<Option<Duration>> = ValueKind {
+    parse: |text| if switch(text) == Some(false) { Some(None) } else { seconds(text).map(Some) },
+    expected: "a number of seconds, or 0 for never",
+};
 
 pub struct SettingsReader<'a> {
     /// The block's path in the file, for warnings.

@@ -1,15 +1,13 @@
 //! An entry of `mcpServers` that has a `url`.
 
-use std::path::Path;
-
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tool_guardian_core::masking::Secrets;
 use url::Url;
 
 use super::entry::{Entry, EntryMistake};
-use super::environment::Environment;
 use super::reader::{scalar, texts};
+use super::{Document, Environment, SecretCommand, sandbox, secret_command};
 use crate::store::tokens::TokenFile;
 
 pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
@@ -18,11 +16,15 @@ pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 pub struct Remote {
     pub url: Url,
     pub headers: HeaderMap,
+    /// The entry has these headers too, with what a program prints at each start.
+    pub secret_headers: Vec<SecretCommand>,
     /// Whether the entry names the older HTTP+SSE transport.
     pub is_sse: bool,
     /// This is `None` where the entry turns OAuth off.
     pub oauth: Option<OAuth>,
     pub tokens: TokenFile,
+    /// See [`super::Launch::circumstances`].
+    pub circumstances: Value,
     pub secrets: Secrets,
     pub unset_variables: Vec<String>,
 }
@@ -39,12 +41,22 @@ pub struct OAuth {
     pub issuer: Option<String>,
 }
 
+impl Remote {
+    pub fn has_authorization_header(&self) -> bool {
+        let is_authorization = |command: &SecretCommand| command.name.eq_ignore_ascii_case("authorization");
+        self.headers.contains_key("authorization") || self.secret_headers.iter().any(is_authorization)
+    }
+}
+
 pub(super) fn resolve(
     name: &str,
     entry: Entry,
-    config: &Path,
+    document: &Document,
     environment: &Environment,
 ) -> Result<Remote, EntryMistake> {
+    if sandbox::is_asked_for(entry) {
+        return Err(EntryMistake::SandboxForRemote);
+    }
     let Entry(fields) = entry;
     let mut expansion = entry.expansion();
     let mut expand = |text: &str| expansion.expand(text, &|name| environment.referred_to(name));
@@ -52,7 +64,7 @@ pub(super) fn resolve(
 
     let typed = URL_KEYS.iter().find_map(|key| fields.get(*key)?.as_str());
     let address = expand(typed.ok_or_else(|| EntryMistake::wrong_value("url", "a string"))?.trim());
-    let mut headers = headers(entry, &mut expand, &mut secrets)?;
+    let (mut headers, secret_headers) = headers(entry, &mut expand, &mut secrets, (document, environment))?;
     for (name, variable) in entry.headers_from_variables() {
         if let Some(value) = environment.referred_to(variable).filter(|value| !value.trim().is_empty()) {
             add_header(&mut headers, name, value, &mut secrets)?;
@@ -81,8 +93,10 @@ pub(super) fn resolve(
     let is_oauth_off = *typed_oauth == false || typed_oauth["enabled"] == false;
     Ok(Remote {
         is_sse: transport.is_some_and(|transport| transport.eq_ignore_ascii_case("sse")),
-        tokens: TokenFile::of(&environment.data_dir(), (config, name), &url, oauth.client_id.as_deref()),
+        tokens: TokenFile::of(&environment.data_dir(), (&document.path, name), &url, oauth.client_id.as_deref()),
         oauth: if is_oauth_off { None } else { Some(oauth) },
+        circumstances: json!([transport, typed_oauth, Vec::from_iter(secret_headers.iter().map(SecretCommand::words))]),
+        secret_headers,
         url,
         headers,
         secrets: if environment.shows_secrets { Secrets::default() } else { secrets },
@@ -94,10 +108,11 @@ fn headers(
     Entry(fields): Entry,
     expand: &mut impl FnMut(&str) -> String,
     secrets: &mut Secrets,
-) -> Result<HeaderMap, EntryMistake> {
-    let mut headers = HeaderMap::new();
+    origin: (&Document, &Environment),
+) -> Result<(HeaderMap, Vec<SecretCommand>), EntryMistake> {
+    let (mut headers, mut commands) = (HeaderMap::new(), Vec::new());
     let typed = match ["headers", "http_headers"].iter().find_map(|key| fields.get(*key)) {
-        None | Some(Value::Null) => return Ok(headers),
+        None | Some(Value::Null) => return Ok((headers, commands)),
         Some(Value::Object(typed)) => typed,
         Some(_) => {
             let expected = r#"an object, such as {"Authorization": "Bearer ${KEY}"}"#;
@@ -105,10 +120,15 @@ fn headers(
         }
     };
     for (name, value) in typed.iter().filter(|(_, value)| !value.is_null()) {
-        let not_text = || EntryMistake::HeaderValue { name: name.clone(), expected: "a string" };
-        add_header(&mut headers, name, &expand(&scalar(value).ok_or_else(not_text)?), secrets)?;
+        match scalar(value) {
+            Some(text) => add_header(&mut headers, name, &expand(&text), secrets)?,
+            None => {
+                HeaderName::try_from(name.trim()).map_err(|_| EntryMistake::HeaderName)?;
+                commands.push(secret_command::resolve(("headers", name.trim()), value, expand, origin)?);
+            }
+        }
     }
-    Ok(headers)
+    Ok((headers, commands))
 }
 
 fn add_header(headers: &mut HeaderMap, name: &str, value: &str, secrets: &mut Secrets) -> Result<(), EntryMistake> {

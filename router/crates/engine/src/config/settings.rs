@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::document::Document;
+use super::fixed_arguments::FixedByServer;
 use super::ladder::LadderSettings;
 use super::policy::PolicyBlocks;
-use super::reader::{COUNT, SECONDS, SWITCH, SettingsReader, TEXT, ValueKind};
+use super::reader::{COUNT, IDLE_TIMEOUT, SECONDS, SWITCH, SettingsReader, TEXT, ValueKind};
 use super::semantic::SemanticSettings;
 use super::skills::{self, Skill};
 use super::{Flags, HttpSettings, Mode, ValidationSettings};
@@ -56,6 +57,10 @@ pub struct Settings {
     pub update_check: UpdateCheck,
     pub http: HttpSettings,
     pub semantic: SemanticSettings,
+    pub(crate) fixed_arguments: FixedByServer,
+    /// These two hold for each server whose entry does not say otherwise.
+    pub(super) lazy: bool,
+    pub(super) idle_timeout: Option<Duration>,
     pub(super) start_timeout: Timeout,
     pub(super) call_timeout: Timeout,
 }
@@ -115,9 +120,23 @@ impl Settings {
         Self { mode: Mode::Auto, budget, names_tools, ..self.clone() }
     }
 
-    /// Returns a warning for each rule of the policy, and each name in `validateArgs`, that applies to nothing.
+    /// Returns a warning for each rule of the policy, and each name in `validateArgs` or `fixedArgs`, that applies to nothing.
     pub fn unmatched_rules(&self, catalogue: &Catalogue) -> Vec<String> {
-        [self.policy.unmatched_rules(catalogue), self.validation.unmatched(catalogue)].concat()
+        [
+            self.policy.unmatched_rules(catalogue),
+            self.validation.unmatched(catalogue),
+            self.unmatched_fixed_arguments(catalogue),
+        ]
+        .concat()
+    }
+
+    pub fn unmatched_fixed_arguments(&self, catalogue: &Catalogue) -> Vec<String> {
+        self.fixed_arguments.unmatched(catalogue)
+    }
+
+    pub fn names_of_fixed_arguments(&self, server: &str) -> Vec<&str> {
+        let fixed = self.fixed_arguments.0.get(server).into_iter().flat_map(|fixed| &fixed.0);
+        fixed.map(|(name, _)| name.as_str()).collect()
     }
 
     /// Returns whether a client can see any server's tool directly, and so can show its app.
@@ -128,6 +147,7 @@ impl Settings {
     /// Removes the policy, for a command that must see every tool that a server has.
     pub fn remove_policy(&mut self) {
         self.policy = Arc::default();
+        self.fixed_arguments = FixedByServer::default();
         self.audit = None;
         self.approvals = None;
     }
@@ -205,6 +225,9 @@ impl Settings {
             http: HttpSettings::resolve(reader),
             semantic: SemanticSettings::resolve(reader, environment, document.map(Document::folder)),
             update_check: update_check(reader),
+            fixed_arguments: FixedByServer::default(),
+            lazy: reader.key("lazy", &SWITCH).unwrap_or(false),
+            idle_timeout: reader.key("idleTimeout", &IDLE_TIMEOUT).flatten(),
             start_timeout: timeout(reader, "TOOL_GUARDIAN_START_TIMEOUT", "startTimeout", DEFAULT_START_SECONDS),
             call_timeout: timeout(reader, "TOOL_GUARDIAN_CALL_TIMEOUT", "callTimeout", DEFAULT_CALL_SECONDS),
         }

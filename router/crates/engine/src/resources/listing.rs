@@ -5,19 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::json;
 use tokio::time::timeout;
-use tool_guardian_core::json::{Json, JsonBuf};
+use tool_guardian_core::json::JsonBuf;
 
 use super::directory::Kind;
 use super::{Resources, with_string};
+use crate::backend::all_pages;
 use crate::clients::Requester;
 use crate::diagnostics;
 use crate::tasks::Turn;
-use crate::wire::RpcError;
 
 const MOST_ITEMS: usize = 200_000;
-const MOST_PAGES: usize = 1_000;
 /// A server with a larger list is left out.
 const MOST_LIST_BYTES: usize = 32 * 1024 * 1024;
 
@@ -60,28 +58,10 @@ impl Resources {
     }
 
     async fn pages(&self, server: &str, method: &str, requester: &Arc<dyn Requester>) -> Option<Vec<JsonBuf>> {
-        let mut pages = Vec::new();
-        let mut params = json!({});
-        let mut seen_cursors = HashSet::new();
-        let mut bytes = 0;
-        while pages.len() < MOST_PAGES {
-            let page = match self.ask(server, method, JsonBuf::from(params.clone()).as_json(), requester).await {
-                Ok(page) => page,
-                // Older servers mean "the end" by an empty cursor, and many have resources but no templates.
-                Err(error) if params["cursor"] == "" || error.code() == Some(RpcError::METHOD_NOT_FOUND) => break,
-                Err(_) => return None,
-            };
-            bytes += page.byte_len();
-            if bytes > MOST_LIST_BYTES {
-                return None;
-            }
-            let cursor = page.as_json().get("nextCursor").and_then(Json::string).map(String::from);
-            pages.push(page);
-            match cursor {
-                Some(cursor) if seen_cursors.insert(cursor.clone()) => params = json!({"cursor": cursor}),
-                _ => break,
-            }
+        if let Some(pages) = self.servers.list_while_idle(self.position(server)?, method) {
+            return Some(pages);
         }
-        Some(pages)
+        let ask = |params: JsonBuf| async move { self.ask(server, method, params.as_json(), requester).await };
+        all_pages(MOST_LIST_BYTES, ask).await
     }
 }

@@ -106,7 +106,7 @@ pub fn lock_beside(path: &Path) -> io::Result<File> {
 }
 
 /// Does what [`lock_beside`] does, but returns `None` at once if another router holds the lock.
-pub(super) fn try_lock_beside(path: &Path) -> io::Result<Option<File>> {
+pub(crate) fn try_lock_beside(path: &Path) -> io::Result<Option<File>> {
     let lock = open_for_append(&with_suffix(path, ".lock"))?;
     match lock.try_lock() {
         Ok(()) => Ok(Some(lock)),
@@ -115,7 +115,7 @@ pub(super) fn try_lock_beside(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -130,7 +130,7 @@ fn create_parent(path: &Path) -> io::Result<&Path> {
     Ok(parent)
 }
 
-pub(super) fn create_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o700);

@@ -22,6 +22,7 @@ use super::transport::Run;
 use super::{Connection, ServerError, ServerErrorKind, masked_errors, serving};
 use crate::config::Remote;
 use crate::oauth::Bearer;
+use crate::secret_commands;
 use crate::tasks::lock;
 use crate::web::{self, ClientOptions};
 use crate::wire::message::Message;
@@ -44,6 +45,14 @@ const WAIT_FOR_ONE_WAY_POST: Duration = Duration::from_secs(30);
 
 /// Returns only to say why the server cannot be used.
 pub(super) async fn run(remote: &Remote, run: &Run) -> ServerError {
+    let remote = tokio::select! {
+        () = run.server.wait_until_stopping() => return ServerError::stopped(),
+        remote = secret_commands::with_headers(remote, run.server.config.start_timeout) => remote,
+    };
+    let remote = match &remote {
+        Ok(remote) => remote,
+        Err(error) => return ServerError::new(ServerErrorKind::SecretNotRead, error),
+    };
     let options =
         ClientOptions { redirects_left_to_caller: Some(remote.url.clone()), ..ClientOptions::for_remote_server() };
     let client = match web::client(options) {

@@ -35,7 +35,7 @@ pub(super) fn add_filters(access: &mut Access, document: &Document) -> Result<()
                 "disabled" | "enabled" if flag(entry, key).is_none() => {
                     return Err(wrong_value(place(), "it must be true or false"));
                 }
-                "disabled" | "enabled" | "validateArgs" => {}
+                "disabled" | "enabled" | "validateArgs" | "sandbox" | "fixedArgs" => {}
                 "clients" if texts(value).is_none() => {
                     return Err(wrong_value(place(), "it must be a list of clients"));
                 }

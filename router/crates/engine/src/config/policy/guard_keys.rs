@@ -46,6 +46,7 @@ pub(in crate::config) fn is_guard(key: &str, value: &Value) -> bool {
     }
     let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
     ["disabled", "enabled", "active", "isactive"].iter().any(|switch| strsim::osa_distance(&name, switch) <= 1)
+        || ["sandbox", "fixedargs", "fixedarguments"].iter().any(|own| strsim::osa_distance(&name, own) <= 1)
         || GUARD_NAMES.contains(&name.as_str())
         || is_near_policy_key(key)
         || has_any(&GUARD_WORDS)
