@@ -129,6 +129,11 @@ impl Contender {
         Ok(command)
     }
 
+    /// Returns the entry of a stub with this script.
+    pub(crate) fn stub_entry(&self, script: &Value) -> Value {
+        stub_entry(&self.stub, script)
+    }
+
     pub(crate) fn command(&self) -> Command {
         let mut command = self.sandbox.command(&self.program);
         command.env("GUARDIAN_NO_UPDATE_CHECK", "1");

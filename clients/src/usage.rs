@@ -23,6 +23,22 @@ pub fn private_bytes(pid: u32) -> Result<u64> {
     kilobytes(pid, "RssAnon:").map(|count| count * 1024)
 }
 
+/// Returns the resident memory, with each shared page divided among the processes that have it.
+pub fn proportional_bytes(pid: u32) -> Result<u64> {
+    let totals = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
+    let kilobytes = totals.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next());
+    Ok(1024 * kilobytes.context("the kernel gives no Pss")?.parse::<u64>()?)
+}
+
+/// Returns the process, and all that any of its threads has started.
+pub fn with_descendants(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let below = children.split_whitespace().filter_map(|child| child.parse().ok()).flat_map(with_descendants);
+    below.chain([pid]).collect()
+}
+
 /// Returns the memory of a process and of its children other than stub servers.
 ///
 /// The process may be only a launcher, with the router itself as its child.

@@ -71,6 +71,34 @@ fn time_calls(client: &mut Client, call: impl Fn(&mut Client, usize) -> Result<f
     Ok([cpu * 1e3 / SMALL_CALLS as f64, median(&times) * 1e3])
 }
 
+/// Returns the milliseconds that a sandbox adds to a server's start, and the time of a call in it, in times that without.
+pub(super) fn cost_of_sandbox(ours: &Contender) -> Result<[f64; 2]> {
+    let folder = ours.sandbox.write("project/file", "")?.with_file_name("");
+    let measure = |sandbox: Value| {
+        let mut entry = ours.stub_entry(&json!("everything"));
+        entry["sandbox"] = sandbox;
+        let config = json!({"mcpServers": {"everything": entry}, "toolGuardian": {"lazy": true}});
+        let mut command = ours.command();
+        command.arg("--config").arg(ours.sandbox.write("confined.json", config.to_string())?);
+        let mut connect = || {
+            let mut client = Client::spawn(&mut command)?;
+            client.initialize("2025-06-18", &json!({}))?;
+            client.list_tools()?;
+            anyhow::Ok(client)
+        };
+        // This fills the cache, so that each later first call includes the server's start.
+        let [_, call] = time_calls(&mut connect()?, |client, number| echo(ours, client, number))?;
+        let first_call = |_| {
+            let mut client = connect()?;
+            std::thread::sleep(Duration::from_millis(50));
+            echo(ours, &mut client, 0)
+        };
+        anyhow::Ok([median(&(0..11).map(first_call).collect::<Result<Vec<_>>>()?), call])
+    };
+    let [plain, confined] = [measure(json!(false))?, measure(json!({"write": [folder], "network": [443]}))?];
+    Ok([confined[0] - plain[0], confined[1] / plain[1]])
+}
+
 /// Returns a policy with every rule on, which refuses none of the measured calls.
 fn full_policy() -> Value {
     json!({

@@ -1,6 +1,7 @@
 //! Measures time, CPU and memory beside the peers, a bare relay and a direct connection, all in one run.
 
 mod measures;
+mod real_servers;
 mod sheet;
 mod shell;
 
@@ -12,6 +13,7 @@ use serde_json::json;
 use crate::contenders::{self, Contender, Kind};
 use crate::report::Report;
 use measures::on_one_core;
+use real_servers::RealServers;
 use sheet::{Rounds, Sheet, Target};
 
 const METHOD: &str = "\
@@ -28,6 +30,12 @@ that names the peer means whichever peer did better. A dash marks what a program
 
 CPU and memory are the program's own, without its servers'. Private memory is Linux's `RssAnon`, which is what each further
 running router costs. RSS also counts the pages of the binary and the C library, which all routers on a machine share.
+
+The table of lazy servers is the exception, and sums over whole process trees. Its servers are the official filesystem,
+memory, everything and sequential-thinking under `npx`, and git, time and fetch under `uvx`, all downloaded beforehand. The
+client lists tools, prompts and resources, offers no roots, and makes one call; fetch is never the one that is called. RSS
+counts a shared page in each process, and PSS divides it among them. Direct loading shares more, so PSS favours it. The
+sandbox is measured around the stub, on one core.
 
 A call wakes another process twice. Waking one on another core is charged to the router, and in a virtual machine it can
 cost more than all the router's own work. So small calls are also measured with the client, the router and the servers held
@@ -62,6 +70,8 @@ pub fn report(ours: &Path, [python, compressor]: &[PathBuf; 2], relay: &Path) ->
     sheet.end_table("A policy with every rule on, all on one core");
     starts(&mut sheet, routers, with_python)?;
     sheet.end_table("Starts and memory");
+    lazy_servers(&mut sheet, only_ours)?;
+    sheet.end_table("Lazy servers and the sandbox");
     searches(&mut sheet, with_python, only_ours, ours)?;
     big_log(&mut sheet, with_python, only_ours)?;
     sheet.end_table("Large inputs");
@@ -129,6 +139,24 @@ fn starts(sheet: &mut Sheet, routers: &[Contender], with_hook: &[Contender]) -> 
     sheet.add_headline("Private memory when idle, the seven, MB", starts.figure(1), Target::AtMost(3.0));
     let hook = Rounds::take(with_hook, measures::hook)?;
     sheet.add_headline("The Claude Code hook, ms", hook.figure(0), Target::PartOfPeer(10));
+    Ok(())
+}
+
+fn lazy_servers(sheet: &mut Sheet, ours: &[Contender]) -> Result<()> {
+    let servers = RealServers::prepare(&ours[0])?;
+    let rounds = Rounds::take(ours, |_| servers.round())?;
+    sheet.add("RSS of seven real servers, loaded directly, MB", rounds.figure(0), Target::None);
+    sheet.add("RSS of the router and its servers, once a task has used filesystem, MB", rounds.figure(1), Target::None);
+    let label = "Memory of seven real lazy servers of which a task uses one, times that of direct loading";
+    sheet.add_headline(label, rounds.figure(2), Target::AtMost(0.2));
+    sheet.add("The same for whichever server is the largest", rounds.figure(4), Target::AtMost(0.2));
+    sheet.add("The same for filesystem, in PSS", rounds.figure(3), Target::AtMost(0.2));
+    sheet.add_headline("The wait on the first call to such a server under npx, ms", rounds.figure(5), Target::None);
+    sheet.add("That server's own start and first call, without the router, ms", rounds.figure(6), Target::None);
+
+    let cost = Rounds::take(ours, |ours| on_one_core(|| measures::cost_of_sandbox(ours)))?;
+    sheet.add("Time that a sandbox adds to a server's start, ms", cost.figure(0), Target::AtMost(20.0));
+    sheet.add("Time of a small call to a sandboxed server, in times that without", cost.figure(1), Target::None);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use tool_guardian_core::text;
 use tool_guardian_engine::config::{
     Command, Environment, Inheritance, Launch, Network, Sandbox, ServerConfig, Settings,
 };
-use tool_guardian_engine::sandbox::Reach;
+use tool_guardian_engine::sandbox::{Reach, needs_download};
 use tool_guardian_engine::status::ServerStatus;
 
 use super::finding::Finding;
@@ -20,7 +20,7 @@ pub(super) fn describe(server: &ServerConfig, status: &ServerStatus, settings: &
         Launch::Remote(_) => vec![("files", "none; it runs elsewhere, and gets only its calls and headers".to_owned())],
         Launch::Stdio(command) => {
             let mut lines = match &command.sandbox {
-                Some(sandbox) => of_sandbox(sandbox, status.reach.as_deref()),
+                Some(sandbox) => of_sandbox(command, sandbox, status.reach.as_deref()),
                 None => vec![("files", "all of yours; it has no sandbox".to_owned()), ("network", "all".to_owned())],
             };
             lines.push(("variables", variables(command)));
@@ -34,7 +34,7 @@ pub(super) fn describe(server: &ServerConfig, status: &ServerStatus, settings: &
     Some(Finding::info(format!("server {} can reach:{}", server.name, lines.collect::<String>())))
 }
 
-fn of_sandbox(sandbox: &Sandbox, reach: Option<&Reach>) -> Vec<(&'static str, String)> {
+fn of_sandbox(command: &Command, sandbox: &Sandbox, reach: Option<&Reach>) -> Vec<(&'static str, String)> {
     let after = |always: &str, listed: &[PathBuf]| {
         if listed.is_empty() { always.to_owned() } else { format!("{always}, {}", paths(listed)) }
     };
@@ -60,8 +60,8 @@ fn of_sandbox(sandbox: &Sandbox, reach: Option<&Reach>) -> Vec<(&'static str, St
             )
         }
     };
-    if reach.is_some_and(|reach| reach.was_downloaded) {
-        network += "; its package was downloaded for it once";
+    if needs_download(command, sandbox) {
+        network += "; its package is downloaded for it, once";
     }
     lines.push(("network", network));
     if let Some(denial) = reach.and_then(Reach::closed_argument) {

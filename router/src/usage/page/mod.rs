@@ -39,7 +39,9 @@ fn summary(stats: &Stats, config: &Config) -> String {
     let (calls, connections) = (counted(stats.calls, "call"), counted(stats.connections, "connection"));
     let place =
         config.path.as_ref().map_or_else(|| "the router's config".to_owned(), |path| path.display().to_string());
-    format!("The call log has {calls} in {connections}. The settings on this page go into {place}.")
+    format!(
+        "The call log has {calls} in {connections}. The settings on this page go into {place}. Where a key is there already, add to its value and do not replace it."
+    )
 }
 
 fn savings_section(rows: &[Row], stats: &Stats, config: &Config) -> String {
@@ -53,7 +55,7 @@ fn savings_section(rows: &[Row], stats: &Stats, config: &Config) -> String {
         let (saved, mode) = (signed_thousands(saved), config.settings.mode.name());
         section += &paragraph(&format!(
             "In mode {mode}, the tool definitions save another {saved} tokens on every request. The log does not show a \
-             model's requests, so these are not in the chart."
+             model's requests, so these are not in the chart. If your client uses another mode, give that to stats with --mode."
         ));
     }
     section + &format!("<p>{}</p>\n", advice_html(&advice::for_savings(&config.settings)))

@@ -45,11 +45,12 @@ pub(super) fn figure(rows: &[Row]) -> String {
         shapes += &format!(r#"<rect class="{class}" x="{LABEL_WIDTH}" y="{top}" width="{width}" height="16"/>"#);
         shapes += &format!(r#"<text x="{end}" y="{middle}">{tokens}</text>"#);
     }
-    let height = totals.len() * ROW_HEIGHT;
+    let (title, height) = (format!("Tokens saved in each {period}"), totals.len() * ROW_HEIGHT);
+    let has_loss = totals.values().any(|chars| *chars < 0);
+    let legend = if has_loss { "<br>An orange bar is a loss: more was fetched again than was saved." } else { "" };
     format!(
-        "<figure class=\"time\"><figcaption><b>Tokens saved in each {period}</b><br>An orange bar is a loss: more was fetched \
-         again than was saved.</figcaption><svg viewBox=\"0 0 920 {height}\" role=\"img\" aria-label=\"Tokens saved in each \
-         {period}\">{shapes}</svg></figure>\n"
+        "<figure class=\"time\"><figcaption><b>{title}</b>{legend}</figcaption>\
+         <svg viewBox=\"0 0 920 {height}\" role=\"img\" aria-label=\"{title}\">{shapes}</svg></figure>\n"
     )
 }
 

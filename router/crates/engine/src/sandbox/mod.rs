@@ -70,15 +70,18 @@ struct Folders {
     packages: PathBuf,
 }
 
+/// Returns whether the server's package is downloaded for it, because its sandbox reaches no registry.
+pub fn needs_download(command: &Command, sandbox: &Sandbox) -> bool {
+    Download::of(command, sandbox).is_some()
+}
+
 pub(crate) fn confine(command: &Command, sandbox: &Sandbox) -> Result<Confined, SandboxError> {
     let home = sandbox.own_folder.join("home");
     match Download::of(command, sandbox) {
         Some(download) => {
             let mut offline = command.clone();
             offline.shared_env.extend(launcher::OFFLINE.map(|name| (name.to_owned(), "true".to_owned())));
-            let mut confined = wrap(&offline, sandbox, &Folders { home, packages: download.packages() }, false)?;
-            confined.reach.was_downloaded = true;
-            Ok(confined)
+            wrap(&offline, sandbox, &Folders { home, packages: download.packages() }, false)
         }
         None => wrap(command, sandbox, &Folders { home, packages: sandbox.own_folder.join("packages") }, false),
     }

@@ -10,9 +10,7 @@ use crate::config::{Command, Network, Sandbox};
 
 pub struct Reach {
     pub home: PathBuf,
-    pub cwd: PathBuf,
-    /// Whether its package was downloaded for it, and its launcher stays offline.
-    pub was_downloaded: bool,
+    cwd: PathBuf,
     plan: Plan,
     sandbox: Sandbox,
     args: Vec<String>,
@@ -26,7 +24,7 @@ impl Reach {
         withheld_variables
             .retain(|name| !command.env.iter().chain(&command.shared_env).any(|(given, _)| given == name));
         let (sandbox, args) = (sandbox.clone(), command.args.clone());
-        Self { home, cwd, was_downloaded: false, plan, sandbox, args, withheld_variables }
+        Self { home, cwd, plan, sandbox, args, withheld_variables }
     }
 
     /// Returns each listed folder that has files of the router's beneath it, with those files.
