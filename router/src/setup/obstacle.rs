@@ -25,8 +25,8 @@ pub(crate) enum Obstacle {
     NotTheProjects(PathBuf),
     #[error("its sandbox allows only some domains, and the router's can allow only ports, on any host")]
     SandboxDomains,
-    #[error("its sandbox has {0} for a path within what it must be able to reach, and the router's has no exceptions")]
-    SandboxException(&'static str),
+    #[error("its sandbox has {key} for {}, which the router's sandbox would leave open", .path.display())]
+    SandboxException { key: &'static str, path: PathBuf },
     #[error("the sandbox at the top of the file has {0}, which only some versions of VS Code apply")]
     SharedSandboxAllows(&'static str),
     #[error("the client holds its login")]

@@ -54,6 +54,9 @@ pub(super) struct Retrieved {
     pub(super) shortened: usize,
     pub(super) retrieved: usize,
     pub(super) setting: String,
+    /// The size of the longest result that was retrieved.
+    #[serde(skip)]
+    pub(super) longest_chars: u64,
 }
 
 impl Retrieved {
@@ -126,7 +129,7 @@ impl Stats {
         if !self.often_retrieved.is_empty() {
             lines.push("\nShortened results that keep being retrieved:".to_owned());
         }
-        for Retrieved { tool, shortened, retrieved, setting } in &self.often_retrieved {
+        for Retrieved { tool, shortened, retrieved, setting, .. } in &self.often_retrieved {
             lines.push(format!("  {tool}: {retrieved} of {shortened}. To exempt it: {setting}"));
         }
         lines.join("\n")
@@ -171,7 +174,12 @@ fn retrieved(by_tool: &CallsByName, rows: &[Row]) -> Vec<Retrieved> {
         let retrieved = spill_ids.iter().filter(|id| retrieved_ids.contains(*id)).count();
         if retrieved > 0 {
             let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
-            tools.push(Retrieved { tool: tool.clone(), shortened, retrieved, setting });
+            let sizes = calls
+                .iter()
+                .filter(|row| !row.spill_id.is_empty() && retrieved_ids.contains(&row.spill_id))
+                .map(|row| row.original_chars);
+            let longest_chars = sizes.max().unwrap_or_default();
+            tools.push(Retrieved { tool: tool.clone(), shortened, retrieved, setting, longest_chars });
         }
     }
     tools

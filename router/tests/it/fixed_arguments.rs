@@ -82,3 +82,24 @@ fn a_mistake_never_leaves_the_argument_open_in_silence() {
     let misspelt = Home::with_servers(json!({"p": merged(probe(json!({})), json!({"fixed_args": {"owner": "acme"}}))}));
     assert_has(&misspelt.run(&["doctor"]).stdout, &["fixed_args", "No server starts"]);
 }
+
+#[test]
+fn a_rule_of_the_schema_that_depends_on_the_argument_sees_its_fixed_value() {
+    let other = json!({"properties": {"org": {"const": "other"}}, "required": ["org"]});
+    for rule in [
+        json!({"dependentRequired": {"q": ["org"]}}),
+        json!({"not": other}),
+        json!({"if": other, "then": {"required": ["z"]}}),
+        json!({"minProperties": 2}),
+    ] {
+        let schema = merged(json!({"type": "object", "properties": {"org": {}, "q": {}}}), rule);
+        let entry = merged(
+            stub(json!({"tools": [{"name": "t", "inputSchema": schema}]})),
+            json!({"fixedArgs": {"org": "acme"}}),
+        );
+        assert_has(
+            &Home::with_servers(json!({"s": entry})).done(&["call", "s.t", r#"--args={"q":1}"#]),
+            &[r#"{"q":1,"org":"acme"}"#],
+        );
+    }
+}

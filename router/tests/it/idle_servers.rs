@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tool_guardian_clients::web::with_envelope;
 
 use crate::context::*;
 
@@ -95,7 +96,7 @@ fn a_first_call_waits_for_a_server_that_asks_for_roots_late_and_a_client_that_an
 fn a_server_that_does_not_ask_for_roots_is_waited_for_only_once() {
     let home = warmed(json!({"p": probe(json!({}))}), json!({"lazy": true}));
     assert!(!home.serve_with(&[], json!({"roots": {}})).run("p.echo", "{}").is_error());
-    assert!(home.stored_files().iter().any(|(_, content)| content.contains(r#""asks_for_roots":false"#)));
+    assert!(home.stored_files().iter().any(|(_, content)| content.contains(r#""asks_for_roots":"never""#)));
 }
 
 #[test]
@@ -128,4 +129,21 @@ fn install_makes_only_a_new_config_lazy() {
         router.request("prompts/list", "{}").unwrap();
         assert_eq!(router.ok("list_capabilities", "{}").contains("p (IDLE"), expected == true);
     }
+}
+
+#[test]
+fn a_question_that_came_back_as_a_result_keeps_its_server_running() {
+    let entry = merged(probe(json!({"stateless": true})), json!({"idleTimeout": 0.1}));
+    let mut router = Home::with_servers(json!({"p": entry})).spawn(&["--mode", "native"]);
+    let question = json!({"method": "elicitation/create", "params": {"message": "Sure?"}});
+    let mut call = |more: Value| {
+        let params = merged(json!({"name": "ask", "arguments": question}), more);
+        router.request("tools/call", with_envelope(params, &json!({"elicitation": {}}))).unwrap()
+    };
+    let asked = call(json!({})).result().clone();
+    std::thread::sleep(Duration::from_millis(500));
+    let key = asked["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let answer = call(json!({"inputResponses": {key: {"action": "accept"}}, "requestState": asked["requestState"]}));
+    assert_has(&answer.text(), &["accept"]);
+    assert_lacks(&answer.text(), &["restarted"]);
 }

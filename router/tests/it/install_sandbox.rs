@@ -47,6 +47,7 @@ fn a_rule_that_would_be_lost_keeps_the_server_in_vs_code() {
         (domains.clone(), Value::Null, "only some domains"),
         (json!({"filesystem": {"allowWrite": ["."], "denyWrite": [".git"]}}), Value::Null, "has denyWrite"),
         (json!({}), json!({"filesystem": {"denyRead": ["**/.env"]}}), "has denyRead"),
+        (json!({"filesystem": {"denyRead": ["/etc/hosts"]}}), Value::Null, "has denyRead for /etc/hosts"),
         (json!({}), json!({"filesystem": {"allowWrite": ["/tmp"]}}), "only some versions"),
         (json!({"filesystem": {"allowRead": []}}), Value::Null, "sandbox.filesystem.allowRead"),
     ] {

@@ -93,7 +93,9 @@ fn the_routers_files_stay_closed_inside_a_listed_folder() {
         return;
     }
     let home = home_with_decoys().env("TOOL_GUARDIAN_SPILL_DIR", "work/spill");
+    let home = home.env("TOOL_GUARDIAN_CALL_LOG", "work/calls");
     home.write("work/spill/a", "");
+    home.write("work/calls.1", "");
     symlink(home.path(".tool-guardian"), home.path("shortcut")).unwrap();
     let denied = [
         "cat $H/.tool-guardian/.env",
@@ -102,6 +104,7 @@ fn the_routers_files_stay_closed_inside_a_listed_folder() {
         "echo >>$H/.tool-guardian/mcp.json",
         "mv $H/.tool-guardian $H/notes",
         "cat $H/work/spill/a",
+        "cat $H/work/calls.1",
         "ls $HOME/../..",
     ];
     for sandbox in [json!({"write": ["~"]}), json!({"read": ["/"], "write": ["~/notes"]})] {
@@ -172,6 +175,11 @@ fn a_sandbox_that_cannot_be_what_was_asked_starts_nothing() {
         );
     }
     assert_has(&doctor(&home, merged(probe(json!({})), json!({"sandbx": {"read": []}}))), &["No server starts"]);
+    for near_miss in [json!({"Sandbox": {}}), json!({"inherit_env": false})] {
+        assert_has(&doctor(&home, merged(probe(json!({})), near_miss)), &["No server starts"]);
+    }
+    doctor(&home, merged(probe(json!({})), json!({"sandbox": {"reed": []}})));
+    assert_has(&home.run(&["call", "s.echo"]).stderr, &["has the key reed"]);
     assert_has(&doctor(&home, json!({"url": "http://127.0.0.1:9", "sandbox": {}})), &[r#"cannot have a "sandbox""#]);
     assert_has(&doctor(&home, json!({"command": "no-such", "sandbox": {}})), &["`no-such` was not found"]);
     assert_eq!(home.read("journal"), "");
@@ -208,6 +216,25 @@ fn the_doctor_gives_the_line_that_lets_a_server_start() {
 }
 
 #[test]
+fn the_doctor_suggests_the_servers_own_project_and_the_folder_of_its_database() {
+    if !has_landlock() {
+        return;
+    }
+    let home = home_with_decoys();
+    home.write("app/pyproject.toml", "");
+    home.write("app/src/more", "");
+    for (script, line) in [
+        (r#"echo "ModuleNotFoundError: No module named 'more'" >&2"#, r#""read": ["~/app"]"#),
+        (r#"cat "${0%/*}/more""#, r#""read": ["~/app"]"#),
+        ("echo unable to open database file >&2", r#""write": ["~/work"]"#),
+        ("echo something else >&2", "a HOME of its own"),
+    ] {
+        let args = json!([home.write("app/src/main.sh", script), "--db", home.path("work/new.db")]);
+        assert_has(&doctor(&home, json!({"command": "sh", "args": args, "sandbox": {}})), &[line]);
+    }
+}
+
+#[test]
 fn a_failed_call_says_what_the_sandbox_probably_denied() {
     if !has_landlock() {
         return;
@@ -227,5 +254,12 @@ fn a_failed_call_says_what_the_sandbox_probably_denied() {
     assert_has(&failing(denied("notes/a")), &[r#""write": ["~/notes"]"#]);
     assert_has(&failing(denied(".tool-guardian/.env")), &["no sandbox opens"]);
     assert_has(&failing("connect EACCES 127.0.0.1:5432".to_owned()), &[r#""network": [5432]"#]);
-    assert_lacks(&failing("the issue was not found".to_owned()), &["sandbox"]);
+    for said in ["the issue was not found", "EACCES: open '/no-such/file'", "EACCES: open '/proc/1/environ'"] {
+        assert_lacks(&failing(said.to_owned()), &["sandbox"]);
+    }
+    let result = json!({"isError": true, "content": [{"type": "text", "text": denied("decoy")}]});
+    assert_has(
+        &home.run(&["call", "p.raw", &format!("--args={}", json!({"result": result.to_string()}))]).stdout,
+        &["to read ~/decoy"],
+    );
 }

@@ -77,10 +77,14 @@ fn the_page_has_each_part_with_its_setting_and_keeps_the_logs_text_as_text() {
         r#""lazy": true"#,
         r#""excludeTools": ["get_current_time"]"#,
         r#""disabled": true"#,
-        r#""exempt_tools":["time.convert_time"]"#,
+        r#""tools":{"time.convert_time":{"enabled":false}}"#,
     ];
     assert_has(&page, &settings);
     assert_lacks(&page, &["<script", "http:", "https:", "src="]);
+
+    home.write(CALL_LOG, rows.concat().replace("41000", "11000"));
+    home.done(&["stats", "--html", "page.html"]);
+    assert_has(&home.read("page.html").replace("&quot;", "\""), &[r#""exempt_tools":["time.convert_time"]"#]);
 }
 
 #[test]

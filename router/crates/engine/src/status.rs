@@ -26,6 +26,8 @@ pub struct ServerStatus {
     pub listing: Option<Arc<Listing>>,
     /// Whether the router runs the server as a process.
     pub is_local: bool,
+    /// Whether its entry has a sandbox.
+    pub is_confined: bool,
     /// How long a running server took from its launch to the list of its tools.
     pub start_time: Option<Duration>,
     pub(crate) process_id: Option<u32>,

@@ -9,7 +9,7 @@ use tool_guardian_engine::tasks;
 use tool_guardian_engine::wire::Outcome;
 
 use crate::definitions::RouterTool;
-use crate::presenting::{client_holds_output_schema, present};
+use crate::presenting::{client_holds_output_schema, note_on_denial, present};
 use crate::{ClientState, ModelResult, Style, Surface, failures, scripts, suggestions};
 
 /// How many `call_tool`s inside one another are taken apart.
@@ -101,7 +101,11 @@ pub(crate) async fn call_tool(
     match surface.engine().invoke(request, context).await {
         Ok(output) => {
             let mut result = if is_for_program && output.filter.is_none() {
-                output.result.into()
+                let mut whole = ModelResult::from(output.result);
+                if let Some(denial) = &output.denial {
+                    whole.push_text(&note_on_denial(denial));
+                }
+                whole
             } else {
                 present(surface, output, &context.row.server).await
             };

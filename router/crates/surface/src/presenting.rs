@@ -3,6 +3,7 @@
 use tool_guardian_core::catalogue::Located;
 use tool_guardian_core::text::{self, thousands};
 use tool_guardian_engine::call::{Size, ToolOutput};
+use tool_guardian_engine::sandbox::Denial;
 
 use crate::retrieval::at_call::{self, Filtered};
 use crate::shortening::Shortener;
@@ -40,12 +41,7 @@ pub(crate) async fn present(surface: &Surface, output: ToolOutput, server: &str)
     if follows_restart {
         warnings.push(restart_warning(server));
     }
-    if let Some(denial) = denial {
-        let (what, fix) = (&denial.what, &denial.fix);
-        warnings.push(format!(
-            "NOTE: {server} runs in a sandbox, which probably denied it {what}. Only the user can change that: {fix}."
-        ));
-    }
+    warnings.extend(denial.map(|denial| note_on_denial(&denial)));
     if passed.has_reference_as_text {
         let warning = "WARNING: an argument was a text that reads like a $result, and the tool got that very text. To pass \
             a result on, write the object without quotes around it.";
@@ -93,6 +89,12 @@ fn note_on_passed(sizes: &[Size]) -> String {
         Size::Other { chars } => format!("{} chars of JSON", thousands(chars)),
     };
     format!("NOTE: $result stood for {}.", text::list_within(sizes.iter().map(describe), 300))
+}
+
+pub(crate) fn note_on_denial(Denial { what, fix }: &Denial) -> String {
+    format!(
+        "NOTE: the server runs in a sandbox, which probably denied it {what}. Only the user can change that: {fix}."
+    )
 }
 
 pub(crate) fn restart_warning(server: &str) -> String {

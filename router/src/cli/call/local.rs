@@ -6,8 +6,10 @@ use futures_util::future::BoxFuture;
 use tool_guardian_core::json::{Json, JsonBuf};
 use tool_guardian_core::text;
 use tool_guardian_engine::Engine;
+use tool_guardian_engine::backend::ServerErrorKind;
 use tool_guardian_engine::clients::{ClientCapabilities, Clients, Requester};
 use tool_guardian_engine::config::{Config, Mode};
+use tool_guardian_engine::status::ServerStatus;
 use tool_guardian_engine::wire::Outcome;
 use tool_guardian_surface::{ClientState, Surface};
 
@@ -42,11 +44,14 @@ impl LocalRouter {
     pub(super) async fn inventory(&self) -> Inventory {
         self.0.engine().servers().wait_until_started().await;
         let status = self.0.engine().status();
-        // The engine has printed the causes already.
-        let failures = status
-            .servers
-            .iter()
-            .map(|server| server.state.is_failed().then(|| format!("{} did not start", server.name)));
+        let failure = |server: &ServerStatus| match server.state.error().filter(|_| server.state.is_failed())? {
+            error if error.kind == ServerErrorKind::InvalidEntry => {
+                Some(format!("{} did not start. {error}", server.name))
+            }
+            // The engine has printed any other cause already.
+            _ => Some(format!("{} did not start", server.name)),
+        };
+        let failures = status.servers.iter().map(failure);
         Inventory { failures: failures.collect(), catalogue: status.catalogue }
     }
 

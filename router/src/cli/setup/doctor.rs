@@ -106,6 +106,14 @@ fn fix_for_server(server: &ServerStatus, error: &ServerError) -> String {
         return denial.fix.clone();
     }
     match error.kind {
+        ServerErrorKind::StartTimeout if server.is_confined => {
+            format!(r#"if {name} downloads something as it starts, put "network": [443] in its sandbox; else raise startTimeout"#)
+        }
+        ServerErrorKind::Ended if server.is_confined => {
+            "its sandbox has a HOME of its own, and only the listed paths. List what it needs, such as its own folder in \
+             \"read\". To see whether the sandbox is the cause, try once without it"
+                .to_owned()
+        }
         ServerErrorKind::SecretNotRead => {
             "make that command work in a terminal, unlocked and without a question".to_owned()
         }

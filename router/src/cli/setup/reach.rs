@@ -38,11 +38,14 @@ fn of_sandbox(command: &Command, sandbox: &Sandbox, reach: Option<&Reach>) -> Ve
     let after = |always: &str, listed: &[PathBuf]| {
         if listed.is_empty() { always.to_owned() } else { format!("{always}, {}", paths(listed)) }
     };
-    let home = reach.map(|reach| format!(" {}", reach.home.display())).unwrap_or_default();
+    let home = reach.map(|reach| format!(" {}", reach.home().display())).unwrap_or_default();
     let mut lines = vec![
         ("reads", after("the system's folders, its own program", &sandbox.read)),
         ("writes", after(&format!("its private home{home}"), &sandbox.write)),
     ];
+    if let Some(own @ [_, ..]) = reach.map(Reach::own_program) {
+        lines.insert(1, ("program", paths(own)));
+    }
     for (folder, closed) in reach.into_iter().flat_map(Reach::exceptions) {
         let (folder, closed) = (folder.display(), paths(closed));
         lines.push((
@@ -64,8 +67,8 @@ fn of_sandbox(command: &Command, sandbox: &Sandbox, reach: Option<&Reach>) -> Ve
         network += "; its package is downloaded for it, once";
     }
     lines.push(("network", network));
-    if let Some(denial) = reach.and_then(Reach::closed_argument) {
-        lines.push(("note", format!("its args name a path, but it lacks {}; {}", denial.what, denial.fix)));
+    if let Some(denial) = reach.and_then(Reach::denial_of_named_path) {
+        lines.push(("note", format!("its entry names a path, but it lacks {}; {}", denial.what, denial.fix)));
     }
     lines
 }

@@ -27,8 +27,10 @@ impl Change {
             if !moved.was_there && entry.is_some_and(|(_, entry)| entry["sandbox"].is_object()) {
                 self.notes.push(format!(
                     "{} keeps a sandbox. The router's is stricter than VS Code's: the server reads only what its \"read\" \
-                     and \"write\" list, and gets only its own variables. `tool-guardian doctor` shows what it can reach.",
-                    text::one_line(name)
+                     and \"write\" list, and gets only its own variables. To see what it can reach: `tool-guardian doctor \
+                     --config {}`.",
+                    text::one_line(name),
+                    self.config.path.display()
                 ));
             }
             let full = |pattern: &String| format!("{}.{pattern}", moved.name_in_router);

@@ -1,12 +1,13 @@
 //! Converts VS Code's sandbox into the router's.
 //!
 //! VS Code lets a server read all but what is denied, and the router only what is listed. So the server gets its project
-//! and the paths in its arguments. A rule that the router's sandbox would not keep is an obstacle.
+//! and the paths in its entry. A rule that the router's sandbox would not keep is an obstacle.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tool_guardian_engine::config::reader::texts;
+use tool_guardian_engine::sandbox::{SYSTEM_FOLDERS, value_of_argument};
 
 use super::Converter;
 use crate::setup::obstacle::Obstacle;
@@ -40,14 +41,19 @@ impl Converter<'_> {
         // VS Code denies these whole, so leaving them out changes nothing.
         read.retain(|place| !denied_read.iter().any(|denied| place.path.starts_with(&denied.path)));
 
-        for (key, denied, open) in [
-            ("denyRead", &denied_read, &read),
-            ("denyRead", &denied_read, &write),
-            ("denyWrite", &denied_write, &write),
-        ] {
-            if denied.iter().any(|denied| open.iter().any(|open| may_overlap(&denied.path, &open.path))) {
-                self.texts.obstacles.push(Obstacle::SandboxException(key));
-            }
+        let is_in_system = |denied: &Path| {
+            !denied.starts_with(self.context.environment.home())
+                && SYSTEM_FOLDERS.iter().any(|open| may_overlap(denied, open.as_ref()))
+        };
+        let is_in = |denied: &Place, open: &[Place]| open.iter().any(|open| may_overlap(&denied.path, &open.path));
+        let readable = denied_read
+            .iter()
+            .filter(|denied| is_in(denied, &read) || is_in(denied, &write) || is_in_system(&denied.path));
+        let writable = denied_write.iter().filter(|denied| is_in(denied, &write));
+        for (key, denied) in
+            readable.map(|denied| ("denyRead", denied)).chain(writable.map(|denied| ("denyWrite", denied)))
+        {
+            self.texts.obstacles.push(Obstacle::SandboxException { key, path: denied.path.clone() });
         }
         let network = if allowed_domains.is_empty() {
             json!(false)
@@ -109,8 +115,10 @@ impl Converter<'_> {
 
     fn places_to_read(&self) -> Vec<Place> {
         let args = self.entry.get("args").map(values::items).unwrap_or_default().iter().filter_map(Value::as_str);
-        let named =
-            args.map(|arg| arg.split_once('=').filter(|_| arg.starts_with('-')).map_or(arg, |(_, value)| value));
+        let variables =
+            self.entry.get("env").into_iter().flat_map(values::members).filter_map(|(_, value)| value.as_str());
+        // Only a path that is written out is taken from a variable, so that no secret is copied.
+        let named = args.map(value_of_argument).chain(variables.filter(|value| value.starts_with('/')));
         let folder = self.entry.contains_key("cwd").then_some(".");
         let mut places: Vec<Place> = Vec::new();
         for place in folder.into_iter().chain(named.filter(|arg| !arg.is_empty())).map(|typed| self.place(typed)) {

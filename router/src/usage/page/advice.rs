@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tool_guardian_core::catalogue::Selector;
-use tool_guardian_core::text::counted;
+use tool_guardian_core::text::{counted, thousands};
 use tool_guardian_engine::config::{Launch, ServerConfig, Settings};
 use tool_guardian_engine::store::history::Row;
 
@@ -32,14 +32,18 @@ impl Advice {
 
 pub(super) fn for_savings(settings: &Settings) -> Advice {
     if settings.ladder.is_used() {
-        Advice::set("For a small context window, this shortens more:", "toolGuardian", &json!({"preset": "small"}))
+        Advice::set(
+            "If your model has a small context window, this preset shortens more than the default:",
+            "toolGuardian",
+            &json!({"preset": "small"}),
+        )
     } else {
         Advice::set("Shortening is off. This switches it on:", "toolGuardian", &json!({"ladder": {"enabled": true}}))
     }
 }
 
 pub(super) fn for_used_server(stats: &ServerStats, config: Option<&ServerConfig>, rows: &[Row]) -> Advice {
-    let Some(config) = config else { return Advice::keep("It is not in this config.") };
+    let Some(config) = config else { return Advice::keep("It is disabled, or not in this config.") };
     let calls: Vec<_> = rows.iter().filter(|row| row.is_call() && row.server == stats.server).collect();
     let timed_out = calls.iter().filter(|row| !row.ok && u128::from(row.ms) >= config.call_timeout.as_millis()).count();
     if timed_out > 0 {
@@ -51,8 +55,9 @@ pub(super) fn for_used_server(stats: &ServerStats, config: Option<&ServerConfig>
         outcomes.entry(row.target.as_str()).or_default().push(row.ok);
     }
     outcomes.retain(|_, outcomes| outcomes.len() >= MIN_FAILURES && !outcomes.contains(&true));
-    if stats.failures == stats.calls && stats.calls >= MIN_FAILURES {
-        Advice::set("Every call failed. Run tool-guardian doctor, or leave it out:", "disabled", &json!(true))
+    let mostly_fails = stats.failures >= MIN_FAILURES && 2 * stats.failures > stats.calls;
+    if mostly_fails && (outcomes.is_empty() || stats.failures == stats.calls) {
+        Advice::set("Most calls failed. Run tool-guardian doctor, or leave the server out:", "disabled", &json!(true))
     } else if !outcomes.is_empty() {
         let failing: Vec<_> = outcomes.into_keys().collect();
         Advice::set("Every call of these tools failed. This hides them:", "excludeTools", &patterns(&failing))
@@ -61,7 +66,7 @@ pub(super) fn for_used_server(stats: &ServerStats, config: Option<&ServerConfig>
     } else if !config.lazy {
         Advice::set("It starts with every client. This starts it on its first call:", "lazy", &json!(true))
     } else if config.idle_timeout.is_none() {
-        let reason = "If it keeps no state between calls, this frees its memory after ten minutes without one:";
+        let reason = "This stops it after ten unused minutes, which frees its memory and loses its state:";
         Advice::set(reason, "idleTimeout", &json!(SUGGESTED_IDLE_SECONDS))
     } else {
         Advice::keep("Nothing to change.")
@@ -70,7 +75,7 @@ pub(super) fn for_used_server(stats: &ServerStats, config: Option<&ServerConfig>
 
 pub(super) fn for_unused_server(config: &ServerConfig) -> Advice {
     if config.lazy {
-        Advice::keep("It was never called, and does not start until it is.")
+        Advice::keep("Nothing to change. It is lazy, so it uses no memory.")
     } else {
         Advice::set("It was never called, but starts with every client. This waits for a call:", "lazy", &json!(true))
     }
@@ -87,21 +92,24 @@ pub(super) fn for_unused_tools(used: &[&str], unused: &[&str]) -> Advice {
     }
 }
 
+/// An exempt tool's results pass whole only up to a size, so for longer ones shortening must be switched off.
 pub(super) fn for_retrieved(tool: &Retrieved, settings: &Settings) -> Advice {
-    let is_exempt = tool.tool.split_once('.').is_some_and(|(server, name)| settings.ladder.reads_files(server, name));
-    let reason = match (is_exempt, tool.is_often()) {
-        (true, _) => {
-            let never = json!({"ladder": {"tools": {Selector::escape(&tool.tool): {"enabled": false}}}});
-            return Advice::set(
-                "Only its longest results are shortened. This passes all of them whole:",
-                "toolGuardian",
-                &never,
-            );
-        }
-        (false, true) => "Most of its summaries were not enough. This shortens only its longest results:",
-        (false, false) => "That is seldom so far. If it grows, this shortens only its longest results:",
-    };
-    Advice::set(reason, "toolGuardian", &json!({"ladder": {"exempt_tools": patterns(&[&tool.tool])}}))
+    let verdict = if tool.is_often() { "Most of its summaries were not enough." } else { "That is seldom so far." };
+    let limit = settings.ladder.general.exact_read_chars;
+    if tool.longest_chars <= limit as u64 {
+        let reason = format!("{verdict} This passes its results whole up to {} characters:", thousands(limit));
+        Advice::set(reason, "toolGuardian", &json!({"ladder": {"exempt_tools": patterns(&[&tool.tool])}}))
+    } else {
+        let [limit, longest] = [limit, tool.longest_chars as usize].map(thousands);
+        let reason = format!(
+            "{verdict} One had {longest} characters, and exempt_tools passes only {limit}. This passes all of them whole:"
+        );
+        Advice::set(
+            reason,
+            "toolGuardian",
+            &json!({"ladder": {"tools": {Selector::escape(&tool.tool): {"enabled": false}}}}),
+        )
+    }
 }
 
 fn patterns(names: &[&str]) -> Value {

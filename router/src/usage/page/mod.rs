@@ -13,6 +13,7 @@ use super::stats::{CHARS_PER_TOKEN, Stats, signed_thousands};
 use advice::Advice;
 
 const TITLE: &str = "What Tool Guardian saved, and what to change";
+const CALLS_TO_JUDGE_BY: usize = 100;
 const MOST_NAME_CHARS: usize = 2_000;
 
 enum Cell {
@@ -54,8 +55,9 @@ fn savings_section(rows: &[Row], stats: &Stats, config: &Config) -> String {
     if let Some(saved) = stats.definition_tokens_saved_per_request {
         let (saved, mode) = (signed_thousands(saved), config.settings.mode.name());
         section += &paragraph(&format!(
-            "In mode {mode}, the tool definitions save another {saved} tokens on every request. The log does not show a \
-             model's requests, so these are not in the chart. If your client uses another mode, give that to stats with --mode."
+            "If your client uses the mode {mode}, the tool definitions save another {saved} tokens on every request. The \
+             mode native, which install often chooses, saves none. The log does not show a model's requests, so these \
+             tokens are not in the chart."
         ));
     }
     section + &format!("<p>{}</p>\n", advice_html(&advice::for_savings(&config.settings)))
@@ -115,6 +117,10 @@ fn unused_section(rows: &[Row], stats: &Stats, catalogue: &Catalogue) -> String 
         catalogue.servers.iter().filter(|server| server.listing.is_none()).map(|server| &server.name).collect();
     let mut section =
         table(&["Server", "Unused", "Tools", "Setting in its entry"], lines, "No known tool has gone unused.");
+    if stats.calls < CALLS_TO_JUDGE_BY {
+        let calls = counted(stats.calls, "call");
+        section.insert_str(0, &paragraph(&format!("The log has only {calls}. Wait for more before you hide a tool.")));
+    }
     if !unknown.is_empty() {
         let unknown = list_within(unknown, MOST_NAME_CHARS);
         section += &paragraph(&format!(

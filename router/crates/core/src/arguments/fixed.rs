@@ -1,14 +1,17 @@
 //! `fixedArgs`: the arguments that the user has set for a server's tools.
 //!
 //! They are taken out of each tool's schema, so the model neither sees them nor is asked for them. They are added to a
-//! call after it has been validated against the rest of the schema.
+//! call before it is validated, which is done against the server's own schema.
 
+use std::sync::Arc;
+
+use crate::budget::Budget;
 use crate::catalogue::Tool;
 use crate::json::{Json, JsonBuf, Object};
 use crate::schema::keys::without_style;
 
 /// Each of these keywords has one schema, or a list of them, for the same object as its parent.
-const SAME_OBJECT: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "not"];
+const SAME_OBJECT: [&str; 5] = ["allOf", "anyOf", "oneOf", "then", "else"];
 const MOST_LEVELS: usize = 8;
 const MOST_REFERENCES: usize = 64;
 
@@ -18,7 +21,11 @@ pub struct FixedArguments(pub Vec<(String, JsonBuf)>);
 
 /// The same as they apply to one tool.
 #[derive(Debug)]
-pub struct FixedForTool(Vec<Fixed>);
+pub struct FixedForTool {
+    arguments: Vec<Fixed>,
+    /// The tool with the schema that its server gave it.
+    original: Arc<Tool>,
+}
 
 #[derive(Debug)]
 struct Fixed {
@@ -26,6 +33,8 @@ struct Fixed {
     name: String,
     /// The tool's own keys for it. There are none if the tool does not take it.
     keys: Vec<String>,
+    /// The value as the user gave it, and as this tool takes it.
+    typed: JsonBuf,
     value: JsonBuf,
 }
 
@@ -35,29 +44,40 @@ pub struct Overridden(pub String);
 
 impl FixedArguments {
     /// Returns the tool as the model is to see it.
-    pub fn applied_to(&self, tool: &Tool) -> Option<Tool> {
+    pub fn applied_to(&self, tool: &Arc<Tool>) -> Option<Tool> {
         let fixed: Vec<_> = self.0.iter().map(|(name, value)| Fixed::of(name, value, tool)).collect();
         let keys: Vec<_> = fixed.iter().flat_map(|fixed| &fixed.keys).map(String::as_str).collect();
         let mut definition = tool.definition.clone();
         if let Some(schema) = tool.schema_json().filter(|schema| schema.is_object() && !keys.is_empty()) {
             definition.set("inputSchema", schema_without(schema, &keys).as_json());
         }
-        Some(Tool::of_definition(definition.as_json())?.with_fixed(FixedForTool(fixed)))
+        Some(
+            Tool::of_definition(definition.as_json())?
+                .with_fixed(FixedForTool { arguments: fixed, original: tool.clone() }),
+        )
     }
 }
 
 impl Fixed {
     fn of(name: &str, value: &JsonBuf, tool: &Tool) -> Self {
         let mut keys = tool.declared_keys().in_any_style(name);
-        let says_nothing = tool.schema().get("properties").is_none() && tool.declared_keys().is_empty();
-        if says_nothing && tool.schema()["additionalProperties"] != false {
+        let others = &tool.schema()["additionalProperties"];
+        let is_open = if others.is_null() { tool.schema().get("properties").is_none() } else { *others != false };
+        if is_open && tool.declared_keys().is_empty() {
             keys.push(name.to_owned());
         }
-        // A value from a variable is always a text, and the tool may want a number.
-        let types = keys.first().map(|key| tool.types_of_argument(key)).unwrap_or_default();
-        let text = value.as_json().string().filter(|_| !types.is_empty() && !types.contains(&"string"));
-        let converted = text.and_then(|text| Some(Json::parse(&text)?.to_buf()));
-        Self { name: name.to_owned(), keys, value: converted.unwrap_or_else(|| value.clone()) }
+        // A value from a variable is always a text, and the tool may want a number or a list.
+        let repaired = keys.first().and_then(|key| {
+            let alone = Object::from_iter([(key.as_str(), value.as_json())]).to_json();
+            let repaired = super::check(tool, alone.as_json(), &Budget::small()).ok()?.repaired?;
+            repaired.as_json().get(key).map(Json::to_buf)
+        });
+        Self { name: name.to_owned(), keys, typed: value.clone(), value: repaired.unwrap_or_else(|| value.clone()) }
+    }
+
+    fn is(&self, given: Json) -> bool {
+        let as_text = |value: Json| value.compact().as_json().string_or_text().into_owned();
+        [&self.value, &self.typed].iter().any(|own| as_text(own.as_json()) == as_text(given))
     }
 
     /// Some servers read keys in any letter case, so no spelling of the name gets through.
@@ -67,18 +87,22 @@ impl Fixed {
 }
 
 impl FixedForTool {
+    pub fn original(&self) -> &Arc<Tool> {
+        &self.original
+    }
+
     /// Returns whether the tool takes the argument that the user has fixed under `name`.
     pub fn takes(&self, name: &str) -> bool {
-        self.0.iter().any(|fixed| fixed.name == name && !fixed.keys.is_empty())
+        self.arguments.iter().any(|fixed| fixed.name == name && !fixed.keys.is_empty())
     }
 
     /// A call that asks for another value is refused. Sending it with the fixed one would act on the wrong thing.
-    pub fn removed_from(&self, arguments: Json) -> Result<JsonBuf, Overridden> {
+    fn removed_from(&self, arguments: Json) -> Result<JsonBuf, Overridden> {
         let mut others = Object::default();
         for (key, value) in arguments.entries() {
-            match self.0.iter().find(|fixed| fixed.is_named(&key)) {
+            match self.arguments.iter().find(|fixed| fixed.is_named(&key)) {
                 None => others.push(key, value),
-                Some(fixed) if value.is_null() || is_same(value, fixed.value.as_json()) => {}
+                Some(fixed) if value.is_null() || fixed.is(value) => {}
                 Some(fixed) => return Err(Overridden(fixed.name.clone())),
             }
         }
@@ -87,7 +111,7 @@ impl FixedForTool {
 
     pub fn added_to(&self, arguments: Json) -> Result<JsonBuf, Overridden> {
         let mut all = self.removed_from(arguments)?;
-        for Fixed { keys, value, .. } in &self.0 {
+        for Fixed { keys, value, .. } in &self.arguments {
             for key in keys {
                 all.set(key, value.as_json());
             }
@@ -99,10 +123,6 @@ impl FixedForTool {
     pub fn hidden_in(&self, sent: Json) -> JsonBuf {
         self.removed_from(sent).unwrap_or_else(|_| JsonBuf::empty_object())
     }
-}
-
-fn is_same(given: Json, fixed: Json) -> bool {
-    given.compact().as_json().string_or_text() == fixed.compact().as_json().string_or_text()
 }
 
 fn schema_without(schema: Json, keys: &[&str]) -> JsonBuf {
@@ -157,7 +177,7 @@ mod tests {
     fn fixed_tool(schema: &str) -> Tool {
         let tool =
             Tool::of_definition(Json::parse(&format!(r#"{{"name":"t","inputSchema":{schema}}}"#)).unwrap()).unwrap();
-        FixedArguments(vec![("org_id".to_owned(), crate::json::quote("7"))]).applied_to(&tool).unwrap()
+        FixedArguments(vec![("org_id".to_owned(), crate::json::quote("7"))]).applied_to(&tool.into()).unwrap()
     }
 
     fn sent(schema: &str, arguments: &'static str) -> Result<String, Overridden> {
@@ -176,6 +196,11 @@ mod tests {
         let as_number = r#"{"properties":{"orgId":{"type":"integer"}}}"#;
         assert_eq!(sent(as_number, r#"{"n":1.10}"#).unwrap(), r#"{"n":1.10,"orgId":7}"#);
         assert_eq!(sent(as_number, r#"{"org_id":"7","orgId":null}"#).unwrap(), r#"{"orgId":7}"#);
+        assert_eq!(
+            sent(r#"{"properties":{"org_id":{"type":"array","items":{"type":"string"}}}}"#, "{}").unwrap(),
+            r#"{"org_id":["7"]}"#
+        );
+        assert_eq!(sent(r#"{"properties":{},"additionalProperties":true}"#, "{}").unwrap(), r#"{"org_id":"7"}"#);
         assert_eq!(sent(r#"{"type":"object"}"#, "{}").unwrap(), r#"{"org_id":"7"}"#);
         assert_eq!(sent(r#"{"properties":{}}"#, r#"{"org_id":7}"#).unwrap(), "{}");
     }

@@ -13,6 +13,8 @@ use crate::wire::RpcError;
 
 /// How long a server is taken to go on with a call that was cancelled.
 const MAY_STILL_RUN: Duration = Duration::from_secs(30);
+/// How long a client is taken to need for a question with which a call has returned.
+const MAY_STILL_ANSWER: Duration = Duration::from_secs(600);
 const MOST_UNTRACED_ERRORS: usize = 64;
 
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub(super) struct Activity {
     abandoned: HashMap<u64, Instant>,
     /// The errors that named no request, oldest first, each with the newest call that it can be about.
     untraced_errors: Vec<(u64, RpcError)>,
+    /// Since when a client of revision 2026-07-28 has had a question. No request is open until it comes back.
+    pub(super) question_with_client: Option<Instant>,
     /// When the server last got an answer to a question.
     pub(super) last_answer: Option<Instant>,
     pub(super) messages_received: u64,
@@ -88,6 +92,7 @@ impl Activity {
     /// A client need never answer a question about roots, so only the other questions count.
     pub(super) fn waits_for_user(&self) -> bool {
         self.questions.values().any(|question| question.method != "roots/list")
+            || self.question_with_client.is_some_and(|since| since.elapsed() < MAY_STILL_ANSWER)
     }
 
     /// Starts the clocks of a client's calls again, once it has answered a question.

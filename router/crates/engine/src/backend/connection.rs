@@ -12,6 +12,7 @@ use tool_guardian_core::text;
 use super::activity::Activity;
 use super::call_in_flight::CallInFlight;
 use super::handshake::ServerInfo;
+use super::roots::AsksForRoots;
 use super::{SendError, ServerError, ServerErrorKind, input_rounds, roots, sign_in, task_calls};
 use crate::clients::{ClientCapabilities, Clients, LogLevel, Requester};
 use crate::sandbox::Reach;
@@ -53,8 +54,8 @@ pub(super) struct Upkeep {
     pub(super) subscriptions_done: u64,
     /// Whether the remembered lists of resources and prompts are of this run, and no change has been announced since.
     pub(super) has_current_lists: bool,
-    /// Whether the server has asked for roots before it was sent any call.
-    pub(super) has_asked_for_roots: bool,
+    /// When in this run the server first asked for roots: `AtStart` or `AfterCall`.
+    pub(super) asked_for_roots: Option<AsksForRoots>,
     /// When the server last lost what it knew of earlier calls.
     pub(super) restarted_at: Option<Instant>,
     /// The server may be hung or dead. New calls wait until that is known, so that they are not lost with it.
@@ -132,6 +133,9 @@ impl Connection {
         match (self.is_stateless(), requester.continuation()) {
             (true, None) => return Box::pin(input_rounds::send(self, method, params, requester)).await,
             (true, Some(continuation)) => {
+                if !continuation.is_empty() {
+                    lock(&self.activity).question_with_client = None;
+                }
                 for (key, value) in continuation {
                     params.set(key, value.as_json());
                 }
@@ -210,6 +214,10 @@ impl Connection {
         }
         self.peer.notify("notifications/roots/list_changed", Json::EMPTY_OBJECT);
         roots::wait_until_fetched(self).await;
+    }
+
+    pub(crate) fn note_question_with_client(&self) {
+        lock(&self.activity).question_with_client = Some(Instant::now());
     }
 
     pub(crate) fn restarted_at(&self) -> Option<Instant> {

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use tool_guardian_core::json::{Json, JsonBuf};
 
 use super::activity::{Activity, Counting, OpenQuestion};
+use super::roots::AsksForRoots;
 use super::{Connection, ServerError, ServerErrorKind};
 use crate::clients::{Requester, ServerEvent, is_by_url};
 use crate::diagnostics;
@@ -98,8 +99,9 @@ impl Connection {
             return self.peer.respond(id.as_json(), Ok(JsonBuf::empty_object()));
         }
         let mut activity = lock(&self.activity);
-        if method == "roots/list" && activity.newest_call.is_none() {
-            self.upkeep.send_modify(|upkeep| upkeep.has_asked_for_roots = true);
+        if method == "roots/list" {
+            let when = if activity.newest_call.is_none() { AsksForRoots::AtStart } else { AsksForRoots::AfterCall };
+            self.upkeep.send_modify(|upkeep| upkeep.asked_for_roots = upkeep.asked_for_roots.or(Some(when)));
         }
         let bytes = id.byte_len() + params.byte_len();
         let open_bytes: usize = activity.questions.values().map(|question| question.bytes).sum();

@@ -16,6 +16,7 @@ use tool_guardian_core::catalogue::Traits;
 use tool_guardian_core::json::{Json, JsonBuf};
 
 use super::managed_server::ManagedServer;
+use super::roots::AsksForRoots;
 use super::{Connection, all_pages};
 use crate::store::files;
 use crate::tasks::{self, lock};
@@ -37,8 +38,8 @@ pub(super) struct LastRun {
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 struct Facts {
     version: u32,
-    /// Whether the server asks for roots as it starts. This is `None` until a client with roots has started it.
-    asks_for_roots: Option<bool>,
+    /// This is `None` until a client with roots has started it.
+    asks_for_roots: Option<AsksForRoots>,
     /// The JSON text of each page, by the method that lists them. This is `None` until the server has been asked.
     lists: Option<BTreeMap<String, Vec<String>>>,
 }
@@ -61,7 +62,7 @@ impl LastRun {
         self.facts().lists.is_some()
     }
 
-    pub(super) fn asks_for_roots(&self) -> Option<bool> {
+    pub(super) fn asks_for_roots(&self) -> Option<AsksForRoots> {
         self.facts().asks_for_roots
     }
 
@@ -85,8 +86,8 @@ impl LastRun {
         }
     }
 
-    pub(super) async fn note_roots(&self, asks_for_roots: bool) {
-        self.update(|facts| facts.asks_for_roots = Some(asks_for_roots)).await;
+    pub(super) async fn note_roots(&self, seen: AsksForRoots) {
+        self.update(|facts| facts.asks_for_roots = Some(AsksForRoots::learned(facts.asks_for_roots, seen))).await;
     }
 
     pub(super) async fn fetch_lists(&self, connection: &Connection, traits: Traits) {
@@ -107,8 +108,9 @@ impl LastRun {
 pub(super) async fn follow(server: &Arc<ManagedServer>, connection: &Connection, traits: Traits) -> Infallible {
     let Some(last_run) = &server.last_run else { return pending().await };
     let follow_roots = async {
-        connection.wait_for_upkeep(|upkeep| upkeep.has_asked_for_roots).await;
-        last_run.note_roots(true).await;
+        connection.wait_for_upkeep(|upkeep| upkeep.asked_for_roots.is_some()).await;
+        let seen = connection.upkeep.borrow().asked_for_roots;
+        last_run.note_roots(seen.unwrap_or(AsksForRoots::Never)).await;
     };
     let follow_lists = async {
         loop {

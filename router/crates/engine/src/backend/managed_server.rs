@@ -87,11 +87,12 @@ impl ManagedServer {
             let file = cache.as_ref().map(CacheFile::for_last_run);
             if was_cached { LastRun::new(file) } else { LastRun::of_changed_entry(file) }
         });
+        let has_subscribers = replaced.is_some_and(|server| !lock(&server.subscribers).is_empty());
         let state = match &config.launch {
             Launch::Invalid(mistake) => {
                 ServerState::Unknown { error: ServerError::new(ServerErrorKind::InvalidEntry, mistake), retry_at: None }
             }
-            _ if config.lazy && was_cached => ServerState::Idle,
+            _ if config.lazy && was_cached && !has_subscribers => ServerState::Idle,
             _ => ServerState::Starting { since: Instant::now() },
         };
         Self {

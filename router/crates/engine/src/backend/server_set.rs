@@ -92,6 +92,7 @@ impl ServerSet {
             let server = match earlier.iter().find(|server| server.name() == config.name) {
                 Some(unchanged) if unchanged.config.runs_as(config) => {
                     unchanged.place(placement);
+                    unchanged.start_if(|state| *state == ServerState::Idle && unchanged.config.lazy && !config.lazy);
                     unchanged.clone()
                 }
                 replaced => supervisors.add(config, settings, placement, replaced.map(|server| &**server)),
@@ -126,6 +127,7 @@ impl ServerSet {
             state: server.state(),
             listing: catalogue.servers[position].listing.clone(),
             is_local: matches!(server.config.launch, Launch::Stdio(_)),
+            is_confined: matches!(&server.config.launch, Launch::Stdio(command) if command.sandbox.is_some()),
             start_time: server.connection().and_then(|connection| connection.start_time.get().copied()),
             process_id: server.connection().and_then(|connection| connection.process_id.get().copied()),
             memory_bytes: None,

@@ -245,3 +245,27 @@ async fn a_call_at_any_moment_around_the_stop_is_answered() {
     }
     assert!((10..60).contains(&setup.server.starts().len()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_config_starts_a_lazy_server_that_has_subscribers_or_is_lazy_no_more() {
+    let cache = tempfile::tempdir().unwrap();
+    let config = |lazy, idle_seconds| {
+        let commands = vec![("s".to_owned(), Command::default())];
+        let mut config = Config::of_commands(&Flags::default(), &Environment::of_variables(&[]), commands);
+        (config.settings.call_log, config.settings.cache_dir) = (None, Some(cache.path().to_owned()));
+        (config.servers[0].lazy, config.servers[0].idle_timeout) = (lazy, Some(Duration::from_secs(idle_seconds)));
+        config
+    };
+    let state_after_a_while = async |engine: &Engine| {
+        wait(5).await;
+        engine.status().servers[0].state.label()
+    };
+    let first = Engine::start_with_transport(ScriptedServer::new(&[]), config(true, 60), Arc::new(Clients::none()));
+    first.servers().wait_until_started().await;
+    let lazy = first.reconfigured(config(true, 61));
+    assert_eq!(state_after_a_while(&lazy).await, "IDLE");
+    let eager = lazy.reconfigured(config(false, 61));
+    assert_eq!(state_after_a_while(&eager).await, "OK");
+    let _subscription = eager.servers().subscribe(0, "note://a".to_owned()).await;
+    assert_eq!(state_after_a_while(&eager.reconfigured(config(true, 62))).await, "OK");
+}

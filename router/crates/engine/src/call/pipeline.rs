@@ -151,6 +151,7 @@ impl Pipeline<'_> {
         }
         let mut outcome = match connection.send("tools/call", params, &context.requester).await {
             Ok(outcome) if is_for_client(&outcome, &*context.requester) => {
+                connection.note_question_with_client();
                 return Err(CallErrorKind::ForClient(outcome));
             }
             Ok(outcome) => outcome,
@@ -168,7 +169,7 @@ impl Pipeline<'_> {
             Some(fixed) => fixed.hidden_in(arguments.as_json()),
             None => arguments,
         };
-        let denial = if result.is_error { denial_in(&result, &connection) } else { None };
+        let denial = if result.is_error { denial_in(&result, &arguments, &connection) } else { None };
         if self.settings.has_scripts && !result.is_error && !is_for_app {
             result = Box::pin(self.learn_shape(server, target, arguments.as_json(), result)).await;
         }
@@ -216,9 +217,9 @@ async fn admit_unless_looping(
     Ok((arguments, Some(admitted)))
 }
 
-fn denial_in(result: &ToolResult, connection: &Connection) -> Option<Box<Denial>> {
+fn denial_in(result: &ToolResult, arguments: &JsonBuf, connection: &Connection) -> Option<Box<Denial>> {
     let reach = connection.reach.get()?;
-    result.texts().next().and_then(|text| reach.denial_in(&text)).map(Box::new)
+    result.texts().next().and_then(|text| reach.denial_of_call(&text, arguments.as_str())).map(Box::new)
 }
 
 /// Returns whether only the client can act on a server's answer, which must then reach it as it is.

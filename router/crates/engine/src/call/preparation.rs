@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tool_guardian_core::arguments::{self, Checked, Envelope, Overridden, Problems, references};
+use tool_guardian_core::arguments::{self, Checked, Envelope, FixedForTool, Overridden, Problems, references};
 use tool_guardian_core::breach::{Breach, Rule};
 use tool_guardian_core::budget::{Budget, PastBound};
 use tool_guardian_core::catalogue::{Catalogue, Located, Tool};
@@ -51,27 +51,30 @@ impl Pipeline<'_> {
             (arguments, passed) = filled.map_err(CallErrorKind::ResultNotPassed)?;
         }
         let server = catalogue.server_name(target);
-        if let Some(fixed) = target.tool.fixed() {
-            arguments =
-                fixed.removed_from(arguments.as_json()).map_err(|key| self.refuse_override(catalogue, target, key))?;
-        }
+        arguments = self.with_fixed(arguments, catalogue, target)?;
         let validation = self.settings.validation.for_tool(server, &target.tool.name);
         let mut disputed = None;
         if validation != Validation::Off {
             (arguments, disputed) = self.validate(arguments, validation, catalogue, target, session).await?;
         }
         // A repair may have brought a fixed key up from a wrapper, so this checks again.
-        if let Some(fixed) = target.tool.fixed() {
-            arguments =
-                fixed.added_to(arguments.as_json()).map_err(|key| self.refuse_override(catalogue, target, key))?;
-        }
+        arguments = self.with_fixed(arguments, catalogue, target)?;
         let (arguments, inspection) = self.inspect(server, &target.tool, arguments).await;
         Ok(Prepared { arguments, filter, passed, inspection, disputed })
     }
 
-    fn refuse_override(&self, catalogue: &Catalogue, target: &Located, Overridden(key): Overridden) -> CallErrorKind {
-        let reason = format!("the user has set {key} for this server, and it takes no other value. Leave {key} out");
-        self.refuse(catalogue, target, Breach::blocking(Rule::FixedArgs, reason))
+    fn with_fixed(
+        &self,
+        arguments: JsonBuf,
+        catalogue: &Catalogue,
+        target: &Located,
+    ) -> Result<JsonBuf, CallErrorKind> {
+        let Some(fixed) = target.tool.fixed() else { return Ok(arguments) };
+        fixed.added_to(arguments.as_json()).map_err(|Overridden(key)| {
+            let reason =
+                format!("the user has set {key} for this server, and it takes no other value. Leave {key} out");
+            self.refuse(catalogue, target, Breach::blocking(Rule::FixedArgs, reason))
+        })
     }
 
     /// Returns the repaired arguments, and what [`Prepared::disputed`] holds.
@@ -117,12 +120,13 @@ impl Pipeline<'_> {
 
     /// Hands the arguments back, because they move to another thread if the small budget is not enough.
     async fn check(&self, target: &Located, arguments: JsonBuf) -> (JsonBuf, Result<Checked, PastBound>) {
-        if target.tool.unparsed_bytes() == 0
-            && let Ok(checked) = arguments::check(&target.tool, arguments.as_json(), &Budget::small())
+        let tool = target.tool.fixed().map_or(&target.tool, FixedForTool::original);
+        if tool.unparsed_bytes() == 0
+            && let Ok(checked) = arguments::check(tool, arguments.as_json(), &Budget::small())
         {
             return (arguments, Ok(checked));
         }
-        let tool = target.tool.clone();
+        let tool = tool.clone();
         let check_in_full = move || {
             let checked = arguments::check(&tool, arguments.as_json(), &Budget::full());
             (arguments, checked)

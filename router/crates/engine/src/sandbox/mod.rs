@@ -3,6 +3,7 @@
 //! The router works out a [`Plan`], and starts its own program with it. That process gives up its rights, and then becomes
 //! the server. So no `unsafe` code runs between `fork` and `exec`, and nothing stands between the router and the server.
 
+mod complaints;
 mod denial;
 mod download;
 #[cfg(target_os = "linux")]
@@ -24,6 +25,7 @@ pub(crate) use download::Download;
 #[cfg(target_os = "linux")]
 pub use enforcement::{check_system, enter};
 use plan::Plan;
+pub use plan::SYSTEM_FOLDERS;
 pub use reach::Reach;
 
 /// The hidden command that runs [`enter`].
@@ -103,8 +105,10 @@ fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, keeps_group: bo
 
     let usual_folder = command.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
     let program = own_program::find(&command.program, &variables, &usual_folder).ok_or(SandboxError::NotFound)?;
-    let own_files = own_program::files(&program, &command.args, &variables, &usual_folder);
     let private = [folders.home.as_path(), &folders.packages, &temporary];
+    let writable: Vec<_> = sandbox.write.iter().map(PathBuf::as_path).chain(private).map(plan::real).collect();
+    let own_files = own_program::files((&program, &command.args), &variables, &usual_folder, &writable);
+    let main_file = own_program::script(&program, &command.args, &usual_folder).unwrap_or_else(|| program.clone());
     let plan = Plan { keeps_group, ..Plan::of(sandbox, own_files, &private)? };
     let needs_usual_folder = command.cwd.is_some()
         || plan.can_read(&usual_folder)
@@ -124,11 +128,17 @@ fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, keeps_group: bo
         secrets: command.secrets.clone(),
         ..Command::default()
     };
-    Ok(Confined { command: wrapped, reach: Reach::new(plan, command, sandbox, folders.home.clone(), cwd) })
+    let places = reach::Places { home: folders.home.clone(), cwd, main_file };
+    Ok(Confined { command: wrapped, reach: Reach::new(plan, command, sandbox, places) })
+}
+
+/// Returns what follows the `=` of a flag, or else the whole argument.
+pub fn value_of_argument(arg: &str) -> &str {
+    arg.split_once('=').filter(|_| arg.starts_with('-')).map_or(arg, |(_, value)| value)
 }
 
 fn is_relative_path(arg: &str, folder: &Path) -> bool {
-    let path = Path::new(reach::value_of_argument(arg));
+    let path = Path::new(value_of_argument(arg));
     !path.as_os_str().is_empty() && path.is_relative() && folder.join(path).exists()
 }
 

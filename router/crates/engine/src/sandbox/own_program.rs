@@ -16,6 +16,7 @@ const INTERPRETERS: [&str; 11] =
 const WITHOUT_SCRIPT: [&str; 5] = ["-c", "-m", "-e", "-p", "--eval"];
 /// This bounds a chain of links and interpreters.
 const MOST_PROGRAMS: usize = 32;
+const MOST_BYTES_READ: u64 = 4_096;
 
 type Variables = [(String, String)];
 
@@ -25,32 +26,75 @@ pub(super) fn find(program: &Path, variables: &Variables, folder: &Path) -> Opti
     which::which_in(program, Some(search_path), folder).ok()
 }
 
-pub(super) fn files(program: &Path, args: &[String], variables: &Variables, folder: &Path) -> Vec<PathBuf> {
+/// `writable` are the real paths that the server may change. It decides where a link or a first line there leads, so
+/// from those only an interpreter is opened.
+pub(super) fn files(
+    (program, args): (&Path, &[String]),
+    variables: &Variables,
+    folder: &Path,
+    writable: &[PathBuf],
+) -> Vec<PathBuf> {
+    let is_writable = |path: &Path| writable.iter().any(|open| path.starts_with(open));
+    let passes_writable = |path: &Path| path.ancestors().any(|part| is_writable(&in_real_folder(part)));
     let mut found: Vec<_> = CERTIFICATES.iter().filter_map(|name| value(variables, name)).map(PathBuf::from).collect();
-    let mut programs = vec![program.to_owned()];
-    if let Some(script) = script_in(program, args).map(|script| folder.join(script)).filter(|script| script.is_file()) {
-        found.extend(node_packages(&script));
-        // A link could lead to any file, and the server itself may have made it.
-        if script.is_symlink() { programs.push(script) } else { found.push(script) }
+    found.retain(|path| !passes_writable(path));
+    // Each has a flag that says whether the server could have chosen it.
+    let mut programs = vec![(program.to_owned(), false)];
+    if let Some(script) = script(program, args, folder) {
+        found.extend(node_packages(&script).into_iter().filter(|path| !passes_writable(path)));
+        if !passes_writable(&script) {
+            programs.push((script, false));
+        }
     }
     if ["uv", "uvx"].contains(&name_of(program)) {
-        programs.push(program.with_file_name("uv"));
-        programs.extend(["python3", "python"].iter().filter_map(|name| find(name.as_ref(), variables, folder)));
+        let pythons = ["python3", "python"].iter().filter_map(|name| find(name.as_ref(), variables, folder));
+        programs.extend(pythons.chain([program.with_file_name("uv")]).map(|program| (program, false)));
     }
     for position in 0..MOST_PROGRAMS {
-        let Some(program) = programs.get(position).cloned() else { break };
-        if which::which(&program).is_err() {
+        let Some((named, is_chosen)) = programs.get(position).cloned() else { break };
+        let (program, is_chosen) = (in_real_folder(&named), is_chosen || passes_writable(&named));
+        let is_own = is_writable(&program);
+        if !program.is_file() || is_chosen && !is_own && !is_interpreter(&program) {
             continue;
         }
-        found.extend(installation(&program).into_iter().chain(node_packages(&program)));
         let next = match program.read_link() {
-            Ok(target) => program.parent().map(|parent| in_real_folder(&parent.join(target))),
+            Ok(target) => program.parent().map(|parent| parent.join(target)),
             Err(_) => interpreter(&program).and_then(|name| find(&name, variables, folder)),
         };
-        programs.extend(next.into_iter().chain(base_of_virtual_environment(&program)));
-        found.push(program);
+        // Another server may be able to write this one's script, so a first line opens only a program.
+        let next = next.filter(|next| program.is_symlink() || is_program(next));
+        programs.extend(next.into_iter().chain(base_of_virtual_environment(&program)).map(|next| (next, is_chosen)));
+        found.extend(node_packages(&program));
+        if !is_own {
+            found.extend(installation(&program));
+            // A link is opened through its target, which is judged in its turn.
+            found.extend((!program.is_symlink()).then_some(program));
+        }
     }
     found
+}
+
+/// Returns the file that an interpreter is given to run.
+pub(super) fn script(program: &Path, args: &[String], folder: &Path) -> Option<PathBuf> {
+    let args = INTERPRETERS.contains(&name_of(program)).then_some(args)?.iter().map(String::as_str);
+    let mut args = args.take_while(|arg| !WITHOUT_SCRIPT.contains(arg));
+    Some(folder.join(args.find(|arg| !arg.starts_with('-') && *arg != "run")?)).filter(|script| script.is_file())
+}
+
+fn is_interpreter(path: &Path) -> bool {
+    INTERPRETERS.iter().chain(&["dash"]).any(|name| name_of(path) == *name) && is_program(path)
+}
+
+/// This goes by the content, because a server can make any of the user's files executable.
+fn is_program(path: &Path) -> bool {
+    start_of(path).is_some_and(|start| start.starts_with(b"\x7fELF") || start.starts_with(b"#!"))
+}
+
+fn start_of(file: &Path) -> Option<Vec<u8>> {
+    let mut start = Vec::new();
+    // Opening a named pipe would wait for ever.
+    File::open(file.is_file().then_some(file)?).ok()?.take(MOST_BYTES_READ).read_to_end(&mut start).ok()?;
+    Some(start)
 }
 
 fn value<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
@@ -61,11 +105,6 @@ fn value<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
 pub(super) fn name_of(program: &Path) -> &str {
     let name = program.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
-}
-
-fn script_in<'a>(program: &Path, args: &'a [String]) -> Option<&'a str> {
-    let args = INTERPRETERS.contains(&name_of(program)).then_some(args)?.iter().map(String::as_str);
-    args.take_while(|arg| !WITHOUT_SCRIPT.contains(arg)).find(|arg| !arg.starts_with('-') && *arg != "run")
 }
 
 fn in_real_folder(path: &Path) -> PathBuf {
@@ -100,8 +139,7 @@ fn node_packages(script: &Path) -> Vec<PathBuf> {
 
 /// Returns the program that a script's first line names.
 fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut start = Vec::new();
-    File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let start = start_of(script)?;
     let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?).lines().next()?.to_owned();
     let mut words = line.split_whitespace();
     let first = words.next()?;
@@ -112,7 +150,7 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
 /// A script in a virtual environment may reach its Python through a shell, or through a copy.
 fn base_of_virtual_environment(program: &Path) -> Option<PathBuf> {
     let root = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
-    let settings = std::fs::read_to_string(root.join("pyvenv.cfg")).ok()?;
+    let settings = String::from_utf8(start_of(&root.join("pyvenv.cfg"))?).ok()?;
     let home = settings.lines().find_map(|line| line.strip_prefix("home")?.trim_start().strip_prefix('='))?;
     Some(Path::new(home.trim()).join("python3"))
 }
@@ -124,11 +162,14 @@ mod tests {
     use crate::store::files::write_script;
 
     /// Returns the files that exist, relative to `root`.
-    fn opened(root: &Path, program: &str, args: &[&str]) -> Vec<String> {
+    fn opened(root: &Path, program: &str, args: &[&str], writable: &[&str]) -> Vec<String> {
         let variables = [("PATH".to_owned(), root.join("tools/bin").to_string_lossy().into_owned())];
         let program = find(program.as_ref(), &variables, root).unwrap();
         let args: Vec<_> = args.iter().map(|arg| (*arg).to_owned()).collect();
-        let real = files(&program, &args, &variables, root).into_iter().filter_map(|path| path.canonicalize().ok());
+        let writable: Vec<_> = writable.iter().map(|name| root.join(name)).collect();
+        let real = files((&program, &args), &variables, root, &writable)
+            .into_iter()
+            .filter_map(|path| path.canonicalize().ok());
         let names = real.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()));
         std::collections::BTreeSet::from_iter(names).into_iter().collect()
     }
@@ -138,24 +179,40 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["tools/bin/node", "tools/lib/a", "tools/share/keys", "app/.env", "app/node_modules/a"] {
-            write_script(&root.join(name), "").unwrap();
+            write_script(&root.join(name), "\x7fELF").unwrap();
         }
         write_script(&root.join("app/main.js"), "#!/usr/bin/env -S node --flag\n").unwrap();
         let expected = ["app/main.js", "app/node_modules", "tools/bin", "tools/bin/node", "tools/lib"];
-        assert_eq!(opened(&root, "app/main.js", &["app/.env"]), expected);
-        assert_eq!(opened(&root, "node", &["--flag", "app/main.js", "app/.env"]), expected);
-        assert_eq!(opened(&root, "node", &["-e", "app/.env"]), expected[2..]);
+        assert_eq!(opened(&root, "app/main.js", &["app/.env"], &[]), expected);
+        assert_eq!(opened(&root, "node", &["--flag", "app/main.js", "app/.env"], &[]), expected);
+        assert_eq!(opened(&root, "node", &["-e", "app/.env"], &[]), expected[2..]);
     }
 
     #[test]
-    fn a_server_that_rewrites_its_own_files_opens_nothing_but_programs() {
+    fn a_server_that_rewrites_its_own_files_opens_nothing_but_an_interpreter() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
-        crate::store::files::write_atomically(&root.join("keys/id"), b"secret").unwrap();
-        write_script(&root.join("app/bin/main.js"), &format!("#!{}\n", root.join("keys/id").display())).unwrap();
-        for link in ["app/lib", "app/node_modules"] {
-            std::os::unix::fs::symlink(root.join("keys"), root.join(link)).unwrap();
+        for (name, text) in [("keys/id", "secret"), ("keys/python", "secret"), ("other/bin/tool", "#!/bin/sh")] {
+            write_script(&root.join(name), text).unwrap();
         }
-        assert_eq!(opened(&root, "app/bin/main.js", &[]), ["app/bin", "app/bin/main.js"]);
+        write_script(&root.join("tools/bin/node"), "\x7fELF").unwrap();
+        let link = |target: &str, name: &str| std::os::unix::fs::symlink(root.join(target), root.join(name)).unwrap();
+        for (number, target) in ["keys/id", "keys/python", "other/bin/tool", "app/folder/bin/tool"].iter().enumerate() {
+            let (script, linked) = (format!("app/bin/{number}.js"), format!("app/link{number}.js"));
+            write_script(&root.join(&script), &format!("#!{}\n", root.join(target).display())).unwrap();
+            if number == 0 {
+                link("keys", "app/lib");
+                link("keys", "app/node_modules");
+                link("other", "app/folder");
+            }
+            link(target, &linked);
+            for name in [&script, &linked] {
+                assert_eq!(opened(&root, name, &[], &["app"]), [""; 0], "{name}");
+                assert_eq!(opened(&root, "node", &[name], &["app"]), ["tools/bin", "tools/bin/node"], "{name}");
+            }
+        }
+        link("tools/bin/node", "app/bin/node");
+        assert_eq!(opened(&root, "app/bin/node", &[], &["app"]), ["tools/bin", "tools/bin/node"]);
+        assert_eq!(opened(&root, "app/bin/0.js", &[], &[]), ["app/bin", "app/bin/0.js"]);
     }
 }

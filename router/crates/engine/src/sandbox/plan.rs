@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::SandboxError;
 use crate::config::{Network, Sandbox};
+use crate::store::files;
 
 #[rustfmt::skip]
-const SYSTEM_FOLDERS: [&str; 18] = [
+pub const SYSTEM_FOLDERS: [&str; 18] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/etc", "/proc", "/sys", "/snap", "/nix/store",
     "/gnu/store", "/home/linuxbrew/.linuxbrew", "/var/lib/ca-certificates", "/run/systemd/resolve", "/etc/resolv.conf",
 ];
@@ -17,6 +18,9 @@ const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Plan {
     pub(super) grants: Vec<Grant>,
+    /// The paths that are open only because they make up the server's program.
+    #[serde(skip)]
+    pub(super) own_program: Vec<PathBuf>,
     pub(super) network: Network,
     /// Whether no process may leave its group, so that ending the group ends them all.
     pub(super) keeps_group: bool,
@@ -34,6 +38,7 @@ impl Plan {
     /// `private` are the server's own folders, which it may write although they are among the protected ones.
     pub(super) fn of(sandbox: &Sandbox, own_program: Vec<PathBuf>, private: &[&Path]) -> Result<Self, SandboxError> {
         let protected: Vec<_> = sandbox.protected.iter().flat_map(|path| link_and_target(path)).collect();
+        let protected = [&protected[..], &old_files(&protected)].concat();
         let mut grants = Vec::new();
         for path in DEVICES.map(Path::new).iter().chain(private).filter_map(|path| path.canonicalize().ok()) {
             grants.push(Grant { path, is_writable: true, except: Vec::new() });
@@ -58,13 +63,15 @@ impl Plan {
         let closed: Vec<_> = protected.iter().cloned().chain(home.clone()).collect();
         let system = SYSTEM_FOLDERS.iter().filter_map(|path| Path::new(path).canonicalize().ok());
         grants.extend(system.filter_map(|path| Grant::without(path, false, &closed)));
+        let others = grants.len();
         for path in own_program.iter().filter_map(|path| path.canonicalize().ok()) {
             let holds_home = home.as_ref().is_some_and(|home| home.starts_with(&path)) || path.parent().is_none();
             if !holds_home && !grants.iter().any(|grant| grant.covers(&path)) {
                 grants.extend(Grant::without(path, false, &protected));
             }
         }
-        Ok(Self { grants, network: sandbox.network.clone(), keeps_group: false })
+        let own_program = grants[others..].iter().map(|grant| grant.path.clone()).collect();
+        Ok(Self { grants, own_program, network: sandbox.network.clone(), keeps_group: false })
     }
 
     pub(super) fn can_read(&self, path: &Path) -> bool {
@@ -105,9 +112,22 @@ pub(super) fn real(path: &Path) -> PathBuf {
 }
 
 /// Whoever can replace a link decides what the router reads through it, so the link's own place is closed too.
-pub(super) fn link_and_target(path: &Path) -> Vec<PathBuf> {
+fn link_and_target(path: &Path) -> Vec<PathBuf> {
     let place = path.parent().zip(path.file_name()).map(|(folder, name)| real(folder).join(name));
     place.into_iter().chain([real(path)]).collect()
+}
+
+/// Returns the files that rotation has made of a log, such as `calls.jsonl.1`. A later one is closed anyway, since only
+/// what exists now is opened beside a closed path.
+fn old_files(protected: &[PathBuf]) -> Vec<PathBuf> {
+    let of_log = |log: &PathBuf| {
+        let mut siblings = files::children(log.parent()?);
+        let start = format!("{}.", log.to_str()?);
+        let is_number = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit()) || rest == "lock";
+        siblings.retain(|path| path.to_str().and_then(|path| path.strip_prefix(&start)).is_some_and(is_number));
+        Some(siblings)
+    };
+    protected.iter().filter(|path| !path.is_dir()).filter_map(of_log).flatten().collect()
 }
 
 fn has_writable_link(path: &Path, writable: &[PathBuf]) -> bool {

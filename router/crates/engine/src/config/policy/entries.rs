@@ -35,12 +35,12 @@ pub(super) fn add_filters(access: &mut Access, document: &Document) -> Result<()
                 "disabled" | "enabled" if flag(entry, key).is_none() => {
                     return Err(wrong_value(place(), "it must be true or false"));
                 }
-                "disabled" | "enabled" | "validateArgs" | "sandbox" | "fixedArgs" => {}
+                "disabled" | "enabled" | "validateArgs" | "sandbox" | "fixedArgs" | "inheritEnv" => {}
                 "clients" if texts(value).is_none() => {
                     return Err(wrong_value(place(), "it must be a list of clients"));
                 }
                 "clients" => {}
-                _ if guard_keys::is_guard(key, value) => {
+                _ if guard_keys::is_guard(key, value) || guard_keys::is_near_confinement(key, value) => {
                     return Err(PolicyMistake::InsideServer { key: key.clone(), server });
                 }
                 _ => {}

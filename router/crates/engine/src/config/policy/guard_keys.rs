@@ -9,9 +9,9 @@ use crate::config::is_comment_key;
 
 /// With the blocks' names, these are the router's own guards, and so are a few letters away from a misspelled one.
 #[rustfmt::skip]
-const OWN_KEYS: [&str; 13] = [
+const OWN_KEYS: [&str; 14] = [
     "allow", "deny", "param_restrictions", "read_only", "require_approval", "policy", "injection", "includeTools",
-    "excludeTools", "enabled_tools", "disabled_tools", "block_private_ips", "askTools",
+    "excludeTools", "enabled_tools", "disabled_tools", "block_private_ips", "askTools", "fixedArgs",
 ];
 /// The names of other programs' guards have one of these in them.
 #[rustfmt::skip]
@@ -46,7 +46,6 @@ pub(in crate::config) fn is_guard(key: &str, value: &Value) -> bool {
     }
     let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
     ["disabled", "enabled", "active", "isactive"].iter().any(|switch| strsim::osa_distance(&name, switch) <= 1)
-        || ["sandbox", "fixedargs", "fixedarguments"].iter().any(|own| strsim::osa_distance(&name, own) <= 1)
         || GUARD_NAMES.contains(&name.as_str())
         || is_near_policy_key(key)
         || has_any(&GUARD_WORDS)
@@ -72,6 +71,14 @@ pub(in crate::config) fn is_guard_at_top(key: &str, value: &Value) -> bool {
 pub(in crate::config) fn is_near_policy_key(key: &str) -> bool {
     let name = letters(key);
     BLOCKS.iter().chain(&OWN_KEYS).any(|own| strsim::osa_distance(&name, &letters(own)) <= 1 + own.len() / 8)
+}
+
+/// An empty sandbox is the strictest, so these cannot be judged as other keys are.
+pub(super) fn is_near_confinement(key: &str, value: &Value) -> bool {
+    let is_near = |own: &str| strsim::osa_distance(&letters(key), &letters(own)) <= 1;
+    let is_set = !value.is_null() && *value != false;
+    let is_confining = ["sandbox", "fixedArgs", "fixedArguments"].into_iter().any(is_near) && is_set;
+    !is_comment_key(key) && (is_confining || is_near("inheritEnv") && *value == false)
 }
 
 fn restricts_nothing(name: &str, value: &Value) -> bool {

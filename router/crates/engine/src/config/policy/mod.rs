@@ -39,7 +39,7 @@ pub(super) struct PolicyBlocks {
 pub enum PolicyMistake {
     #[error(
         "{key} stands inside the server {server}, where it would guard nothing. An entry takes includeTools, \
-         excludeTools, askTools, clients and disabled, and other policy belongs at the top level"
+         excludeTools, askTools, fixedArgs, sandbox, inheritEnv, clients and disabled, and other policy belongs at the top level"
     )]
     InsideServer { key: String, server: String },
     #[error("toolGuardian.{0} is no setting, and would guard nothing. Policy belongs at the top level")]
