@@ -120,8 +120,16 @@ fn the_python_routers_state_file_keeps_what_it_held() {
 
 #[test]
 fn a_slip_in_an_entry_is_named() {
-    let entry = merged(stub(json!("time")), json!({"hint": "clock", "lazy": "maybe", "alwaysAllow": []}));
+    let entry =
+        merged(stub(json!("time")), json!({"hint": "clock", "lazy": "maybe", "idleTimeout": "10m", "alwaysAllow": []}));
     let stderr = Home::with_servers(json!({"time": entry})).run(&["--selftest"]).stderr;
-    assert_has(&stderr, &["hint is ignored; did you mean hints?", "lazy is ignored: it must be true or false"]);
+    assert_has(
+        &stderr,
+        &[
+            "hint is ignored; did you mean hints?",
+            "lazy is ignored: it must be true or false",
+            "idleTimeout is ignored",
+        ],
+    );
     assert_lacks(&stderr, &["alwaysAllow"]);
 }

@@ -178,6 +178,8 @@ fn a_sandbox_that_cannot_be_what_was_asked_starts_nothing() {
     for near_miss in [json!({"Sandbox": {}}), json!({"inherit_env": false})] {
         assert_has(&doctor(&home, merged(probe(json!({})), near_miss)), &["No server starts"]);
     }
+    home.write(CONFIG, json!({"mcpServers": {"s": probe(json!({}))}, "toolGuardian": {"sandbox": {}}}).to_string());
+    assert_has(&home.run(&["doctor"]).stdout, &["No server starts"]);
     doctor(&home, merged(probe(json!({})), json!({"sandbox": {"reed": []}})));
     assert_has(&home.run(&["call", "s.echo"]).stderr, &["has the key reed"]);
     assert_has(&doctor(&home, json!({"url": "http://127.0.0.1:9", "sandbox": {}})), &[r#"cannot have a "sandbox""#]);

@@ -46,7 +46,9 @@ impl ConfigFiles {
         let mut reader = SettingsReader::new(document.as_ref().ok(), &environment, &mut notes);
         let mut settings = Settings::resolve(flags, &mut reader);
         let more = read_more(&mut reader);
-        let misplaced_guard = reader.unread().find(|(key, value)| guard_keys::is_guard(key, value));
+        let misplaced_guard = reader
+            .unread()
+            .find(|(key, value)| guard_keys::is_guard(key, value) || guard_keys::is_near_confinement(key, value));
         let misplaced_guard = misplaced_guard.map(|(key, _)| PolicyMistake::InsideSettings(key.clone()));
         reader.warn_of_unknown_keys();
 

@@ -145,6 +145,13 @@ fn warn_of_ignored_keys(server: &str, entry: &Value, notes: &mut Vec<Note>) {
             if flag(entry, key).is_none() && !value.is_null() {
                 notes.push(Note::warning(format!("server {server}: {key} is ignored: it must be true or false")));
             }
+        } else if key == "idleTimeout" {
+            if idle_timeout(value).is_none() && !value.is_null() {
+                notes.push(Note::warning(format!(
+                    "server {server}: {key} is ignored: it must be {}",
+                    IDLE_TIMEOUT.expected
+                )));
+            }
         } else if key == "inheritEnv"
             && *value == true
             && entry.as_object().map(Entry).is_some_and(sandbox::is_asked_for)
@@ -159,6 +166,11 @@ fn warn_of_ignored_keys(server: &str, entry: &Value, notes: &mut Vec<Note>) {
             notes.push(Note::warning_with_fix(problem, format!("did you mean {near}?")));
         }
     }
+}
+
+/// The inner `None` means never.
+fn idle_timeout(typed: &Value) -> Option<Option<Duration>> {
+    (IDLE_TIMEOUT.parse)(&scalar(typed)?)
 }
 
 fn resolve(
@@ -189,12 +201,7 @@ fn resolve(
         settings.fixed_arguments.0.insert(name.to_owned(), fixed);
     }
     let lazy = flag(typed, "lazy").unwrap_or(settings.lazy);
-    let idle_timeout = match entry.field("idleTimeout").or(entry.field("idle_timeout")) {
-        Some(value) => scalar(value)
-            .and_then(|text| (IDLE_TIMEOUT.parse)(&text))
-            .ok_or_else(|| EntryMistake::wrong_value("idleTimeout", IDLE_TIMEOUT.expected))?,
-        None => settings.idle_timeout,
-    };
+    let idle_timeout = entry.field("idleTimeout").and_then(idle_timeout).unwrap_or(settings.idle_timeout);
     Ok(ServerConfig {
         name: name.to_owned(),
         description: description.filter(|description| !description.is_empty()),

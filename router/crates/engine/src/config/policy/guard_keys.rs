@@ -74,7 +74,7 @@ pub(in crate::config) fn is_near_policy_key(key: &str) -> bool {
 }
 
 /// An empty sandbox is the strictest, so these cannot be judged as other keys are.
-pub(super) fn is_near_confinement(key: &str, value: &Value) -> bool {
+pub(in crate::config) fn is_near_confinement(key: &str, value: &Value) -> bool {
     let is_near = |own: &str| strsim::osa_distance(&letters(key), &letters(own)) <= 1;
     let is_set = !value.is_null() && *value != false;
     let is_confining = ["sandbox", "fixedArgs", "fixedArguments"].into_iter().any(is_near) && is_set;

@@ -39,10 +39,14 @@ pub(super) struct PolicyBlocks {
 pub enum PolicyMistake {
     #[error(
         "{key} stands inside the server {server}, where it would guard nothing. An entry takes includeTools, \
-         excludeTools, askTools, fixedArgs, sandbox, inheritEnv, clients and disabled, and other policy belongs at the top level"
+         excludeTools, askTools, fixedArgs, sandbox, inheritEnv, clients and disabled, and other policy belongs at the \
+         top level"
     )]
     InsideServer { key: String, server: String },
-    #[error("toolGuardian.{0} is no setting, and would guard nothing. Policy belongs at the top level")]
+    #[error(
+        "toolGuardian.{0} is no setting, and would guard nothing. Policy belongs at the top level, and sandbox and \
+         inheritEnv in each server's entry"
+    )]
     InsideSettings(String),
     #[error("two servers are called {0}, apart from white space. Rename one")]
     NameTwice(String),
