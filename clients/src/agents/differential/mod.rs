@@ -1,7 +1,8 @@
 //! Checks with a real client that `install` changes nothing for a server but its route.
 //!
 //! The client takes a turn with a table of awkward entries and guards, then `install` runs, and then the client takes
-//! the same turn again. Each server must have got the same, and the same tools must have run.
+//! the same turn again. Each server must have got the same, and the same tools must have run. `install` makes the
+//! servers lazy, so that turn is taken twice: with all servers started, and as installed.
 
 mod observation;
 pub mod recorder;
@@ -23,6 +24,7 @@ use observation::Observation;
 use table::Table;
 
 const SETUP: &str = "the same before and after install";
+const CONFIG: &str = ".tool-guardian/mcp.json";
 
 pub(super) fn run(recipe: &Recipe, job: &Job) -> Option<Outcome> {
     Some(match Table::of(recipe.name, job.makes_slow_call)?.and_then(|table| compare(recipe, job, &table)) {
@@ -48,18 +50,30 @@ fn compare(recipe: &Recipe, job: &Job, table: &Table) -> Result<Compared> {
     // A second direct turn shows which variables differ from one run to the next anyway, such as a session's id.
     let unstable = before.variables_that_differ(&observe(&[])?);
     let printed = run.execute(&job.router, &["install", "--yes", "--host", recipe.name])?;
-    let after = observe(&table.for_router)?;
+    let routed: Value = serde_json::from_slice(&std::fs::read(run.sandbox.path(CONFIG)).unwrap_or_default())
+        .map_err(|_| anyhow::anyhow!("install wrote no config, and printed: {printed:.1000}"))?;
+    let observe_with =
+        |config: &Value| run.sandbox.write(CONFIG, config.to_string()).and_then(|_| observe(&table.for_router));
+    let mut eager = routed.clone();
+    eager["toolGuardian"]["lazy"] = json!(false);
+    // This turn also fills the cache for an entry whose variables only the client knows.
+    let after = observe_with(&eager)?;
+    let lazy = observe_with(&routed)?;
 
     let mut faults = before.differences(&after, &unstable);
-    let routed: Value =
-        serde_json::from_slice(&std::fs::read(run.sandbox.path(".tool-guardian/mcp.json")).unwrap_or_default())
-            .map_err(|_| anyhow::anyhow!("install wrote no config, and printed: {printed:.1000}"))?;
+    if lazy.calls != before.calls {
+        faults.push(format!("with lazy servers {:?} ran, and before {:?}", lazy.calls, before.calls));
+    }
     for name in table.servers.keys() {
         let must_stay = table.stay.contains(name);
         if routed["mcpServers"][name].is_null() != must_stay {
             faults.push(format!("{name} {}", if must_stay { "was moved" } else { "was not moved" }));
         } else if must_stay && !printed.contains(&format!("{name} stays where it is: ")) {
             faults.push(format!("install did not say why {name} stays"));
+        }
+        let is_called = recorder::tools(name).iter().any(|tool| before.calls.contains(tool));
+        if !must_stay && !is_called && lazy.has_reached(name) {
+            faults.push(format!("{name} is lazy, and was started without a call"));
         }
         if !before.has_reached(name) {
             faults.push(format!("the client never reached {name}, so its entry proves nothing"));
