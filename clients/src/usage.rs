@@ -25,9 +25,7 @@ pub fn private_bytes(pid: u32) -> Result<u64> {
 
 /// Returns the resident memory, with each shared page divided among the processes that have it.
 pub fn proportional_bytes(pid: u32) -> Result<u64> {
-    let totals = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let kilobytes = totals.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next());
-    Ok(1024 * kilobytes.context("the kernel gives no Pss")?.parse::<u64>()?)
+    Ok(1024 * field_in(pid, "smaps_rollup", "Pss:")?.parse::<u64>()?)
 }
 
 /// Returns the process, and all that any of its threads has started.
@@ -103,15 +101,15 @@ pub fn peak_resident_bytes(pid: u32) -> Result<u64> {
 
 /// Returns false for a zombie too, which has ended although its parent has not yet waited for it.
 pub fn is_running(pid: u32) -> bool {
-    status_field(pid, "State:").is_ok_and(|state| state != "Z")
+    field_in(pid, "status", "State:").is_ok_and(|state| state != "Z")
 }
 
 fn kilobytes(pid: u32, field: &str) -> Result<u64> {
-    Ok(status_field(pid, field)?.parse()?)
+    Ok(field_in(pid, "status", field)?.parse()?)
 }
 
-fn status_field(pid: u32, field: &str) -> Result<String> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).context("memory is measured on Linux only")?;
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+fn field_in(pid: u32, file: &str, field: &str) -> Result<String> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).context("memory is measured on Linux only")?;
+    let value = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
     value.map(str::to_owned).with_context(|| format!("process {pid} has no {field}"))
 }

@@ -21,7 +21,6 @@ use super::responder;
 
 /// This tells a `requestState` of ours from a server's, which is passed on.
 const STATE_PREFIX: &str = "tool-guardian:";
-const WAIT_FOR_ANSWERS: Duration = Duration::from_secs(600);
 /// Questions that a server asks together go to the client in one result.
 const WAIT_FOR_MORE_QUESTIONS: Duration = Duration::from_millis(20);
 
@@ -160,7 +159,7 @@ impl SuspendedCalls {
 }
 
 async fn expire(suspended: Arc<Mutex<HashMap<String, Suspended>>>, state: String) {
-    tokio::time::sleep(WAIT_FOR_ANSWERS).await;
+    tokio::time::sleep(stateless::WAIT_FOR_ANSWERS).await;
     // The call is dropped after the lock is released.
     let _expired = lock(&suspended).remove(&state);
 }

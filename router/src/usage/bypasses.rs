@@ -7,6 +7,7 @@ use tool_guardian_core::text::{self, counted};
 use tool_guardian_engine::config::Mode;
 use tool_guardian_engine::store::history::Row;
 
+use super::time_of;
 use crate::bypass;
 
 const DEFAULT_HOURS: f64 = 24.0;
@@ -54,8 +55,7 @@ fn keep_last_session(rows: &mut Vec<Row>) -> String {
 }
 
 fn age_in_seconds(row: &Row, now: NaiveDateTime) -> Option<f64> {
-    let (logged, _) = NaiveDateTime::parse_and_remainder(&row.timestamp, "%Y-%m-%dT%H:%M:%S").ok()?;
-    Some((now - logged).as_seconds_f64())
+    Some((now - time_of(row)?).as_seconds_f64())
 }
 
 pub(crate) fn summary(rows: &[Row], period: &str, mode: Mode) -> String {

@@ -169,18 +169,12 @@ fn retrieved(by_tool: &CallsByName, rows: &[Row]) -> Vec<Retrieved> {
     let retrieved_ids: HashSet<_> = rows.iter().filter(|row| row.is_retrieval()).map(|row| &row.spill_id).collect();
     let mut tools = Vec::new();
     for (tool, calls) in by_tool {
-        let spill_ids: Vec<_> = calls.iter().map(|row| &row.spill_id).filter(|id| !id.is_empty()).collect();
-        let shortened = spill_ids.len();
-        let retrieved = spill_ids.iter().filter(|id| retrieved_ids.contains(*id)).count();
-        if retrieved > 0 {
-            let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
-            let sizes = calls
-                .iter()
-                .filter(|row| !row.spill_id.is_empty() && retrieved_ids.contains(&row.spill_id))
-                .map(|row| row.original_chars);
-            let longest_chars = sizes.max().unwrap_or_default();
-            tools.push(Retrieved { tool: tool.clone(), shortened, retrieved, setting, longest_chars });
-        }
+        let shortened: Vec<_> = calls.iter().filter(|row| !row.spill_id.is_empty()).collect();
+        let retrieved: Vec<_> = shortened.iter().filter(|row| retrieved_ids.contains(&row.spill_id)).collect();
+        let Some(longest_chars) = retrieved.iter().map(|row| row.original_chars).max() else { continue };
+        let setting = serde_json::json!({"toolGuardian": {"ladder": {"exempt_tools": [tool]}}}).to_string();
+        let (shortened, retrieved) = (shortened.len(), retrieved.len());
+        tools.push(Retrieved { tool: tool.clone(), shortened, retrieved, setting, longest_chars });
     }
     tools
 }

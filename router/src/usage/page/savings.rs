@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{NaiveDateTime, TimeDelta};
+use chrono::TimeDelta;
 use tool_guardian_engine::store::history::Row;
 
 use crate::usage::stats::{CHARS_PER_TOKEN, chars_saved, signed_thousands};
+use crate::usage::time_of;
 
 const ROW_HEIGHT: usize = 22;
 const LABEL_WIDTH: f64 = 130.0;
@@ -52,8 +53,4 @@ pub(super) fn figure(rows: &[Row]) -> String {
         "<figure class=\"time\"><figcaption><b>{title}</b>{legend}</figcaption>\
          <svg viewBox=\"0 0 920 {height}\" role=\"img\" aria-label=\"{title}\">{shapes}</svg></figure>\n"
     )
-}
-
-fn time_of(row: &Row) -> Option<NaiveDateTime> {
-    NaiveDateTime::parse_and_remainder(&row.timestamp, "%Y-%m-%dT%H:%M:%S").ok().map(|(time, _)| time)
 }

@@ -75,7 +75,7 @@ impl Fixed {
         Self { name: name.to_owned(), keys, typed: value.clone(), value: repaired.unwrap_or_else(|| value.clone()) }
     }
 
-    fn is(&self, given: Json) -> bool {
+    fn has_value(&self, given: Json) -> bool {
         let as_text = |value: Json| value.compact().as_json().string_or_text().into_owned();
         [&self.value, &self.typed].iter().any(|own| as_text(own.as_json()) == as_text(given))
     }
@@ -102,7 +102,7 @@ impl FixedForTool {
         for (key, value) in arguments.entries() {
             match self.arguments.iter().find(|fixed| fixed.is_named(&key)) {
                 None => others.push(key, value),
-                Some(fixed) if value.is_null() || fixed.is(value) => {}
+                Some(fixed) if value.is_null() || fixed.has_value(value) => {}
                 Some(fixed) => return Err(Overridden(fixed.name.clone())),
             }
         }
@@ -119,8 +119,8 @@ impl FixedForTool {
         Ok(all)
     }
 
-    /// Returns what was sent, as the model would know it.
-    pub fn hidden_in(&self, sent: Json) -> JsonBuf {
+    /// Returns the arguments that were sent, without the fixed ones, which the model does not know of.
+    pub fn without_fixed(&self, sent: Json) -> JsonBuf {
         self.removed_from(sent).unwrap_or_else(|_| JsonBuf::empty_object())
     }
 }

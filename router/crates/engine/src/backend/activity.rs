@@ -9,12 +9,10 @@ use tokio::time::Instant;
 use tool_guardian_core::json::JsonBuf;
 
 use crate::clients::{LogLevel, Requester};
-use crate::wire::RpcError;
+use crate::wire::{RpcError, stateless};
 
 /// How long a server is taken to go on with a call that was cancelled.
 const MAY_STILL_RUN: Duration = Duration::from_secs(30);
-/// How long a client is taken to need for a question with which a call has returned.
-const MAY_STILL_ANSWER: Duration = Duration::from_secs(600);
 const MOST_UNTRACED_ERRORS: usize = 64;
 
 #[derive(Default)]
@@ -92,7 +90,7 @@ impl Activity {
     /// A client need never answer a question about roots, so only the other questions count.
     pub(super) fn waits_for_user(&self) -> bool {
         self.questions.values().any(|question| question.method != "roots/list")
-            || self.question_with_client.is_some_and(|since| since.elapsed() < MAY_STILL_ANSWER)
+            || self.question_with_client.is_some_and(|since| since.elapsed() < stateless::WAIT_FOR_ANSWERS)
     }
 
     /// Starts the clocks of a client's calls again, once it has answered a question.

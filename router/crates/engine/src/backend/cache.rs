@@ -42,7 +42,7 @@ impl CacheFile {
             Launch::Invalid(_) => return None,
         };
         let path = settings.cache_dir.as_ref()?.join(format!("{}.json", text::digest(&identity.to_string(), 24)));
-        Some(Self { path, rest_of_entry: text::digest(&server.launch.circumstances().to_string(), 24) })
+        Some(Self { path, rest_of_entry: text::digest(&server.launch.rest_of_entry().to_string(), 24) })
     }
 
     /// Returns the file beside this one that holds the shapes of the server's results.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::future::pending;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -21,6 +21,7 @@ use super::{Connection, all_pages};
 use crate::store::files;
 use crate::tasks::{self, lock};
 use crate::wire::RpcError;
+use crate::wire::lists::Kind;
 
 const VERSION: u32 = 1;
 /// A larger or slower list is not remembered, and a client that asks for it starts the server.
@@ -92,20 +93,15 @@ impl LastRun {
 
     pub(super) async fn fetch_lists(&self, connection: &Connection, traits: Traits) {
         connection.upkeep.send_modify(|upkeep| upkeep.has_current_lists = true);
-        let offered = [
-            ("prompts/list", traits.prompts),
-            ("resources/list", traits.resources),
-            ("resources/templates/list", traits.resources),
-        ];
-        let fetches =
-            offered.into_iter().filter(|(_, is_offered)| *is_offered).map(|(method, _)| fetch(connection, method));
+        let offered = Kind::ALL.into_iter().filter(|kind| kind.is_offered(traits));
+        let fetches = offered.map(|kind| fetch(connection, kind.list_method()));
         let lists = join_all(fetches).await.into_iter().flatten().collect();
         self.update(|facts| facts.lists = Some(lists)).await;
     }
 }
 
 /// Keeps what is remembered up to date while the server runs.
-pub(super) async fn follow(server: &Arc<ManagedServer>, connection: &Connection, traits: Traits) -> Infallible {
+pub(super) async fn follow(server: &ManagedServer, connection: &Connection, traits: Traits) -> Infallible {
     let Some(last_run) = &server.last_run else { return pending().await };
     let follow_roots = async {
         connection.wait_for_upkeep(|upkeep| upkeep.asked_for_roots.is_some()).await;

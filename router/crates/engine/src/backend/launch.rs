@@ -26,17 +26,19 @@ pub(super) async fn prepare(command: &Command, limit: Duration) -> Result<Ready,
     let Some(sandbox) = command.sandbox.clone() else {
         return Ok(Ready { command, reach: None, failed_download: None });
     };
-    let failed_download = match Download::of(&command, &sandbox) {
+    let download = Download::of(&command, &sandbox);
+    let failed_download = match &download {
         Some(download) => download_once(download, (&command, &sandbox), limit).await?,
         None => None,
     };
-    let Confined { command, reach } = confine(&command, move |command| sandbox::confine(command, &sandbox)).await?;
+    let Confined { command, reach } =
+        confine(&command, move |command| sandbox::confine(command, &sandbox, download.as_ref())).await?;
     Ok(Ready { command, reach: Some(reach), failed_download })
 }
 
 /// Returns the error of a download that ran and failed.
 async fn download_once(
-    download: Download,
+    download: &Download,
     (command, sandbox): (&Command, &Sandbox),
     limit: Duration,
 ) -> Result<Option<ServerError>, ServerError> {

@@ -78,10 +78,12 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
     };
     if !matches!(error.kind, ServerErrorKind::Stopped | ServerErrorKind::Unused) {
         let stderr = process.stderr_tail(&command.secrets).await;
-        let denial = connection.reach.get().and_then(|reach| reach.denial_at_exit(&stderr));
         error = match failed_download.filter(|_| connection.start_time.get().is_none()) {
             Some(cause) => cause,
-            None => error.with_stderr_tail(&stderr).with_denial(denial),
+            None => {
+                let denial = connection.reach.get().and_then(|reach| reach.denial_at_exit(&stderr));
+                error.with_stderr_tail(&stderr).with_denial(denial)
+            }
         };
     }
     reader.abort();

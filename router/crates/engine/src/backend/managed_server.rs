@@ -53,7 +53,7 @@ pub(super) struct ManagedServer {
     pub(super) call_permits: Semaphore,
     pub(super) work_permits: Arc<Semaphore>,
     /// Whether the cache had its tools, and said that they are of this very entry.
-    pub(super) is_cache_complete: bool,
+    pub(super) is_cached_for_this_entry: bool,
     /// Only a server that may be idle has this.
     pub(super) last_run: Option<LastRun>,
     pub(super) subscribers: Arc<Mutex<SubscriberCounts>>,
@@ -81,7 +81,7 @@ impl ManagedServer {
         let cached = cache.as_ref().and_then(CacheFile::read);
         // The listing of a changed entry serves only until the server has started.
         let was_cached = cached.as_ref().is_some_and(|cached| cached.is_of_same_entry != Some(false));
-        let is_cache_complete = cached.as_ref().is_some_and(|cached| cached.is_of_same_entry == Some(true));
+        let is_cached_for_this_entry = cached.as_ref().is_some_and(|cached| cached.is_of_same_entry == Some(true));
         let listing = cached.map(|cached| Arc::new(cached.listing));
         let last_run = config.may_be_idle.then(|| {
             let file = cache.as_ref().map(CacheFile::for_last_run);
@@ -102,7 +102,7 @@ impl ManagedServer {
             placements: Mutex::new(vec![placement]),
             call_permits: Semaphore::new(limits::CALLS_PER_SERVER),
             work_permits: Arc::new(Semaphore::new(WORKERS)),
-            is_cache_complete,
+            is_cached_for_this_entry,
             last_run,
             subscribers: replaced.map(|server| server.subscribers.clone()).unwrap_or_default(),
             shapes: Arc::new(Shapes::new(cache.as_ref().map(CacheFile::for_shapes))),

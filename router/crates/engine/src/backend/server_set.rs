@@ -122,18 +122,21 @@ impl ServerSet {
     }
 
     pub(crate) fn statuses(&self, catalogue: &Catalogue) -> Vec<ServerStatus> {
-        let status = |(position, server): (usize, &Arc<ManagedServer>)| ServerStatus {
-            name: server.name().to_owned(),
-            state: server.state(),
-            listing: catalogue.servers[position].listing.clone(),
-            is_local: matches!(server.config.launch, Launch::Stdio(_)),
-            is_confined: matches!(&server.config.launch, Launch::Stdio(command) if command.sandbox.is_some()),
-            start_time: server.connection().and_then(|connection| connection.start_time.get().copied()),
-            process_id: server.connection().and_then(|connection| connection.process_id.get().copied()),
-            memory_bytes: None,
-            reach: server.connection().and_then(|connection| connection.reach.get().cloned()),
-            restarts: server.restarts.load(Ordering::Relaxed),
-            unset_variables: server.config.launch.unset_variables().to_vec(),
+        let status = |(position, server): (usize, &Arc<ManagedServer>)| {
+            let connection = server.connection();
+            ServerStatus {
+                name: server.name().to_owned(),
+                state: server.state(),
+                listing: catalogue.servers[position].listing.clone(),
+                is_local: matches!(server.config.launch, Launch::Stdio(_)),
+                is_confined: matches!(&server.config.launch, Launch::Stdio(command) if command.sandbox.is_some()),
+                start_time: connection.as_ref().and_then(|connection| connection.start_time.get().copied()),
+                process_id: connection.as_ref().and_then(|connection| connection.process_id.get().copied()),
+                memory_bytes: None,
+                reach: connection.as_ref().and_then(|connection| connection.reach.get().cloned()),
+                restarts: server.restarts.load(Ordering::Relaxed),
+                unset_variables: server.config.launch.unset_variables().to_vec(),
+            }
         };
         self.servers.iter().enumerate().map(status).collect()
     }

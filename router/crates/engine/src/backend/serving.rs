@@ -101,7 +101,7 @@ async fn refresh_listing(run: &Run, info: &ServerInfo) -> Result<bool, ServerErr
     if has_changed || is_first_of_run {
         let server = server.clone();
         tasks::blocking(move || {
-            if has_changed || !server.is_cache_complete {
+            if has_changed || !server.is_cached_for_this_entry {
                 server.write_cache();
             }
             server.write_state_file();

@@ -166,7 +166,7 @@ impl Pipeline<'_> {
         }
         let (mut result, fingerprint) = read_result(outcome).await;
         let arguments = match target.tool.fixed() {
-            Some(fixed) => fixed.hidden_in(arguments.as_json()),
+            Some(fixed) => fixed.without_fixed(arguments.as_json()),
             None => arguments,
         };
         let denial = if result.is_error { denial_in(&result, &arguments, &connection) } else { None };
@@ -219,7 +219,7 @@ async fn admit_unless_looping(
 
 fn denial_in(result: &ToolResult, arguments: &JsonBuf, connection: &Connection) -> Option<Box<Denial>> {
     let reach = connection.reach.get()?;
-    result.texts().next().and_then(|text| reach.denial_of_call(&text, arguments.as_str())).map(Box::new)
+    result.texts().next().and_then(|text| reach.denial_in_error(&text, arguments.as_str())).map(Box::new)
 }
 
 /// Returns whether only the client can act on a server's answer, which must then reach it as it is.

@@ -44,7 +44,7 @@ pub trait Requester: Send + Sync {
     /// Takes a server's progress, log message or other notification about this request.
     fn notify(&self, _method: &str, _params: Json) {}
 
-    /// Returns whether a program reads the result, so that it must come whole and with nothing added.
+    /// Returns whether a program reads the result, so that it must come whole. Only a failed one may get a note added.
     fn is_program(&self) -> bool {
         false
     }

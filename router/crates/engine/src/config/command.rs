@@ -40,8 +40,8 @@ pub struct Command {
     pub withheld_env: Vec<String>,
     pub cwd: Option<PathBuf>,
     pub sandbox: Option<Box<Sandbox>>,
-    /// See [`super::Launch::circumstances`].
-    pub circumstances: Value,
+    /// See [`super::Launch::rest_of_entry`].
+    pub rest_of_entry: Value,
     pub secrets: Secrets,
     /// The names that were left as typed, which are a likely cause if the start fails.
     pub unset_variables: Vec<String>,
@@ -81,7 +81,7 @@ pub(super) fn resolve(
     let shared: Vec<_> =
         command.shared_env.iter().filter(|(name, value)| !basic_variables::is_basic(name, value)).collect();
     let secret_env: Vec<_> = command.secret_env.iter().map(SecretCommand::words).collect();
-    command.circumstances = json!([entry.field("inheritEnv"), entry.field("sandbox"), shared, secret_env]);
+    command.rest_of_entry = json!([entry.field("inheritEnv"), entry.field("sandbox"), shared, secret_env]);
     command.shared_env.push(environment.ancestry(&document.path));
     // A server such as mcp-remote fills in a reference to its own variable itself.
     expansion.unknown.retain(|name| !command.env.iter().any(|(own, value)| own == name && !value.contains(name)));

@@ -23,8 +23,8 @@ pub struct Remote {
     /// This is `None` where the entry turns OAuth off.
     pub oauth: Option<OAuth>,
     pub tokens: TokenFile,
-    /// See [`super::Launch::circumstances`].
-    pub circumstances: Value,
+    /// See [`super::Launch::rest_of_entry`].
+    pub rest_of_entry: Value,
     pub secrets: Secrets,
     pub unset_variables: Vec<String>,
 }
@@ -95,7 +95,7 @@ pub(super) fn resolve(
         is_sse: transport.is_some_and(|transport| transport.eq_ignore_ascii_case("sse")),
         tokens: TokenFile::of(&environment.data_dir(), (&document.path, name), &url, oauth.client_id.as_deref()),
         oauth: if is_oauth_off { None } else { Some(oauth) },
-        circumstances: json!([transport, typed_oauth, Vec::from_iter(secret_headers.iter().map(SecretCommand::words))]),
+        rest_of_entry: json!([transport, typed_oauth, Vec::from_iter(secret_headers.iter().map(SecretCommand::words))]),
         secret_headers,
         url,
         headers,

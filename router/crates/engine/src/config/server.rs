@@ -54,11 +54,11 @@ impl Launch {
     }
 
     /// Returns what can change a server's tools, besides its command line, variables, folder, address and headers.
-    pub(crate) fn circumstances(&self) -> Value {
+    pub(crate) fn rest_of_entry(&self) -> &Value {
         match self {
-            Self::Stdio(command) => command.circumstances.clone(),
-            Self::Remote(remote) => remote.circumstances.clone(),
-            Self::Invalid(_) => Value::Null,
+            Self::Stdio(command) => &command.rest_of_entry,
+            Self::Remote(remote) => &remote.rest_of_entry,
+            Self::Invalid(_) => &Value::Null,
         }
     }
 }

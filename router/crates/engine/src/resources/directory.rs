@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use url::form_urlencoded;
 
 use crate::tasks::lock;
+use crate::wire::lists::Kind;
 use tool_guardian_core::json::{self, Json, JsonBuf};
 
 const SCHEME: &str = "tool-guardian://";
@@ -18,45 +19,6 @@ const MOST_TEMPLATES: usize = 256;
 const LONGEST_NAME: usize = 1_024;
 /// Only this many links in one result are looked at.
 const MOST_LINKS: usize = 1_000;
-
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(super) enum Kind {
-    Resource,
-    Template,
-    Prompt,
-}
-
-impl Kind {
-    pub(super) fn listed_by(method: &str) -> Option<Self> {
-        [Self::Resource, Self::Template, Self::Prompt].into_iter().find(|kind| kind.list_method() == method)
-    }
-
-    pub(super) fn list_method(self) -> &'static str {
-        match self {
-            Self::Resource => "resources/list",
-            Self::Template => "resources/templates/list",
-            Self::Prompt => "prompts/list",
-        }
-    }
-
-    /// Returns the member of a result that holds the list.
-    pub(super) fn list_key(self) -> &'static str {
-        match self {
-            Self::Resource => "resources",
-            Self::Template => "resourceTemplates",
-            Self::Prompt => "prompts",
-        }
-    }
-
-    /// Returns the member of an item that names it.
-    pub(super) fn name_key(self) -> &'static str {
-        match self {
-            Self::Resource => "uri",
-            Self::Template => "uriTemplate",
-            Self::Prompt => "name",
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Owner {

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use tool_guardian_core::json::JsonBuf;
 
-use super::directory::Kind;
 use crate::tasks::lock;
+use crate::wire::lists::Kind;
 
 /// A larger list is not kept, so that no server can grow the router.
 const MOST_BYTES: usize = 256 * 1024;

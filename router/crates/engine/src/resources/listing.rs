@@ -8,12 +8,12 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 use tool_guardian_core::json::JsonBuf;
 
-use super::directory::Kind;
 use super::{Resources, with_string};
 use crate::backend::all_pages;
 use crate::clients::Requester;
 use crate::diagnostics;
 use crate::tasks::Turn;
+use crate::wire::lists::Kind;
 
 const MOST_ITEMS: usize = 200_000;
 /// A server with a larger list is left out.
@@ -23,8 +23,7 @@ impl Resources {
     /// Returns all servers' items in the order of the config. A server that fails costs only its own.
     pub(super) async fn list(&self, kind: Kind, requester: &Arc<dyn Requester>, patience: Duration) -> Vec<JsonBuf> {
         let method = kind.list_method();
-        let servers =
-            self.servers_with(|traits| if kind == Kind::Prompt { traits.prompts } else { traits.resources }).await;
+        let servers = self.servers_with(|traits| kind.is_offered(*traits)).await;
         let lists =
             join_all(servers.iter().map(|server| timeout(patience, self.pages(server, method, requester)))).await;
         let mut items = Vec::new();

@@ -19,9 +19,10 @@ use tool_guardian_core::json::{self, Json, JsonBuf, Object};
 
 use crate::backend::{ServerSet, Subscription};
 use crate::clients::Requester;
+use crate::wire::lists::Kind;
 use crate::wire::message::required_string;
 use crate::wire::{Outcome, RpcError, stateless};
-use directory::{Directory, Kind, Owner};
+use directory::{Directory, Owner};
 use last_lists::LastLists;
 
 const WAIT_FOR_LIST: Duration = Duration::from_secs(10);

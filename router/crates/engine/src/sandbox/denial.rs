@@ -6,12 +6,11 @@ use serde_json::{Value, json};
 use tool_guardian_core::text;
 
 use super::complaints::{self, Complaint};
-use super::plan::real;
-use super::{Reach, SYSTEM_FOLDERS};
+use super::real_paths::real;
+use super::{HTTPS_PORT, Reach, SYSTEM_FOLDERS};
 use crate::config::Network;
 
 const MOST_CHARS: usize = 16 * 1024;
-const HTTPS_PORT: u16 = 443;
 const SIGNS_OF_PROJECT: [&str; 5] = ["package.json", "pyproject.toml", "requirements.txt", ".venv", ".git"];
 
 /// This is a guess, and comes from the server's words. So it is shown as a guess, and never acted on.
@@ -38,13 +37,13 @@ impl Reach {
     }
 
     pub(crate) fn denial_at_exit(&self, stderr: &str) -> Option<Denial> {
-        self.denial_of_call(stderr, "")
+        self.denial_in_error(stderr, "")
             .or_else(|| self.denial_of_variable(stderr))
             .or_else(|| self.denial_of_named_path())
     }
 
     /// Returns the first complaint in a server's words that the sandbox would explain.
-    pub(crate) fn denial_of_call(&self, said: &str, arguments: &str) -> Option<Denial> {
+    pub(crate) fn denial_in_error(&self, said: &str, arguments: &str) -> Option<Denial> {
         let (said, cwd) = (text::prefix(said, MOST_CHARS), &self.places.cwd);
         complaints::in_text(said).into_iter().find_map(|complaint| match complaint {
             Complaint::Listening => (self.sandbox.network != Network::All)

@@ -9,11 +9,10 @@ use std::path::PathBuf;
 use tool_guardian_core::text;
 use url::Url;
 
-use super::{Confined, Folders, SandboxError, launcher, wrap};
+use super::{Confined, Folders, HTTPS_PORT, Purpose, SandboxError, launcher, wrap};
 use crate::config::{Command, Network, Sandbox, basic_variables};
 use crate::store::files;
 
-const HTTPS_PORT: u16 = 443;
 const HTTP_PORT: u16 = 80;
 
 #[derive(Clone)]
@@ -70,7 +69,8 @@ impl Download {
         let values = command.env.iter().chain(&command.shared_env).chain(&registries).map(|(_, value)| value);
         let named_ports = values.chain(&self.args).filter_map(|text| port_in(text));
         let network = Network::Ports([HTTPS_PORT, HTTP_PORT].into_iter().chain(named_ports).collect());
-        wrap(&command, &Sandbox { read: Vec::new(), write: Vec::new(), network, ..sandbox.clone() }, &folders, true)
+        let without_paths = Sandbox { read: Vec::new(), write: Vec::new(), network, ..sandbox.clone() };
+        wrap(&command, &without_paths, &folders, Purpose::Download)
     }
 
     fn no_folder(&self, cause: std::io::Error) -> SandboxError {

@@ -12,6 +12,7 @@ mod launcher;
 mod own_program;
 mod plan;
 mod reach;
+mod real_paths;
 #[cfg(target_os = "linux")]
 mod system_calls;
 
@@ -32,6 +33,7 @@ pub use reach::Reach;
 pub const SUBCOMMAND: &str = "internal-sandbox";
 /// The server's variables carry this until it is confined, so that one such as `LD_PRELOAD` cannot act before that.
 const VARIABLE_PREFIX: &str = "SANDBOXED_";
+const HTTPS_PORT: u16 = 443;
 
 /// Each message follows "It was not started, because".
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +67,13 @@ pub(crate) struct Confined {
     pub(crate) reach: Reach,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Server,
+    /// It has the network, so nothing that it starts may outlive it.
+    Download,
+}
+
 /// The private folders of one confined program.
 struct Folders {
     home: PathBuf,
@@ -77,19 +86,21 @@ pub fn needs_download(command: &Command, sandbox: &Sandbox) -> bool {
     Download::of(command, sandbox).is_some()
 }
 
-pub(crate) fn confine(command: &Command, sandbox: &Sandbox) -> Result<Confined, SandboxError> {
-    let home = sandbox.own_folder.join("home");
-    match Download::of(command, sandbox) {
-        Some(download) => {
-            let mut offline = command.clone();
-            offline.shared_env.extend(launcher::OFFLINE.map(|name| (name.to_owned(), "true".to_owned())));
-            wrap(&offline, sandbox, &Folders { home, packages: download.packages() }, false)
-        }
-        None => wrap(command, sandbox, &Folders { home, packages: sandbox.own_folder.join("packages") }, false),
+/// With a `download`, the server's launcher runs offline, from what that has fetched.
+pub(crate) fn confine(
+    command: &Command,
+    sandbox: &Sandbox,
+    download: Option<&Download>,
+) -> Result<Confined, SandboxError> {
+    let mut command = command.clone();
+    if download.is_some() {
+        command.shared_env.extend(launcher::OFFLINE.map(|name| (name.to_owned(), "true".to_owned())));
     }
+    let packages = download.map_or_else(|| sandbox.own_folder.join("packages"), Download::packages);
+    wrap(&command, sandbox, &Folders { home: sandbox.own_folder.join("home"), packages }, Purpose::Server)
 }
 
-fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, keeps_group: bool) -> Result<Confined, SandboxError> {
+fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, purpose: Purpose) -> Result<Confined, SandboxError> {
     check_system()?;
     // The server can replace what is inside its home with a link, so the router makes nothing there.
     let temporary = folders.home.with_file_name("tmp");
@@ -106,10 +117,10 @@ fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, keeps_group: bo
     let usual_folder = command.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
     let program = own_program::find(&command.program, &variables, &usual_folder).ok_or(SandboxError::NotFound)?;
     let private = [folders.home.as_path(), &folders.packages, &temporary];
-    let writable: Vec<_> = sandbox.write.iter().map(PathBuf::as_path).chain(private).map(plan::real).collect();
-    let own_files = own_program::files((&program, &command.args), &variables, &usual_folder, &writable);
-    let main_file = own_program::script(&program, &command.args, &usual_folder).unwrap_or_else(|| program.clone());
-    let plan = Plan { keeps_group, ..Plan::of(sandbox, own_files, &private)? };
+    let writable: Vec<_> = sandbox.write.iter().map(PathBuf::as_path).chain(private).map(real_paths::real).collect();
+    let script = own_program::script(&program, &command.args, &usual_folder);
+    let own_files = own_program::files((&program, script.as_deref()), &variables, &usual_folder, &writable);
+    let plan = Plan { keeps_group: purpose == Purpose::Download, ..Plan::of(sandbox, own_files, &private, &writable)? };
     let needs_usual_folder = command.cwd.is_some()
         || plan.can_read(&usual_folder)
         || command.args.iter().any(|arg| is_relative_path(arg, &usual_folder));
@@ -128,7 +139,7 @@ fn wrap(command: &Command, sandbox: &Sandbox, folders: &Folders, keeps_group: bo
         secrets: command.secrets.clone(),
         ..Command::default()
     };
-    let places = reach::Places { home: folders.home.clone(), cwd, main_file };
+    let places = reach::Places { home: folders.home.clone(), cwd, main_file: script.unwrap_or(program) };
     Ok(Confined { command: wrapped, reach: Reach::new(plan, command, sandbox, places) })
 }
 

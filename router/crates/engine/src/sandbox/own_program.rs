@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::real_paths::in_real_folder;
 use crate::config::basic_variables::CERTIFICATES;
 
 /// Of an installation such as `~/.local` or a virtual environment, these parts are opened, and not `share` or `etc`.
@@ -29,7 +30,7 @@ pub(super) fn find(program: &Path, variables: &Variables, folder: &Path) -> Opti
 /// `writable` are the real paths that the server may change. It decides where a link or a first line there leads, so
 /// from those only an interpreter is opened.
 pub(super) fn files(
-    (program, args): (&Path, &[String]),
+    (program, script): (&Path, Option<&Path>),
     variables: &Variables,
     folder: &Path,
     writable: &[PathBuf],
@@ -40,10 +41,10 @@ pub(super) fn files(
     found.retain(|path| !passes_writable(path));
     // Each has a flag that says whether the server could have chosen it.
     let mut programs = vec![(program.to_owned(), false)];
-    if let Some(script) = script(program, args, folder) {
-        found.extend(node_packages(&script).into_iter().filter(|path| !passes_writable(path)));
-        if !passes_writable(&script) {
-            programs.push((script, false));
+    if let Some(script) = script {
+        found.extend(node_packages(script).into_iter().filter(|path| !passes_writable(path)));
+        if !passes_writable(script) {
+            programs.push((script.to_owned(), false));
         }
     }
     if ["uv", "uvx"].contains(&name_of(program)) {
@@ -51,10 +52,10 @@ pub(super) fn files(
         programs.extend(pythons.chain([program.with_file_name("uv")]).map(|program| (program, false)));
     }
     for position in 0..MOST_PROGRAMS {
-        let Some((named, is_chosen)) = programs.get(position).cloned() else { break };
-        let (program, is_chosen) = (in_real_folder(&named), is_chosen || passes_writable(&named));
-        let is_own = is_writable(&program);
-        if !program.is_file() || is_chosen && !is_own && !is_interpreter(&program) {
+        let Some((named, server_could_choose)) = programs.get(position).cloned() else { break };
+        let (program, server_could_choose) = (in_real_folder(&named), server_could_choose || passes_writable(&named));
+        let server_can_change = is_writable(&program);
+        if !program.is_file() || server_could_choose && !server_can_change && !is_interpreter(&program) {
             continue;
         }
         let next = match program.read_link() {
@@ -63,9 +64,11 @@ pub(super) fn files(
         };
         // Another server may be able to write this one's script, so a first line opens only a program.
         let next = next.filter(|next| program.is_symlink() || is_program(next));
-        programs.extend(next.into_iter().chain(base_of_virtual_environment(&program)).map(|next| (next, is_chosen)));
+        programs.extend(
+            next.into_iter().chain(base_of_virtual_environment(&program)).map(|next| (next, server_could_choose)),
+        );
         found.extend(node_packages(&program));
-        if !is_own {
+        if !server_can_change {
             found.extend(installation(&program));
             // A link is opened through its target, which is judged in its turn.
             found.extend((!program.is_symlink()).then_some(program));
@@ -105,11 +108,6 @@ fn value<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
 pub(super) fn name_of(program: &Path) -> &str {
     let name = program.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
-}
-
-fn in_real_folder(path: &Path) -> PathBuf {
-    let real = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
-    real.unwrap_or_else(|| path.to_owned())
 }
 
 fn installation(program: &Path) -> Vec<PathBuf> {
@@ -167,7 +165,8 @@ mod tests {
         let program = find(program.as_ref(), &variables, root).unwrap();
         let args: Vec<_> = args.iter().map(|arg| (*arg).to_owned()).collect();
         let writable: Vec<_> = writable.iter().map(|name| root.join(name)).collect();
-        let real = files((&program, &args), &variables, root, &writable)
+        let script = script(&program, &args, root);
+        let real = files((&program, script.as_deref()), &variables, root, &writable)
             .into_iter()
             .filter_map(|path| path.canonicalize().ok());
         let names = real.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::SandboxError;
+use super::real_paths::{in_real_folder, real};
 use crate::config::{Network, Sandbox};
 use crate::store::files;
 
@@ -36,21 +37,26 @@ pub(super) struct Grant {
 
 impl Plan {
     /// `private` are the server's own folders, which it may write although they are among the protected ones.
-    pub(super) fn of(sandbox: &Sandbox, own_program: Vec<PathBuf>, private: &[&Path]) -> Result<Self, SandboxError> {
-        let protected: Vec<_> = sandbox.protected.iter().flat_map(|path| link_and_target(path)).collect();
-        let protected = [&protected[..], &old_files(&protected)].concat();
+    /// `writable` are the real paths of those and of `sandbox.write`.
+    pub(super) fn of(
+        sandbox: &Sandbox,
+        own_program: Vec<PathBuf>,
+        private: &[&Path],
+        writable: &[PathBuf],
+    ) -> Result<Self, SandboxError> {
+        // Whoever can replace a link decides what the router reads through it, so the link's own place is closed too.
+        let protected: Vec<_> = sandbox.protected.iter().flat_map(|path| [in_real_folder(path), real(path)]).collect();
+        let protected = [&protected[..], &files_beside_logs(&protected)].concat();
         let mut grants = Vec::new();
         for path in DEVICES.map(Path::new).iter().chain(private).filter_map(|path| path.canonicalize().ok()) {
             grants.push(Grant { path, is_writable: true, except: Vec::new() });
         }
 
-        let writable: Vec<_> =
-            sandbox.write.iter().map(|path| real(path)).chain(grants.iter().map(|own| own.path.clone())).collect();
         for (list, paths) in [("read", &sandbox.read), ("write", &sandbox.write)] {
             for typed in paths {
                 let path =
                     typed.canonicalize().map_err(|cause| SandboxError::Missing { list, path: typed.clone(), cause })?;
-                if has_writable_link(typed, &writable) {
+                if has_writable_link(typed, writable) {
                     return Err(SandboxError::WritableLink { list, path: typed.clone() });
                 }
                 let grant = Grant::without(path, list == "write", &protected);
@@ -104,27 +110,14 @@ impl Grant {
     }
 }
 
-/// Resolves the links in as much of the path as exists.
-pub(super) fn real(path: &Path) -> PathBuf {
-    let resolved =
-        path.ancestors().find_map(|start| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?)));
-    resolved.map_or_else(|| path.to_owned(), |(start, rest)| start.components().chain(rest.components()).collect())
-}
-
-/// Whoever can replace a link decides what the router reads through it, so the link's own place is closed too.
-fn link_and_target(path: &Path) -> Vec<PathBuf> {
-    let place = path.parent().zip(path.file_name()).map(|(folder, name)| real(folder).join(name));
-    place.into_iter().chain([real(path)]).collect()
-}
-
-/// Returns the files that rotation has made of a log, such as `calls.jsonl.1`. A later one is closed anyway, since only
-/// what exists now is opened beside a closed path.
-fn old_files(protected: &[PathBuf]) -> Vec<PathBuf> {
+/// Returns each log's lock file and rotated files, such as `calls.jsonl.1`. One that is made later is closed anyway,
+/// since only what exists now is opened beside a closed path.
+fn files_beside_logs(protected: &[PathBuf]) -> Vec<PathBuf> {
     let of_log = |log: &PathBuf| {
         let mut siblings = files::children(log.parent()?);
         let start = format!("{}.", log.to_str()?);
-        let is_number = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit()) || rest == "lock";
-        siblings.retain(|path| path.to_str().and_then(|path| path.strip_prefix(&start)).is_some_and(is_number));
+        let is_ending_of_log = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit()) || rest == "lock";
+        siblings.retain(|path| path.to_str().and_then(|path| path.strip_prefix(&start)).is_some_and(is_ending_of_log));
         Some(siblings)
     };
     protected.iter().filter(|path| !path.is_dir()).filter_map(of_log).flatten().collect()

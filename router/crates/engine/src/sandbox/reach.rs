@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::plan::{Plan, real};
+use super::plan::Plan;
+use super::real_paths::real;
 use super::value_of_argument;
 use crate::config::{Command, Sandbox};
 

@@ -6,6 +6,7 @@ pub mod frame;
 pub mod headers;
 mod id_scanner;
 mod line_writer;
+pub(crate) mod lists;
 pub mod message;
 pub mod outbox;
 pub mod peer;

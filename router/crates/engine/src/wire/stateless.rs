@@ -1,5 +1,7 @@
 //! Revision 2026-07-28, which has no handshake: each request says in `_meta` who asks, and each result what kind it is.
 
+use std::time::Duration;
+
 use serde_json::json;
 use tool_guardian_core::json::{Json, JsonBuf, Object};
 use tool_guardian_core::text;
@@ -18,6 +20,8 @@ const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 
 /// A request has these members when it is sent again with the answers to an input-required result.
 pub const CONTINUATION_KEYS: [&str; 2] = ["inputResponses", "requestState"];
+/// How long a client has to come back with those answers.
+pub const WAIT_FOR_ANSWERS: Duration = Duration::from_secs(600);
 
 const CACHEABLE_METHODS: [&str; 6] =
     ["server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read"];
