@@ -144,7 +144,7 @@ pub fn parse_value(path: &Path, text: &str) -> Result<Value, ConfigError> {
 }
 
 /// Reads UTF-8, or UTF-16 with its byte order mark. Bytes that are neither become U+FFFD, which the parsers refuse.
-pub(super) fn read_text(path: &Path) -> Result<String, ConfigError> {
+pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
     let bytes = std::fs::read(path).map_err(|cause| ConfigError::Unreadable { path: path.to_owned(), cause })?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -40,6 +40,7 @@ pub use command::{Command, INHERIT_FROM_CLIENT, Inheritance};
 pub use document::Document;
 pub use entry::{is_for_client, variables_in};
 pub use environment::{ALIAS_PREFIX, Environment, switch};
+pub(crate) use files::read_text;
 pub use files::{ConfigFiles, Unsaved, parse_value, read_value};
 pub use http::{HttpSettings, TOKEN_VARIABLE};
 pub use ladder::LadderSettings;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::own_program::name_of;
-use crate::config::Command;
+use crate::config::{Command, read_text};
 
 /// Each variable is set to a folder of that name among the server's packages.
 pub(super) const CACHES: [(&str, &str); 4] = [
@@ -65,7 +65,7 @@ pub(super) fn registries_of_user(command: &Command, home: &Path) -> Vec<(String,
     }
     let is_set =
         |name: &str| command.shared_env.iter().chain(&command.env).any(|(set, _)| set.eq_ignore_ascii_case(name));
-    let mut registries = registries_in(&std::fs::read_to_string(home.join(".npmrc")).unwrap_or_default());
+    let mut registries = registries_in(&read_text(&home.join(".npmrc")).unwrap_or_default());
     registries.retain(|(name, _)| !is_set(name));
     registries
 }
@@ -78,7 +78,7 @@ fn registries_in(npmrc: &str) -> Vec<(String, String)> {
         let is_registry = key == "registry" || key.starts_with('@') && key.ends_with(":registry");
         is_registry.then(|| (format!("npm_config_{key}"), url.into()))
     };
-    npmrc.trim_start_matches('\u{feff}').lines().filter_map(registry).collect()
+    npmrc.lines().filter_map(registry).collect()
 }
 
 #[cfg(test)]
@@ -102,6 +102,21 @@ mod tests {
             ("node a", None),
         ] {
             assert_eq!(download(line).as_deref(), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn the_registry_is_found_however_the_npmrc_was_saved() {
+        let line = "registry=https://one.test/\r\n";
+        let with_mark = format!("\u{feff}{line}");
+        let utf16 = with_mark.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let latin1 = [b"; f\xfcr alle\n", line.as_bytes()].concat();
+        let home = tempfile::tempdir().unwrap();
+        let command = Command { program: "npx".into(), ..Command::default() };
+        for bytes in [with_mark.into_bytes(), latin1, utf16] {
+            std::fs::write(home.path().join(".npmrc"), &bytes).unwrap();
+            let expected = [("npm_config_registry".to_owned(), "https://one.test/".to_owned())];
+            assert_eq!(registries_of_user(&command, home.path()), expected, "{bytes:?}");
         }
     }
 
