@@ -1,4 +1,4 @@
-//! Shortens public results with the release binary and with the peers.
+//! Shortens public results with the packaged binary and with the peers.
 
 use tool_guardian_bench::{is_wanted, ladder};
 

@@ -5,5 +5,5 @@ use tool_guardian_bench::{contenders, models};
 
 fn main() -> anyhow::Result<()> {
     let named: Vec<_> = std::env::args().skip(1).collect();
-    models::report(&contenders::release_binary()?, &named)?.publish()
+    models::report(&contenders::packaged_binary()?, &named)?.publish()
 }

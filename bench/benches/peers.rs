@@ -1,9 +1,9 @@
-//! Measures the release binary beside the peers. Name `speed` or `tasks` after `--` for that report alone.
+//! Measures the packaged binary beside the peers. Name `speed` or `tasks` after `--` for that report alone.
 
 use tool_guardian_bench::{contenders, is_wanted, speed, tasks};
 
 fn main() -> anyhow::Result<()> {
-    let ours = contenders::release_binary()?;
+    let ours = contenders::packaged_binary()?;
     let peers = contenders::peers()?;
     if is_wanted("speed") {
         speed::report(&ours, &peers, env!("CARGO_BIN_EXE_bench-relay").as_ref())?.publish()?;

@@ -1,4 +1,4 @@
-//! Measures the proxy in the release binary: which tools it forwards, and how long it takes.
+//! Measures the proxy in the packaged binary: which tools it forwards, and how long it takes.
 
 use std::path::PathBuf;
 
@@ -7,5 +7,5 @@ use tool_guardian_bench::{contenders, proxy};
 
 fn main() -> anyhow::Result<()> {
     let sets = Set::all(std::env::var_os(SETS_VARIABLE).map(PathBuf::from).as_deref())?;
-    proxy::report(&contenders::release_binary()?, &sets)?.publish_if_complete(search::has_every_public_set(&sets))
+    proxy::report(&contenders::packaged_binary()?, &sets)?.publish_if_complete(search::has_every_public_set(&sets))
 }

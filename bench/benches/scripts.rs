@@ -1,7 +1,7 @@
-//! Measures filters, passed results and scripts in the release binary, with stubs and with real servers.
+//! Measures filters, passed results and scripts in the packaged binary, with stubs and with real servers.
 
 use tool_guardian_bench::{contenders, scripts};
 
 fn main() -> anyhow::Result<()> {
-    scripts::report(&contenders::release_binary()?)?.publish()
+    scripts::report(&contenders::packaged_binary()?)?.publish()
 }

@@ -1,4 +1,4 @@
-//! Measures search in the release binary, with the real model.
+//! Measures search in the packaged binary, with the real model.
 
 use std::path::PathBuf;
 
@@ -7,5 +7,5 @@ use tool_guardian_bench::search::{self, SETS_VARIABLE, Set};
 
 fn main() -> anyhow::Result<()> {
     let sets = Set::all(std::env::var_os(SETS_VARIABLE).map(PathBuf::from).as_deref())?;
-    search::report(&contenders::release_binary()?, &sets)?.publish_if_complete(search::has_every_public_set(&sets))
+    search::report(&contenders::packaged_binary()?, &sets)?.publish_if_complete(search::has_every_public_set(&sets))
 }

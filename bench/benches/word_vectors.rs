@@ -3,6 +3,6 @@
 use tool_guardian_bench::{contenders, word_vectors, workspace};
 
 fn main() -> anyhow::Result<()> {
-    let table = word_vectors::table(&contenders::embedding_model(&contenders::release_binary()?)?)?;
+    let table = word_vectors::table(&contenders::embedding_model(&contenders::packaged_binary()?)?)?;
     Ok(std::fs::write(workspace("router/crates/core/src/search/word_vectors.bin"), table)?)
 }

@@ -27,13 +27,15 @@ pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from).canonicalize()?)
 }
 
-/// Builds the release binary, and returns a copy of it, as `cargo install` would make one.
-pub fn release_binary() -> Result<PathBuf> {
-    run(cargo().args(["build", "--release", "--package", "tool-guardian"]))?;
-    let copy = target()?.join("measured/tool-guardian");
-    std::fs::create_dir_all(target()?.join("measured"))?;
-    std::fs::copy(target()?.join("release/tool-guardian"), &copy)?;
-    Ok(copy)
+/// Builds the packages, and returns the binary from their archive, which is the one that users get.
+pub fn packaged_binary() -> Result<PathBuf> {
+    run(&mut Command::new(workspace(".ci/package")))?;
+    let mut packages = workspace("target/packages").read_dir()?.flatten().map(|package| package.path());
+    let archive = packages.find(|path| path.to_string_lossy().ends_with(".tar.gz")).context("there is no archive")?;
+    let folder = target()?.join("measured");
+    std::fs::create_dir_all(&folder)?;
+    run(Command::new("tar").arg("-xf").arg(archive).arg("--strip-components=1").current_dir(&folder))?;
+    Ok(folder.join("bin/tool-guardian"))
 }
 
 /// Returns the Python tool-guardian and mcp-compressor, which are installed under `target` once.

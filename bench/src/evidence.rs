@@ -16,7 +16,7 @@ use crate::tasks::MODES;
 use crate::{row, workspace};
 
 const CONFORMANCE: &str = "\
-Written by `cargo bench --bench evidence -- conformance`, with the release binary; `docs/conformance.md` describes the
+Written by `cargo bench --bench evidence -- conformance`, with the packaged binary; `docs/conformance.md` describes the
 checks. We wrote our suite beside our router, so it leans toward what ours does: only the checks marked as required come
 from a MUST of the specification. A check does not apply, and is not counted, if the router documents the feature as out
 of its scope, or does not claim it. The Python router takes and serves stdio only, in revision 2024-11-05. mcp-compressor
@@ -38,7 +38,7 @@ clients have sessions and half are stateless, and they are unoptimised and share
 is a floor. Memory is that of the router and its servers, after a quarter of the run and at its end.";
 
 const CLIENTS: &str = "\
-Written by `cargo bench --bench evidence -- clients`, with the release binary. Each real client takes one turn with a
+Written by `cargo bench --bench evidence -- clients`, with the packaged binary. Each real client takes one turn with a
 **scripted model**, where only loopback exists: it finds a tool, calls it with nested arguments, gets a shortened result
 and retrieves a line of it. `docs/dsh.md` has DeepSeek Harness's longer turn. Tools and tokens (cl100k) are those of the
 first request, with the client's own tools, in front of the seven: loaded directly, and then routed. For DeepSeek Harness
@@ -71,7 +71,7 @@ impl Runner {
     pub fn new() -> Result<Self> {
         contenders::run(contenders::cargo().args(["build", "--workspace", "--bins"]))?;
         Ok(Self {
-            router: contenders::release_binary()?,
+            router: contenders::packaged_binary()?,
             clients: contenders::target()?.join("debug/tool-guardian-clients"),
         })
     }

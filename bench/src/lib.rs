@@ -8,6 +8,7 @@ mod context;
 pub mod evidence;
 pub mod injection;
 mod interface;
+mod key_figures;
 pub mod ladder;
 mod livemcp;
 pub mod models;

@@ -19,7 +19,7 @@ const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --timeout 7200";
 
 const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes most of a day on one core and can be stopped and resumed. It
-runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the release binary, once for each task, and
+runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the packaged binary, once for each task, and
 leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
 and the causes.
 

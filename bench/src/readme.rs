@@ -1,11 +1,11 @@
-//! The README's tables of figures, which are made of the reports' headlines and nothing else.
+//! The README's tables of figures, which are made of the reports' figures and nothing else.
 
 use anyhow::{Context, Result};
 
 use crate::report::Report;
-use crate::workspace;
+use crate::{key_figures, workspace};
 
-/// The README's two tables list their figures in this order.
+/// The README's second table lists the reports' headlines in this order.
 pub const REPORTS: [&str; 12] = [
     "replay",
     "prove",
@@ -20,8 +20,6 @@ pub const REPORTS: [&str; 12] = [
     "clients",
     "speed",
 ];
-/// This many reports are about real models, and make up the first table.
-const LEADING_REPORTS: usize = 2;
 const HEADER: &str = "| Measured | Figure | Method |\n|---|---|---|\n";
 
 pub(crate) fn update() -> Result<()> {
@@ -30,18 +28,23 @@ pub(crate) fn update() -> Result<()> {
 }
 
 pub fn with_current_figures(readme: &str) -> Result<String> {
+    let key_rows = key_figures::rows()?.map(|(report, what, figure)| row(report, what, &figure)).concat();
+    let mut all_rows = String::new();
+    for Report { name, headlines, .. } in REPORTS.iter().filter_map(|name| Report::read(name).ok()) {
+        all_rows.extend(headlines.iter().map(|(what, figure)| row(&name, what, figure)));
+    }
+
     let mut updated = String::new();
     let mut rest = readme;
-    for names in <[_; 2]>::from(REPORTS.split_at(LEADING_REPORTS)) {
+    for rows in [key_rows, all_rows] {
         let (before, table) = rest.split_once(HEADER).context("the README has lost a table of figures")?;
         let old_rows = table.split_inclusive('\n').take_while(|line| line.starts_with('|'));
         rest = &table[old_rows.map(str::len).sum()..];
-        updated.extend([before, HEADER]);
-        for Report { name, headlines, .. } in names.iter().filter_map(|name| Report::read(name).ok()) {
-            let row =
-                |(what, figure): &(String, String)| format!("| {what} | {figure} | [{name}](reports/{name}.md) |\n");
-            updated.extend(headlines.iter().map(row));
-        }
+        updated.extend([before, HEADER, &rows]);
     }
     Ok(updated + rest)
+}
+
+fn row(report: &str, what: &str, figure: &str) -> String {
+    format!("| {what} | {figure} | [{report}](reports/{report}.md) |\n")
 }

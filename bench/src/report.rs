@@ -78,18 +78,22 @@ impl Report {
 
 impl Table {
     fn markdown(&self) -> String {
-        let cell = |value: &Value| match value {
-            Value::String(text) => text.replace('|', "\\|"),
-            Value::Null => "-".to_owned(),
-            number => number.as_u64().map_or_else(|| number.to_string(), |whole| thousands(whole as usize)),
-        };
         let mut table = comfy_table::Table::new();
         table.load_style(presets::ASCII_MARKDOWN).set_header(&self.columns);
-        table.add_rows(self.rows.iter().map(|row| row.iter().map(cell)));
+        table.add_rows(self.rows.iter().map(|row| row.iter().map(show_cell)));
         for column in table.column_iter_mut().skip(1) {
             column.set_cell_alignment(CellAlignment::Right);
         }
         table.to_string()
+    }
+}
+
+/// Returns a cell as it stands in a Markdown table.
+pub(crate) fn show_cell(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.replace('|', "\\|"),
+        Value::Null => "-".to_owned(),
+        number => number.as_u64().map_or_else(|| number.to_string(), |whole| thousands(whole as usize)),
     }
 }
 

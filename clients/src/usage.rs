@@ -78,11 +78,13 @@ pub(crate) fn is_stub_of(pid: u32, home: &std::path::Path) -> bool {
 }
 
 /// Sends SIGTERM. On a system without signals this does nothing.
+#[cfg_attr(not(unix), expect(unused_variables))]
 pub fn terminate(pid: u32) {
     #[cfg(unix)]
     signal(pid, rustix::process::Signal::TERM);
 }
 
+#[cfg_attr(not(unix), expect(unused_variables))]
 pub(crate) fn kill(pid: u32) {
     #[cfg(unix)]
     signal(pid, rustix::process::Signal::KILL);

@@ -82,7 +82,7 @@ fn add_set(report: &mut Report, set: &Set, checkout: &Checkout) -> Result<()> {
     let sizes: Vec<_> = held_out.iter().chain(&tuning).map(|sample| chars(&sample.text)).collect();
     report.tables[0].rows.push(row![set.name, checkout.origin, set.licence, sizes.len(), median(&sizes) as u64]);
 
-    let router = contenders::release_binary()?;
+    let router = contenders::packaged_binary()?;
     let [python, _] = contenders::peers()?;
     let through = |arm, samples| shorteners::through_router(&arm, &router, samples);
     let ours = through(tasks::mode(&router, "router"), &held_out)?;

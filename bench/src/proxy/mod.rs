@@ -19,7 +19,7 @@ const PATH: &str = "/v1/chat/completions";
 const HELD_OUT_COLUMN: usize = 2;
 
 const METHOD: &str = "\
-Written by `cargo bench --bench proxy`, which runs the release binary's [proxy](../docs/proxy.md) with its default budget
+Written by `cargo bench --bench proxy`, which runs the packaged binary's [proxy](../docs/proxy.md) with its default budget
 of 1,200 tokens in front of a scripted endpoint. No model takes part; [prove.md](prove.md) has the real ones.
 
 The sets and their halves are those of the [search report](search.md), which credits them and says how to repeat it.

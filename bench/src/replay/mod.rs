@@ -26,7 +26,7 @@ const MUCH_DEARER: f64 = 1.1;
 
 const METHOD: &str = "\
 Written by `cargo bench --bench replay`. Other people recorded these runs of real models on real servers. Each is played
-again through the release binary and through each peer, with stubs that return the recorded results. **No model runs**:
+again through the packaged binary and through each peer, with stubs that return the recorded results. **No model runs**:
 its recorded calls and words stay as they were, so this shows cost, and not whether it would still finish its task.
 The router's shortening was tuned on half of Toolathlon's tasks, as the [report on it](ladder.md) describes, so the other
 half has a table of its own, which the README quotes. Nothing was tuned on the other two sets.

@@ -20,7 +20,7 @@ const DEEPEST_RANK: usize = 25;
 const FIRST_FIVE_COLUMN: usize = 3;
 
 const METHOD: &str = "\
-Written by `cargo bench --bench search`, which asks the release binary in `router` mode. A query counts by the rank of its
+Written by `cargo bench --bench search`, which asks the packaged binary in `router` mode. A query counts by the rank of its
 first relevant tool; MRR stops at rank 25. Reply tokens are the mean for the default five hits. Blended is with
 all-MiniLM-L6-v2. No server has a configured description or hints.
 

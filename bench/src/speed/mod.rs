@@ -17,7 +17,7 @@ use real_servers::RealServers;
 use sheet::{Rounds, Sheet, Target};
 
 const METHOD: &str = "\
-Written by `cargo bench --bench peers` (Linux), which builds the release binary and installs two other routers from PyPI:
+Written by `cargo bench --bench peers` (Linux), which builds the packaged binary and installs two other routers from PyPI:
 the Python tool-guardian 0.8.1 and mcp-compressor 0.38.2. These are the peers. Each program runs as a process in front of
 the stub server, ours with validation and the call log on. \"The seven\" are the servers of the demo.
 

@@ -26,7 +26,7 @@ Examples:
 ///
 /// With no command it serves MCP on standard input and output, and the options below apply.
 #[derive(clap::Parser)]
-#[command(name = "tool-guardian", version, after_help = EXAMPLES)]
+#[command(name = "tool-guardian", bin_name = "tool-guardian", version, after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The config file, in JSON or YAML [default: $TOOL_GUARDIAN_CONFIG, else this project's after `init`, else
     /// ~/.tool-guardian/mcp.json]
@@ -167,6 +167,12 @@ pub(super) enum Subcommand {
     Completions {
         /// The shell that will run the script
         shell: clap_complete::Shell,
+    },
+    /// Writes a man page for each command, for the packages. Not a stable interface.
+    #[command(name = "internal-manual", hide = true)]
+    Manual {
+        /// The folder to write them to
+        folder: PathBuf,
     },
     /// Serves the DeepSeek Harness bundle. Not a stable interface.
     #[command(name = "internal-bridge", hide = true)]

@@ -271,8 +271,8 @@ pub(super) fn parse() -> Args {
     error.exit()
 }
 
-/// Returns the command line in which each command has only the global flags that it uses.
-pub(super) fn for_completions() -> Command {
+/// Returns the command line in which each command has only the global flags that it uses, for completions and man pages.
+pub(super) fn for_generated_files() -> Command {
     described(UnusedGlobalFlags::LeftOut)
 }
 

@@ -76,12 +76,13 @@ fn browser_command() -> Vec<String> {
     if let Some(line) = Environment::of_process().filled("BROWSER") {
         return shlex::split(line).unwrap_or_default();
     }
-    let program = if cfg!(windows) {
-        "explorer"
+    let command: &[&str] = if cfg!(windows) {
+        // `explorer` drops an address's query, and `start` takes an ampersand for the end of the command.
+        &["rundll32", "url.dll,FileProtocolHandler"]
     } else if cfg!(target_os = "macos") {
-        "open"
+        &["open"]
     } else {
-        "xdg-open"
+        &["xdg-open"]
     };
-    if std::io::stdout().is_terminal() { vec![program.to_owned()] } else { Vec::new() }
+    if std::io::stdout().is_terminal() { command.iter().map(|word| (*word).to_owned()).collect() } else { Vec::new() }
 }

@@ -75,6 +75,10 @@ fn run(args: &Args) -> Result<ExitCode> {
         Some(Subcommand::Call(call)) => call::call(args, call),
         Some(Subcommand::Tools(tools)) => call::tools(args, tools),
         Some(Subcommand::Completions { shell }) => print_completions(*shell),
+        Some(Subcommand::Manual { folder }) => {
+            clap_mangen::generate_to(help::for_generated_files(), folder).context("cannot write the man pages")?;
+            Ok(ExitCode::SUCCESS)
+        }
         Some(Subcommand::Bridge) => serve::dsh(args),
         Some(Subcommand::Select { filter }) => Ok(select::serve(filter, args.json)?),
         Some(Subcommand::Script) => Ok(script_process::serve().map(|()| ExitCode::SUCCESS)?),
@@ -103,7 +107,7 @@ fn run_by_flags(args: &Args) -> Result<ExitCode> {
 
 fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut help::for_completions(), "tool-guardian", &mut script);
+    clap_complete::generate(shell, &mut help::for_generated_files(), "tool-guardian", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

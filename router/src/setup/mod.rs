@@ -16,6 +16,7 @@ pub(crate) mod installs;
 mod locations;
 mod merge;
 mod obstacle;
+mod program;
 pub(crate) mod registration;
 mod repository;
 pub(crate) mod router_config;

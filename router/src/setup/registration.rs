@@ -125,16 +125,11 @@ fn words_added_by_user(command_line: &[String]) -> Vec<String> {
     let is_ours = |word: &str| {
         OWN_FLAGS.contains(&word.split('=').next().unwrap_or(word)) || ["start", ADOPTED_FLAG].contains(&word)
     };
-    let pairs = command_line[position_of_program(command_line)..].windows(2);
+    let pairs = command_line[config::position_of_program(command_line)..].windows(2);
     pairs
         .filter(|pair| !is_ours(&pair[1]) && !OWN_FLAGS.contains(&pair[0].as_str()))
         .map(|pair| pair[1].clone())
         .collect()
-}
-
-/// A launcher such as `npx` may come before the program.
-pub(crate) fn position_of_program(command_line: &[String]) -> usize {
-    command_line.iter().position(|word| word.contains("guardian")).unwrap_or(0)
 }
 
 pub(crate) fn is_router(entry: &Value, environment: &Environment) -> bool {

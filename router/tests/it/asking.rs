@@ -150,6 +150,7 @@ fn an_allowance_does_not_count_where_the_session_may_have_taken_it_back() {
     let mut session = home.spawn(&["--without", "x --disallowedTools"]);
     session.initialize("2025-11-25", &json!({})).unwrap();
     assert_eq!(of(&home.env("CLAUDE_PID", session.pid()), json!({})), "");
+    assert_eq!(of(&home.env("CLAUDE_PID", u32::MAX), json!({})), "", "no such process");
     home.write(".mcp.json", json!({"mcpServers": {"p": {"command": "another"}}}).to_string());
     assert_eq!(of(&home, json!({})), "");
 }
@@ -179,7 +180,7 @@ fn a_repositorys_own_allowance_counts_only_once_its_folder_is_trusted() {
     // Git cannot say that this repository lacks the file.
     home.write("shop/.git", "");
     assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "");
-    let trusted = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
+    let trusted = json!({"projects": {project.replace('\\', "/"): {"hasTrustDialogAccepted": true}}});
     home.write(".claude.json", merged(home.json(".claude.json"), trusted).to_string());
     assert_eq!(decision(&home, "die", json!({}), json!({"cwd": project})), "allow");
 }

@@ -20,6 +20,7 @@ pub const CALL_LOG: &str = ".tool-guardian/calls.jsonl";
 pub struct Home {
     sandbox: Rc<Sandbox>,
     variables: Vec<(String, String)>,
+    program: PathBuf,
 }
 
 pub struct Router {
@@ -91,7 +92,7 @@ pub fn id_in(text: &str) -> &str {
 
 impl Home {
     pub fn empty() -> Self {
-        Self { sandbox: Rc::new(Sandbox::new().unwrap()), variables: Vec::new() }
+        Self { sandbox: Rc::new(Sandbox::new().unwrap()), variables: Vec::new(), program: BINARY.into() }
     }
 
     pub fn with_config(config: impl Display) -> Self {
@@ -113,6 +114,11 @@ impl Home {
         let mut home = self.clone();
         home.variables.push((name.to_owned(), value.to_string()));
         home
+    }
+
+    /// Returns the same home, in which commands run another copy of the binary.
+    pub fn with_program(&self, program: PathBuf) -> Self {
+        Self { program, ..self.clone() }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -161,12 +167,18 @@ impl Home {
 
     /// Returns `text` without the paths that differ from run to run.
     pub fn anonymous(&self, text: &str) -> String {
-        let text = text.replace(self.sandbox.home().to_str().unwrap(), "~").replace(BINARY, "[BINARY]");
+        let home = self.sandbox.home().to_str().unwrap();
+        let mut text = text.replace(home, "~").replace(BINARY, "[BINARY]");
+        if cfg!(windows) {
+            let with_slashes = |path: &regex::Captures| path[0].replace(r"\\", "/").replace('\\', "/");
+            text = text.replace(&home.replace('\\', r"\\"), "~");
+            text = regex::Regex::new(r#"~[^\s"]*"#).unwrap().replace_all(&text, with_slashes).into_owned();
+        }
         regex::Regex::new(r"(backups/)\w+|(projects/)[\w-]+").unwrap().replace_all(&text, "$1$2[ID]").into_owned()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.sandbox.command(BINARY);
+        let mut command = self.sandbox.command(&self.program);
         command.args(args).envs(self.variables.clone());
         command
     }

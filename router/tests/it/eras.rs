@@ -19,7 +19,8 @@ fn a_server_that_the_probe_ends_or_hangs_is_probed_once_and_is_not_blamed() {
             assert_lacks(&router.run("p.echo", "{}").text(), &["restarted", "Not sent"]);
             assert_lacks(&router.stderr(), &["UNKNOWN", "EXITED"]);
         }
-        assert_eq!(home.journal("server/discover").len(), 1, "{behaviour}");
+        // On other systems `initialize` goes first.
+        assert_eq!(home.journal("server/discover").len(), usize::from(cfg!(target_os = "linux")), "{behaviour}");
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::context::*;
 
+#[cfg(target_os = "linux")]
 const FILES: [(&str, &str); 12] = [
     (
         ".claude.json",

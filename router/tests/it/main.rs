@@ -24,6 +24,7 @@ mod install_entries;
 mod install_files;
 mod install_guards;
 mod install_mode;
+mod install_program;
 #[cfg(target_os = "linux")]
 mod install_sandbox;
 mod install_sharing;
@@ -78,3 +79,5 @@ mod surface;
 mod unread_output;
 mod usage;
 mod validation;
+#[cfg(windows)]
+mod windows;

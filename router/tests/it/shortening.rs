@@ -212,6 +212,7 @@ fn an_embedded_resource_is_exact_while_it_fits_and_is_else_shortened_under_its_a
     assert!(answer.text().len() < 16_000);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_archive_outlasts_a_reader_a_clock_that_went_back_and_a_router_that_hangs() {
     use std::time::{Duration, SystemTime};

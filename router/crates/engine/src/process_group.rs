@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use process_wrap::tokio::{CommandWrap, KillOnDrop};
+use tokio::process::Command;
 
-pub(crate) fn command(program: &Path, prepare: impl FnOnce(&mut tokio::process::Command)) -> CommandWrap {
-    // Windows starts only `.exe` files by their bare name, and `npx` is a `.cmd`.
+pub(crate) fn command(program: &Path, prepare: impl Fn(&mut Command)) -> CommandWrap {
     #[cfg(windows)]
-    let program = which::which(program).unwrap_or_else(|_| program.to_owned());
+    let program = find_on_windows(program, &prepare).unwrap_or_else(|| program.to_owned());
 
     let mut wrapped = CommandWrap::with_new(program, prepare);
     wrapped.wrap(KillOnDrop);
@@ -22,4 +22,17 @@ pub(crate) fn command(program: &Path, prepare: impl FnOnce(&mut tokio::process::
         wrapped.wrap(flags).wrap(process_wrap::tokio::JobObject);
     }
     wrapped
+}
+
+/// Windows starts only `.exe` files by their bare name, and `npx` is a `.cmd`. As on Unix, the search goes by the `PATH`
+/// and the folder that the program will have.
+#[cfg(windows)]
+fn find_on_windows(program: &Path, prepare: impl Fn(&mut Command)) -> Option<std::path::PathBuf> {
+    let mut prepared = Command::new(program);
+    prepare(&mut prepared);
+    let prepared = prepared.as_std();
+    let own_path = prepared.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).and_then(|(_, path)| path);
+    let search_path = own_path.map(std::ffi::OsStr::to_owned).or_else(|| std::env::var_os("PATH"));
+    let folder = std::path::absolute(prepared.get_current_dir().unwrap_or(Path::new("."))).ok()?;
+    which::which_in(program, search_path, folder).ok()
 }

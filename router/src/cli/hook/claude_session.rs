@@ -5,7 +5,7 @@ use std::process::Command;
 
 use clap::Parser;
 use serde_json::Value;
-use tool_guardian_engine::config::{Environment, Flags};
+use tool_guardian_engine::config::{Environment, Flags, position_of_program};
 
 use crate::cli::args::Args;
 use crate::setup::client::{Client, Scope};
@@ -58,7 +58,7 @@ impl<'a> Session<'a> {
 
     fn router_of(&self, entry: &Value, tool: &'a str) -> Option<CalledRouter<'a>> {
         let words = registration::is_router(entry, &self.environment).then(|| registration::words(entry))?;
-        let flags = Args::try_parse_from(&words[registration::position_of_program(&words)..]).ok()?.flags();
+        let flags = Args::try_parse_from(&words[position_of_program(&words)..]).ok()?.flags();
         let variables = registration::variables_given(Client::ClaudeCode, entry, &self.environment);
         Some(CalledRouter { flags, environment: self.environment.clone().with_variables(variables), tool })
     }
@@ -71,19 +71,20 @@ impl<'a> Session<'a> {
         let is_on_rules = |word: &str| FLAGS_ON_RULES.iter().any(|flag| word.starts_with(flag));
         !(has_namesake
             || is_in_agent && claude_code_rules::is_named_by_an_agent(server, &self.environment)
-            || self.command_line().split(['\0', ' ']).any(is_on_rules))
+            || self.command_line().is_none_or(|line| line.split(['\0', ' ']).any(is_on_rules)))
     }
 
-    /// Returns an empty text if it cannot be learnt.
-    fn command_line(&self) -> String {
+    /// Returns `None` if the session's process is known and its command line cannot be read, as on Windows.
+    fn command_line(&self) -> Option<String> {
         let Some(id) = self.environment.filled("CLAUDE_PID").and_then(|id| id.parse::<u32>().ok()) else {
-            return String::new();
+            return Some(String::new());
         };
         let line = if cfg!(target_os = "linux") {
-            std::fs::read(format!("/proc/{id}/cmdline"))
+            std::fs::read(format!("/proc/{id}/cmdline")).ok()?
         } else {
-            Command::new("ps").args(["-ww", "-o", "args=", "-p", &id.to_string()]).output().map(|output| output.stdout)
+            let listed = Command::new("ps").args(["-ww", "-o", "args=", "-p", &id.to_string()]).output();
+            listed.ok().filter(|listed| listed.status.success())?.stdout
         };
-        String::from_utf8_lossy(&line.unwrap_or_default()).into_owned()
+        Some(String::from_utf8_lossy(&line).into_owned())
     }
 }

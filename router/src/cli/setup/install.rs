@@ -50,11 +50,19 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     let (shown, trial, target) = try_and_show(&untried, target, environment)?;
     let target = &target;
     if shown.changed_files().next().is_none() {
+        let has_new_copy = shown.program.copy_out_of_cache()?;
         write_wrapper(&shown)?;
         if target.mode.is_some() {
             Installs::of(target.client, target.scope, environment).keep_mode(&EditLock::acquire(environment)?)?;
         }
-        print("It is installed already, so nothing was changed.")?;
+        print(&if has_new_copy {
+            format!(
+                "It is installed already. Its copy of this program is now this version; restart {}.",
+                target.client.title()
+            )
+        } else {
+            "It is installed already, so nothing was changed.".to_owned()
+        })?;
         return Ok(ExitCode::SUCCESS);
     }
     if !is_confirmed && !confirm("Make this change? [y/N]")? {
@@ -94,6 +102,7 @@ fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environme
         change.moves_same_as(shown),
         "another program has just changed the servers, so nothing was written; try again"
     );
+    change.program.copy_out_of_cache()?;
     write_wrapper(&change)?;
     let lines = Installs::of(target.client, target.scope, environment).apply(&change, &lock)?;
     drop(lock);
@@ -104,7 +113,7 @@ fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environme
 /// `rollback` leaves the script, because a client that is running would lose its shell without it.
 fn write_wrapper(change: &Change) -> Result<()> {
     let Some(wrapper) = &change.wrapper else { return Ok(()) };
-    files::write_script(&wrapper.path, &wrapper.text)
+    files::write_program(&wrapper.path, &wrapper.text)
         .with_context(|| format!("cannot write {}", wrapper.path.display()))
 }
 

@@ -1,6 +1,6 @@
 //! Changes the client's settings beside its list of servers: the hook, and how it runs shell commands.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tool_guardian_engine::config::Environment;
 
 use super::Change;
@@ -16,7 +16,7 @@ impl Change {
         if !needs_hook && !target.wires_shell {
             return Ok(());
         }
-        let program = environment.executable.as_deref().context("cannot find this program's own file")?;
+        let program = &self.program.path;
         if target.client == Client::ClaudeCode {
             self.client_files.push(claude_code_settings(target.scope, environment)?);
         }

@@ -6,13 +6,14 @@ mod other_servers;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use tool_guardian_core::text;
 use tool_guardian_engine::config::{self, Environment, Flags, Mode, is_for_client};
 
 use super::client::Client;
 use super::draft::Draft;
+use super::program::Program;
 use super::registration::{self, Registration, is_router};
 use super::sharing::Sharing;
 use super::shell::Wrapper;
@@ -36,6 +37,7 @@ pub(crate) struct Change {
     /// These are the entries that stay in the client.
     staying: Vec<(String, Value)>,
     client_files: Vec<Draft>,
+    pub(crate) program: Program,
     /// The script that the client will run its shell commands with.
     pub(crate) wrapper: Option<Wrapper>,
 }
@@ -61,6 +63,7 @@ impl Change {
             notes,
             staying: Vec::new(),
             client_files: Vec::new(),
+            program: Program::of(environment)?,
             wrapper: None,
         };
 
@@ -97,6 +100,7 @@ impl Change {
         }
         change.client_files = sources.into_iter().map(|(_, file)| file).collect();
         change.edit_client_settings(target, environment)?;
+        change.notes.extend(change.program.note());
         Ok(change)
     }
 
@@ -176,7 +180,6 @@ impl Change {
 
     fn router_entry(&mut self, target: &Target, limits: Option<Limits>, environment: &Environment) -> Result<Value> {
         let client = target.client;
-        let program = environment.executable.as_deref().context("cannot find this program's own file")?;
         let environment = client_variables::environment_of(client, environment).with_dotenv_near(&self.config.path);
         let used = self.offered_servers().flat_map(|entry| config::variables_in(entry, &environment));
         // Continue stops at a secret that it cannot find.
@@ -193,7 +196,7 @@ impl Change {
             let dotenv = self.config.path.with_file_name(".env");
             self.notes.push(format!("Claude Desktop passes on no variables: put {names} in {}.", dotenv.display()));
         }
-        let mut entry = self.registration.entry(client, program, &variables);
+        let mut entry = self.registration.entry(client, &self.program.path, &variables);
         if let Some(limits) = limits {
             limits.raise_for_router(client, &mut entry, &Vec::from_iter(self.offered_servers()));
         }

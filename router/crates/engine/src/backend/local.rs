@@ -49,9 +49,11 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
     let was_seen_reading = AtomicBool::new(false);
     let has_been_read = async {
         unread_input.wait_until_empty().await;
-        was_seen_reading.store(unread_input.is_measurable(), Ordering::Relaxed);
+        was_seen_reading.store(true, Ordering::Relaxed);
     };
-    let probe = Probe { has_been_read, patience: PROBE_PATIENCE, can_detect_hang: unread_input.is_measurable() };
+    // Where the pipe cannot be measured, a server that hangs on the probe looks like one that is slow to start.
+    let probes = *probes && unread_input.is_measurable();
+    let probe = Probe { has_been_read, patience: PROBE_PATIENCE, can_detect_hang: true };
     let failure = tokio::select! {
         biased;
         () = server.wait_until_stopping() => Some(ServerError::stopped()),
@@ -62,8 +64,9 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
     };
 
     let has_read_everything = connection.peer.outbox.has_written() && unread_input.is_empty();
-    let may_blame_probe = was_seen_reading.into_inner() || has_read_everything;
+    let may_blame_probe = probes && (was_seen_reading.into_inner() || has_read_everything);
     // Dropping both ends closes the server's input, which asks it to exit.
+    #[cfg(target_os = "linux")]
     drop(unread_input);
     writer.abort();
     connection.want_health_check();

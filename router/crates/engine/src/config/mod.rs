@@ -47,7 +47,7 @@ pub use ladder::LadderSettings;
 pub use locate::dotenv_near;
 pub use mode::Mode;
 pub use note::Note;
-pub use own_entry::{STUB_SUBCOMMAND, is_router};
+pub use own_entry::{STUB_SUBCOMMAND, is_router, position_of_program};
 pub use remote::{OAuth, Remote};
 pub use sandbox::{Network, Sandbox};
 pub use secret_command::SecretCommand;

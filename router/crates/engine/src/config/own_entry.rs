@@ -10,23 +10,42 @@ use super::expand::Expansion;
 /// With this hidden command, the router's binary is a stub server for the demo and the tests, and no router.
 pub const STUB_SUBCOMMAND: &str = "internal-stub";
 
+const LAUNCHERS: [&str; 11] = ["uvx", "uv", "pipx", "npx", "bunx", "pnpm", "cmd", "env", "python", "python3", "py"];
+const LAUNCHER_VERBS: [&str; 4] = ["run", "tool", "dlx", "/c"];
+/// The word after one of these says what to install or where from, and is not the program.
+#[rustfmt::skip]
+const LAUNCHER_FLAGS_WITH_VALUE: [&str; 11] = [
+    "--from", "--with", "--spec", "--package", "-p", "--python", "--find-links", "-f", "--index", "--index-url", "--registry",
+];
+
 /// Returns whether the entry starts a router, this one or the Python one, directly or through a launcher.
 pub fn is_router(entry: &Value, environment: &Environment) -> bool {
-    const LAUNCHERS: [&str; 9] = ["uvx", "uv", "pipx", "npx", "cmd", "env", "python", "python3", "py"];
-    const LAUNCHER_VERBS: [&str; 3] = ["run", "tool", "/c"];
+    let Some(command) = entry["command"].as_str() else { return false };
+    let command = Expansion::default().expand(command, &|name| environment.referred_to(name));
+    let args = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let words = Vec::from_iter(std::iter::once(&*command).chain(args));
+    let [program, args @ ..] = &words[position_of_program(&words)..] else { return false };
+    // The Python module and the files of our packages have an underscore, or a version after the name.
+    let name = stem(program).replace('_', "-");
+    let is_package = name.strip_prefix("tool-guardian-rs").is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    (name == "tool-guardian" || is_package || environment.executable.as_deref() == Some(Path::new(program)))
+        && args.first() != Some(&STUB_SUBCOMMAND)
+}
 
-    let Some(program) = entry["command"].as_str() else { return false };
-    let program = Expansion::default().expand(program, &|name| environment.referred_to(name));
-    let mut args = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let names_router = |word: &str| matches!(stem(word).as_str(), "tool-guardian" | "tool_guardian");
-    if names_router(&program) || environment.executable.as_deref() == Some(Path::new(&program)) {
-        return args.next() != Some(STUB_SUBCOMMAND);
+/// Returns where the program stands in a command line that may begin with a launcher such as `npx`.
+pub fn position_of_program(words: &[impl AsRef<str>]) -> usize {
+    let word = |position: usize| words[position].as_ref();
+    let is_launcher = |position: usize| LAUNCHERS.contains(&stem(word(position)).as_str());
+    if words.is_empty() || !is_launcher(0) {
+        return 0;
     }
-    let is_launcher = |word: &str| LAUNCHERS.contains(&stem(word).as_str());
-    is_launcher(&program)
-        && args
-            .find(|arg| !arg.starts_with('-') && !LAUNCHER_VERBS.contains(arg) && !is_launcher(arg))
-            .is_some_and(names_router)
+    let is_launchers_own = |position: usize| {
+        word(position).starts_with('-')
+            || LAUNCHER_VERBS.contains(&word(position))
+            || LAUNCHER_FLAGS_WITH_VALUE.contains(&word(position - 1))
+            || is_launcher(position)
+    };
+    (1..words.len()).find(|position| !is_launchers_own(*position)).unwrap_or(0)
 }
 
 /// Returns the name of a program or package without its folder, extension and version.
@@ -53,6 +72,12 @@ mod tests {
             "uvx tool-guardian==0.8.1",
             "cmd /c uvx --from tool-guardian tool-guardian",
             "python3.11 -m tool_guardian",
+            "npx -y tool-guardian-rs@0.9.0 start",
+            "npx -p a.tgz -p b.tgz tool-guardian",
+            "pnpm dlx tool-guardian-rs",
+            "uvx --find-links /packages tool-guardian-rs",
+            "uvx --from /packages/tool_guardian_rs-0.9.0-py3-none-win_amd64.whl tool-guardian",
+            "uvx /packages/tool_guardian_rs-0.9.0-py3-none-win_amd64.whl",
         ] {
             assert!(starts_router(line), "{line}");
         }
@@ -60,8 +85,14 @@ mod tests {
 
     #[test]
     fn a_server_that_only_mentions_it_is_kept() {
-        for line in ["npx -y server-filesystem /src/tool-guardian", "node /src/tool-guardian", "/tool-guardian/server"]
-        {
+        for line in [
+            "npx -y server-filesystem /src/tool-guardian",
+            "node /src/tool-guardian",
+            "/tool-guardian/server",
+            "uvx --with tool-guardian-rs mcp-server-time",
+            "npx tool-guardian-rss",
+            "npx -y",
+        ] {
             assert!(!starts_router(line), "{line}");
         }
     }

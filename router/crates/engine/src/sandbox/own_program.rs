@@ -157,7 +157,7 @@ fn base_of_virtual_environment(program: &Path) -> Option<PathBuf> {
 #[cfg(unix)]
 mod tests {
     use super::*;
-    use crate::store::files::write_script;
+    use crate::store::files::write_program;
 
     /// Returns the files that exist, relative to `root`.
     fn opened(root: &Path, program: &str, args: &[&str], writable: &[&str]) -> Vec<String> {
@@ -178,9 +178,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["tools/bin/node", "tools/lib/a", "tools/share/keys", "app/.env", "app/node_modules/a"] {
-            write_script(&root.join(name), "\x7fELF").unwrap();
+            write_program(&root.join(name), "\x7fELF").unwrap();
         }
-        write_script(&root.join("app/main.js"), "#!/usr/bin/env -S node --flag\n").unwrap();
+        write_program(&root.join("app/main.js"), "#!/usr/bin/env -S node --flag\n").unwrap();
         let expected = ["app/main.js", "app/node_modules", "tools/bin", "tools/bin/node", "tools/lib"];
         assert_eq!(opened(&root, "app/main.js", &["app/.env"], &[]), expected);
         assert_eq!(opened(&root, "node", &["--flag", "app/main.js", "app/.env"], &[]), expected);
@@ -192,13 +192,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for (name, text) in [("keys/id", "secret"), ("keys/python", "secret"), ("other/bin/tool", "#!/bin/sh")] {
-            write_script(&root.join(name), text).unwrap();
+            write_program(&root.join(name), text).unwrap();
         }
-        write_script(&root.join("tools/bin/node"), "\x7fELF").unwrap();
+        write_program(&root.join("tools/bin/node"), "\x7fELF").unwrap();
         let link = |target: &str, name: &str| std::os::unix::fs::symlink(root.join(target), root.join(name)).unwrap();
         for (number, target) in ["keys/id", "keys/python", "other/bin/tool", "app/folder/bin/tool"].iter().enumerate() {
             let (script, linked) = (format!("app/bin/{number}.js"), format!("app/link{number}.js"));
-            write_script(&root.join(&script), &format!("#!{}\n", root.join(target).display())).unwrap();
+            write_program(&root.join(&script), format!("#!{}\n", root.join(target).display())).unwrap();
             if number == 0 {
                 link("keys", "app/lib");
                 link("keys", "app/node_modules");

@@ -127,7 +127,7 @@ impl Archive {
         for Original { ref id, bytes, chars, rule, draft } in originals {
             let label = Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars };
             match draft {
-                Some(draft) => drop(draft.persist(self.path(id, "txt"))?),
+                Some(draft) => files::put_in_place(draft, &self.path(id, "txt"))?,
                 None => files::write_atomically(&self.path(id, "txt"), bytes)?,
             }
             files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;

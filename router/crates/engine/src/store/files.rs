@@ -10,6 +10,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 const TEMPORARY_PREFIX: &str = ".tool-guardian-draft-";
+const REPLACED_PREFIX: &str = ".tool-guardian-replaced-";
 
 /// A reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -17,8 +18,13 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 pub fn copy_atomically(path: &Path, content: impl io::Read) -> io::Result<()> {
-    draft_beside(path, content)?.persist(path)?;
-    Ok(())
+    put_in_place(draft_beside(path, content)?, path)
+}
+
+/// On Windows, `persist` fails while another router reads the old file. The standard library's rename does not.
+pub(super) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    let (_, draft) = draft.keep()?;
+    std::fs::rename(&draft, path).inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }
 
 /// Returns a file with the content, which is removed when it is dropped unless it has been given a name.
@@ -37,8 +43,7 @@ pub fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
         temporary.as_file().set_permissions(metadata.permissions())?;
     }
     temporary.as_file().sync_all()?;
-    temporary.persist(real_path)?;
-    Ok(())
+    put_in_place(temporary, &real_path)
 }
 
 fn follow_links(path: &Path) -> PathBuf {
@@ -81,13 +86,18 @@ fn age_of(file: &DirEntry) -> Option<Duration> {
     file.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// Does what [`write_atomically`] does, for a script that its owner can run.
-pub fn write_script(path: &Path, text: &str) -> io::Result<()> {
-    let draft = draft_beside(path, text.as_bytes())?;
+/// Does what [`write_atomically`] does, for a script or binary that its owner can run.
+pub fn write_program(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    let draft = draft_beside(path, content.as_ref())?;
     #[cfg(unix)]
     draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    draft.persist(path)?;
-    Ok(())
+    // Windows cannot replace or remove a program that is running, but can rename it. A later write removes it.
+    if cfg!(windows) && path.exists() {
+        let folder = create_parent(path)?;
+        remove_old_files(folder, REPLACED_PREFIX, Duration::ZERO);
+        std::fs::rename(path, folder.join(format!("{REPLACED_PREFIX}{}", std::process::id())))?;
+    }
+    put_in_place(draft, path)
 }
 
 pub fn open_for_append(path: &Path) -> io::Result<File> {
