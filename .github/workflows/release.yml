@@ -1,5 +1,5 @@
 # This workflow has not been run yet. actionlint checks it, and only its steps for Linux on x64 have been tried.
-# For a tag such as v0.9.0 it makes a draft release. It publishes to no registry.
+# For a tag such as v0.10.0 it makes a draft release. It publishes to no registry.
 name: Release
 
 on:

@@ -23,8 +23,26 @@ also apply to the data."""
 OTHER_WORK = [
     "The Rust standard library, by the Rust Project Contributors: MIT OR Apache-2.0",
     "Word vectors computed with sentence-transformers/all-MiniLM-L6-v2: Apache-2.0",
-    "The cl100k vocabulary of tiktoken, by OpenAI: MIT",
+    "The cl100k vocabulary of tiktoken, copyright (c) 2022 OpenAI, Shantanu Jain: MIT",
 ]
+# Each recorded server's package names these in its licence file, or else as its author.
+ANTHROPIC = "Anthropic, PBC"
+MCP_PROJECT = "Model Context Protocol a Series of LF Projects, LLC"
+COPYRIGHT_BY_SERVER = {
+    "chrome-devtools": "Google LLC",
+    "everything": MCP_PROJECT,
+    "fetch": ANTHROPIC,
+    "filesystem": MCP_PROJECT,
+    "git": ANTHROPIC,
+    "github": ANTHROPIC,
+    "memory": MCP_PROJECT,
+    "n8n-mcp": "Romuald Czlonkowski",
+    "notion": "Notion Labs, Inc.",
+    "playwright": "Microsoft Corporation",
+    "sequential-thinking": MCP_PROJECT,
+    "slack": ANTHROPIC,
+    "time": "Mariusz Korzekwa",
+}
 
 
 def of(platform: Platform, metadata: Any) -> File:
@@ -75,4 +93,8 @@ def mit_licence(crate: Any) -> str:
 
 def recorded_catalogues() -> list[str]:
     catalogues = (json.loads(path.read_bytes()) for path in sorted((ROOT / "fixtures/catalogues").glob("*.json")))
-    return [f"The tool definitions of {one['package']} {one['version']}: {one['license']}" for one in catalogues]
+    return [
+        f"The tool definitions of {one['package']} {one['version']}, "
+        f"copyright (c) {COPYRIGHT_BY_SERVER[one['server']]}: {one['license']}"
+        for one in catalogues
+    ]

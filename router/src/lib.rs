@@ -4,6 +4,7 @@ mod bypass;
 mod cli;
 mod client_habits;
 mod front;
+mod launcher_cache;
 mod load;
 mod setup;
 mod shell;

@@ -40,6 +40,14 @@ for (const words of [
   });
 }
 
+test("under uvx, a server that starts with python gets the user's Python", async (t) => {
+  const user = new User(t);
+  user.env.PATH = `${here("../../target/time-server/bin")}:${user.env.PATH}`;
+  const time = { command: "python", args: ["-m", "mcp_server_time"] };
+  user.writeJson(".tool-guardian/mcp.json", { mcpServers: { time } });
+  assert.match(await user.run("uvx", WHEEL, "call", "time.get_current_time", "timezone=Asia/Tokyo"), /\+09:00/);
+});
+
 test("after uv tool install, the entry names the tool itself, so that an upgrade counts", async (t) => {
   const user = new User(t);
   await user.run("uv", "tool", "install", "--python", PYTHON, WHEEL);

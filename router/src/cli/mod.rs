@@ -22,13 +22,15 @@ mod usage;
 mod validate;
 
 use std::io::{ErrorKind, Write};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use tool_guardian_engine::{diagnostics, sandbox, script_process, select};
 use tool_guardian_fixtures::stub;
 
+use crate::launcher_cache;
 use crate::setup::hook::HOOK_FLAG;
+use crate::shell::process;
 use args::{Args, Subcommand};
 use configuration::load_usable;
 
@@ -40,6 +42,7 @@ pub(crate) fn main() -> ExitCode {
     if std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == HOOK_FLAG) {
         return hook::run();
     }
+    restart_if_uvx_hides_python();
     let code = match run(&help::parse()) {
         Ok(code) => code,
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
@@ -50,6 +53,19 @@ pub(crate) fn main() -> ExitCode {
     };
     diagnostics::flush();
     code
+}
+
+/// Safe Rust cannot change a variable of its own process, and every child must get the corrected one.
+fn restart_if_uvx_hides_python() {
+    if let Some(search_path) = std::env::var_os("PATH").and_then(|path| launcher_cache::path_with_uvx_last(&path))
+        && let Ok(program) = std::env::current_exe()
+    {
+        let mut command = Command::new(program);
+        command.args(std::env::args_os().skip(1)).env("PATH", search_path);
+        if let Ok(status) = process::become_command(command) {
+            process::end_like(status)
+        }
+    }
 }
 
 fn run(args: &Args) -> Result<ExitCode> {

@@ -78,7 +78,7 @@ pub(super) fn stats(args: &Args, html: Option<&Path>) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    print(&if args.json { serde_json::to_string_pretty(&stats)? } else { stats.render() })?;
+    print(&if args.json { serde_json::to_string_pretty(&stats)? } else { stats.render(config.settings.mode) })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -89,7 +89,7 @@ impl<'a> Installs<'a> {
     pub(crate) fn apply(&self, change: &Change, _: &EditLock) -> Result<Vec<String>> {
         let drafts: Vec<_> = change.changed_files().collect();
         if drafts.is_empty() {
-            return Ok(vec!["Another command has just made this change.".to_owned()]);
+            return Ok(Vec::new());
         }
         let contents = drafts.iter().map(|draft| draft.bytes()).collect::<Result<Vec<_>>>()?;
         let mut installs = self.read()?;

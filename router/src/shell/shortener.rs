@@ -7,6 +7,7 @@ use tool_guardian_engine::store::call_log::{CallLog, CallRow, SessionLog};
 use tool_guardian_surface::shell::{OutputDetails, OutputShortener, Summary};
 
 use super::command_kind::CommandKind;
+use crate::launcher_cache;
 use crate::load;
 
 /// A longer output is shortened and archived in pieces of this size, which bounds the memory.
@@ -124,7 +125,9 @@ pub(super) fn is_binary(output: &[u8]) -> bool {
 pub(crate) fn show_command(flags: &Flags, environment: &Environment) -> String {
     let is_on_path =
         std::env::split_paths(environment.get("PATH").unwrap_or_default()).any(|folder| folder.join(PROGRAM).is_file());
-    let program = environment.executable.as_deref().filter(|_| !is_on_path).unwrap_or(Path::new(PROGRAM));
+    // A launcher puts its cache on the path for this one command.
+    let program = environment.executable.as_deref().filter(|own| !is_on_path || launcher_cache::holds(own));
+    let program = program.unwrap_or(Path::new(PROGRAM));
     let mut words = vec![program.to_string_lossy().into_owned()];
     for (flag, path) in [("--config", &flags.config), ("--env-file", &flags.env_file)] {
         if let Some(path) = path {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use tool_guardian_core::text::{counted, thousands};
+use tool_guardian_engine::config::Mode;
 use tool_guardian_engine::store::history::Row;
 
 /// The log holds sizes and no text, so tokens are estimated.
@@ -96,7 +97,8 @@ impl Stats {
         }
     }
 
-    pub(crate) fn render(&self) -> String {
+    /// The saving on definitions is that of `mode`.
+    pub(crate) fn render(&self, mode: Mode) -> String {
         let mut lines = vec![
             format!("{} in {}.", counted(self.calls, "call"), counted(self.connections, "connection")),
             format!(
@@ -110,6 +112,7 @@ impl Stats {
         }
         if let Some(saved) = self.definition_tokens_saved_per_request {
             lines.push(format!("Tokens saved on tool definitions: {} on every request.", signed_thousands(saved)));
+            lines.push(format!("That is for mode {}. If your client uses another, add --mode.", mode.name()));
         }
         if !self.most_used.is_empty() {
             lines.push("\nMost used:".to_owned());

@@ -69,6 +69,12 @@ fn fixing_an_argument_needs_no_new_approval_and_the_policy_judges_what_is_sent()
 }
 
 #[test]
+fn a_rule_on_a_part_of_a_fixed_argument_is_not_taken_for_a_misspelling() {
+    let policy = json!({"tools": {"param_restrictions": {"hub.create": {"owner.name": {"max_length": 9}}}}});
+    assert_lacks(&home_with(json!({"owner": "acme"}), policy).done(&["validate"]), &["does not declare"]);
+}
+
+#[test]
 fn a_mistake_never_leaves_the_argument_open_in_silence() {
     for (fixed, problem) in [
         (json!({"onwer": "acme"}), "fixedArgs names onwer, which no tool of hub takes"),

@@ -24,12 +24,12 @@ mod install_entries;
 mod install_files;
 mod install_guards;
 mod install_mode;
-mod install_program;
 #[cfg(target_os = "linux")]
 mod install_sandbox;
 mod install_sharing;
 #[cfg(unix)]
 mod install_shell;
+mod launchers;
 mod library;
 mod lifecycle;
 mod limits;

@@ -33,7 +33,7 @@ pub(super) fn plan(target: &Target, is_confirmed: bool, environment: &Environmen
         return Ok(ExitCode::SUCCESS);
     }
     let (change, ..) = try_and_show(&untried, target, environment)?;
-    print(if change.changed_files().next().is_some() {
+    print(if change.changes_anything() {
         "Nothing was written. To apply this, run the same with `install`."
     } else {
         "It is installed already."
@@ -49,20 +49,12 @@ pub(super) fn install(target: &Target, is_confirmed: bool, environment: &Environ
     }
     let (shown, trial, target) = try_and_show(&untried, target, environment)?;
     let target = &target;
-    if shown.changed_files().next().is_none() {
-        let has_new_copy = shown.program.copy_out_of_cache()?;
+    if !shown.changes_anything() {
         write_wrapper(&shown)?;
         if target.mode.is_some() {
             Installs::of(target.client, target.scope, environment).keep_mode(&EditLock::acquire(environment)?)?;
         }
-        print(&if has_new_copy {
-            format!(
-                "It is installed already. Its copy of this program is now this version; restart {}.",
-                target.client.title()
-            )
-        } else {
-            "It is installed already, so nothing was changed.".to_owned()
-        })?;
+        print("It is installed already, so nothing was changed.")?;
         return Ok(ExitCode::SUCCESS);
     }
     if !is_confirmed && !confirm("Make this change? [y/N]")? {
@@ -102,10 +94,13 @@ fn apply(shown: &Change, trial: &Trial, target: &Target, environment: &Environme
         change.moves_same_as(shown),
         "another program has just changed the servers, so nothing was written; try again"
     );
-    change.program.copy_out_of_cache()?;
+    let mut lines = Vec::from_iter(change.program.copy_if_needed()?);
     write_wrapper(&change)?;
-    let lines = Installs::of(target.client, target.scope, environment).apply(&change, &lock)?;
+    lines.extend(Installs::of(target.client, target.scope, environment).apply(&change, &lock)?);
     drop(lock);
+    if lines.is_empty() {
+        lines.push("Another command has just made this change.".to_owned());
+    }
     print(&lines.join("\n"))?;
     Ok(change)
 }

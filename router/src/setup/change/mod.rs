@@ -110,6 +110,10 @@ impl Change {
         std::iter::once(&self.config).chain(&self.client_files).filter(|draft| draft.is_changed())
     }
 
+    pub(crate) fn changes_anything(&self) -> bool {
+        self.changed_files().next().is_some() || self.program.needs_copying()
+    }
+
     /// Returns the flags with which the client will start the router.
     pub(crate) fn flags(&self) -> Flags {
         let left_out_servers = Vec::from_iter(self.registration.left_out.iter().cloned());

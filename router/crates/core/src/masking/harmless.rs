@@ -6,7 +6,8 @@ const WORDS: &str = "all api app bash basic bearer bin build bun cli cmd compact
     main mcp mcps messages native no node none npm npx null off on prod production python python3 read readonly \
     remote router run serve server sh src sse staging start stdio stream streamable text token tool tools trace true \
     utf utf8 uv uvx verbose warn warning write yes only auto guardian internal stub enabled disabled default \
-    database postgres postgresql mysql sqlite redis test testing public full minimal chrome chromium firefox webkit";
+    database postgres postgresql mysql sqlite redis test testing public full minimal chrome chromium firefox webkit \
+    deny shorten";
 const EXTENSIONS: &str = "cjs db dll exe jar js json jsonl log md mjs py rb sh sqlite toml ts txt yaml yml";
 const ROOTS: &str = "app applications bin data dev etc home library mnt nix opt private projects root run srv tmp \
     users usr var volumes work workspace workspaces";

@@ -40,9 +40,8 @@ impl Policy {
 /// For a name with dots, it is enough that the tool declares the outermost part.
 fn declares(tool: &Tool, argument: &str) -> bool {
     let keys = tool.declared_keys();
-    keys.has(argument)
-        || tool.fixed().is_some_and(|fixed| fixed.takes(argument))
-        || argument.split_once('.').is_some_and(|(outermost, _)| keys.has(outermost))
+    let takes = |name: &str| keys.has(name) || tool.fixed().is_some_and(|fixed| fixed.takes(name));
+    takes(argument) || argument.split_once('.').is_some_and(|(outermost, _)| takes(outermost))
 }
 
 /// Withheld tools count too, since a rule that withholds a tool does match it.

@@ -1,4 +1,4 @@
-//! What `install` writes still starts the router when the cache that it ran from is gone.
+//! The router when a launcher such as `npx` or `uvx` runs it from a cache.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -42,10 +42,9 @@ fn names(home: &Home, program: &str) -> bool {
 
 #[test]
 fn an_entry_outlives_the_cache() {
-    for (place, marks) in [
-        (IN_NPX, &[][..]),
-        ("cache/archive-v0/x/bin/tool-guardian", &["cache/CACHEDIR.TAG", "cache/archive-v0/x/pyvenv.cfg"]),
-    ] {
+    for (place, marks) in
+        [(IN_NPX, &[][..]), ("cache/pipx/x/bin/tool-guardian", &["cache/pipx/CACHEDIR.TAG", "cache/pipx/x/pyvenv.cfg"])]
+    {
         let home = running_from(place, marks);
         assert_has(&home.done(&["plan", "--host", "cursor"]), &["the client gets a copy"]);
         assert!(!program_at(&home, COPY).exists());
@@ -93,7 +92,8 @@ fn a_second_install_replaces_the_copy_of_another_version_while_it_runs() {
     // Bytes after its end make it another file that still runs.
     std::fs::File::options().append(true).open(&copy).unwrap().write_all(b"an older version").unwrap();
     let mut running = home.with_program(copy).serve();
-    assert_has(&home.done(&INSTALL), &["is now this version"]);
+    assert_has(&home.done(&["plan", "--host", "cursor"]), &["takes the place of the copy", "Nothing was written"]);
+    assert_has(&home.done(&INSTALL), &[&format!("Wrote ~/{COPY}"), "Restart Cursor"]);
     assert_has(&home.done(&INSTALL), &["nothing was changed"]);
     assert!(!running.run("p.echo", "{}").is_error());
 }
@@ -111,4 +111,24 @@ fn an_entry_with_a_launcher_loses_the_launcher_and_keeps_the_users_flags() {
         assert_eq!(entry["command"], BINARY);
         assert_eq!(json!(entry["args"].as_array().unwrap()[6..]), json!(["cursor", "--read-only-call-tool"]));
     }
+}
+
+#[test]
+fn under_uvx_a_server_finds_the_users_programs_before_those_of_the_cache() {
+    let home = running_from("cache/archive-v0/ours/bin/tool-guardian", &[]);
+    home.write(CONFIG, home.read(CURSOR));
+    let joined = |folders: [&str; 2]| std::env::join_paths(folders.map(|folder| home.path(folder))).unwrap();
+    let seen = |folders| home.env("PATH", joined(folders).display()).serve().identity("p", "PATH")["value"].take();
+    let (ours, of_client) = ("cache/archive-v0/ours/bin", "cache/archive-v0/client/bin");
+    assert_eq!(seen([ours, "users"]).as_str(), joined(["users", ours]).to_str());
+    // A client that runs under uvx gives its servers this path without the router too.
+    assert_eq!(seen([of_client, "users"]).as_str(), joined([of_client, "users"]).to_str());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_shortened_output_names_a_program_that_the_users_shell_has() {
+    let home = running_from(IN_NPX, &[]);
+    let home = home.env("PATH", home.path(IN_NPX).parent().unwrap().display());
+    assert_has(&home.with_input(&["shorten"], build_log()), &[&format!("{IN_NPX} spill show")]);
 }
