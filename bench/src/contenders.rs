@@ -27,15 +27,10 @@ pub(crate) fn target() -> Result<PathBuf> {
     Ok(std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from).canonicalize()?)
 }
 
-/// Builds the packages, and returns the binary from their archive, which is the one that users get.
+/// Builds the packages, and returns the binary in them, which is the one that users get.
 pub fn packaged_binary() -> Result<PathBuf> {
     run(&mut Command::new(workspace(".ci/package")))?;
-    let mut packages = workspace("target/packages").read_dir()?.flatten().map(|package| package.path());
-    let archive = packages.find(|path| path.to_string_lossy().ends_with(".tar.gz")).context("there is no archive")?;
-    let folder = target()?.join("measured");
-    std::fs::create_dir_all(&folder)?;
-    run(Command::new("tar").arg("-xf").arg(archive).arg("--strip-components=1").current_dir(&folder))?;
-    Ok(folder.join("bin/tool-guardian"))
+    Ok(workspace("target/packaged-binaries/tool-guardian"))
 }
 
 /// Returns the Python tool-guardian and mcp-compressor, which are installed under `target` once.

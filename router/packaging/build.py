@@ -40,12 +40,20 @@ def main() -> None:
         **registry_entry.server_json(release),
     }
 
-    destination = ROOT / "target/packages"
-    shutil.rmtree(destination, ignore_errors=True)
-    destination.mkdir(parents=True)
-    for name, file in {**packages, **checksums(packages)}.items():
-        (destination / name).write_bytes(file.content)
+    packages |= checksums(packages)
+    replace_folder(ROOT / "target/packages", packages)
+    # The reports and `.ci/full` run these.
+    replace_folder(ROOT / "target/packaged-binaries", release.binaries)
+    for name, file in packages.items():
         print(f"{len(file.content):>11,}  target/packages/{name}")
+
+
+def replace_folder(folder: Path, files: Files) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for name, file in files.items():
+        (folder / name).write_bytes(file.content)
+        (folder / name).chmod(file.mode)
 
 
 def this_platform() -> Platform:

@@ -51,8 +51,12 @@ def dsh_bundle(release: Release) -> Files:
     manifest = json.loads((source / "package.json").read_bytes())
     del manifest["devDependencies"]
     manifest["scripts"] = {"setup": manifest["scripts"]["setup"]}
-    files = {name: File((source / name).read_bytes()) for name in ["README.md", "cordis.patch.yml"]}
-    return pack(release, manifest, {**files, **read_folder(source / "src", under="src")})
+    files: Files = {}
+    # npm packs the README whether or not it is listed.
+    for name in ["README.md", *manifest["files"]]:
+        path = source / name
+        files |= read_folder(path, under=name) if path.is_dir() else {name: File(path.read_bytes())}
+    return pack(release, manifest, files)
 
 
 def pack(release: Release, manifest: dict[str, Any], files: Files) -> Files:

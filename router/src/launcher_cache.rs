@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// Returns whether the program's file may be gone after a cache is cleared, or after an upgrade.
-pub(crate) fn holds(program: &Path) -> bool {
+pub(crate) fn is_cached(program: &Path) -> bool {
     is_in_node_cache(program) || is_in_uv_cache(program) || is_in_marked_cache(program)
 }
 
@@ -60,12 +60,12 @@ mod tests {
             "/h/.bun/install/cache/.bunx-0/p@latest/node_modules/p/bin/tool-guardian",
             "/h/.cache/uv/archive-v0/1f/p.data/scripts/tool-guardian",
         ] {
-            assert!(holds(Path::new(cached)), "{cached}");
+            assert!(is_cached(Path::new(cached)), "{cached}");
         }
         for installed in
             ["/usr/lib/node_modules/p/bin/tool-guardian", "/h/dlx/tool-guardian", "/h/archive-various/tool-guardian"]
         {
-            assert!(!holds(Path::new(installed)), "{installed}");
+            assert!(!is_cached(Path::new(installed)), "{installed}");
         }
     }
 }

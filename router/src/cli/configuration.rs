@@ -1,8 +1,6 @@
 //! The ways in which a command gets its config.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tool_guardian_engine::config::{Command, Config, Environment, Note};
 use tool_guardian_engine::diagnostics;
 use tool_guardian_fixtures::{SEVEN, stub};
@@ -49,13 +47,9 @@ pub(super) fn usable(mut config: Config) -> Result<Config> {
     }
 }
 
-pub(super) fn own_program(environment: &Environment) -> Result<PathBuf> {
-    environment.executable.clone().context("cannot find this program's own file")
-}
-
 /// Returns a config of the seven recorded catalogues, each served by this binary's stub.
 fn demo(args: &Args, environment: &Environment) -> Result<Config> {
-    let program = own_program(environment)?;
+    let program = environment.own_program()?;
     let servers = SEVEN.map(|name| {
         let args = vec![stub::SUBCOMMAND.to_owned(), name.to_owned()];
         (name.to_owned(), Command { program: program.clone(), args, ..Command::default() })

@@ -16,8 +16,6 @@ use tool_guardian_prove::bfcl::{self, Bfcl};
 use tool_guardian_prove::task_set::TaskSet;
 use tool_guardian_prove::{EndpointOptions, Options, Prover, Verdict};
 
-use super::configuration::own_program;
-
 const INTERRUPTED: u8 = 130;
 const DEFAULT_MAX_TURNS: usize = 10;
 /// Without a script, one task takes a request for each of its 30 files.
@@ -103,7 +101,7 @@ pub(super) fn run(args: &ProveArgs, flags: &Flags, as_json: bool) -> anyhow::Res
     let url = given(&args.url, "TOOL_GUARDIAN_PROVE_URL").context(
         "no endpoint is named.\nfix: set TOOL_GUARDIAN_PROVE_URL or --url; Ollama's is http://127.0.0.1:11434/v1",
     )?;
-    let program = own_program(&environment)?;
+    let program = environment.own_program()?;
     let arms = arms(args, flags, &program)?;
     let (world, default_max_turns): (Box<dyn tool_guardian_prove::Suite>, _) = if args.suite == SuiteName::Bfcl {
         ensure!(

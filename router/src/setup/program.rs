@@ -14,18 +14,20 @@ use crate::launcher_cache;
 pub(crate) struct Program {
     /// Entries, hooks and scripts name this file.
     pub(crate) path: PathBuf,
-    /// The running file, if it is in a cache and `path` is for its copy.
-    cached: Option<PathBuf>,
+    /// The running file, if it is in a cache and its copy at `path` is missing or of another version.
+    to_copy: Option<PathBuf>,
 }
 
 impl Program {
     pub(super) fn of(environment: &Environment) -> Result<Self> {
-        let running = environment.executable.clone().context("cannot find this program's own file")?;
-        if !launcher_cache::holds(&running) {
-            return Ok(Self { path: running, cached: None });
+        let running = environment.own_program()?;
+        if !launcher_cache::is_cached(&running) {
+            return Ok(Self { path: running, to_copy: None });
         }
         let name = format!("tool-guardian{}", std::env::consts::EXE_SUFFIX);
-        Ok(Self { path: environment.data_dir().join("bin").join(name), cached: Some(running) })
+        let path = environment.data_dir().join("bin").join(name);
+        let is_copied = std::fs::read(&path).is_ok_and(|copy| std::fs::read(&running).is_ok_and(|own| own == copy));
+        Ok(Self { path, to_copy: (!is_copied).then_some(running) })
     }
 
     pub(super) fn note(&self) -> Option<String> {
@@ -40,14 +42,13 @@ impl Program {
         })
     }
 
-    /// Returns whether the copy is missing, or is of another version.
     pub(crate) fn needs_copying(&self) -> bool {
-        self.cached.as_ref().is_some_and(|cached| std::fs::read(cached).ok() != std::fs::read(&self.path).ok())
+        self.to_copy.is_some()
     }
 
     /// Returns a line for the user if it has written the copy.
     pub(crate) fn copy_if_needed(&self) -> Result<Option<String>> {
-        let Some(cached) = self.cached.as_ref().filter(|_| self.needs_copying()) else { return Ok(None) };
+        let Some(cached) = &self.to_copy else { return Ok(None) };
         std::fs::read(cached)
             .and_then(|content| files::write_program(&self.path, content))
             .with_context(|| format!("cannot copy {} to {}", cached.display(), self.path.display()))?;

@@ -126,7 +126,7 @@ pub(crate) fn show_command(flags: &Flags, environment: &Environment) -> String {
     let is_on_path =
         std::env::split_paths(environment.get("PATH").unwrap_or_default()).any(|folder| folder.join(PROGRAM).is_file());
     // A launcher puts its cache on the path for this one command.
-    let program = environment.executable.as_deref().filter(|own| !is_on_path || launcher_cache::holds(own));
+    let program = environment.executable.as_deref().filter(|own| !is_on_path || launcher_cache::is_cached(own));
     let program = program.unwrap_or(Path::new(PROGRAM));
     let mut words = vec![program.to_string_lossy().into_owned()];
     for (flag, path) in [("--config", &flags.config), ("--env-file", &flags.env_file)] {

@@ -115,7 +115,9 @@ impl Invocation {
             prepare(&home);
         }
         let output = home.command(&[&words(self.command), flags, self.arguments].concat()).output().unwrap();
-        let printed = String::from_utf8(output.stdout).unwrap().replace(home.path("").to_str().unwrap(), "~/");
+        // Only the home's own name differs between runs. Unlike a Windows path, JSON does not escape it.
+        let name_of_home = home.path("").file_name().unwrap().to_str().unwrap().to_owned();
+        let printed = String::from_utf8(output.stdout).unwrap().replace(&name_of_home, "home");
         (output.status.code().unwrap(), UNSTABLE.replace_all(&printed, "").into_owned())
     }
 }

@@ -108,7 +108,7 @@ fn an_entry_with_a_launcher_loses_the_launcher_and_keeps_the_users_flags() {
         home.write(CURSOR, json!({"mcpServers": {"tool-guardian": entry}}).to_string());
         home.done(&INSTALL);
         let entry = home.json(CURSOR)["mcpServers"]["tool-guardian"].take();
-        assert_eq!(entry["command"], BINARY);
+        assert_eq!(entry["command"].as_str(), std::path::absolute(BINARY).unwrap().to_str());
         assert_eq!(json!(entry["args"].as_array().unwrap()[6..]), json!(["cursor", "--read-only-call-tool"]));
     }
 }

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::context::*;
 
 fn all_recorded() -> Router {
-    Home::with_servers(recorded(tool_guardian_fixtures::names())).serve()
+    let mut router = Home::with_servers(recorded(tool_guardian_fixtures::names())).serve();
+    // Under Wine, so many servers take longer to start than a lookup waits.
+    eventually("all have started", || !router.ok("list_capabilities", "{}").contains("STARTING"));
+    router
 }
 
 fn hits(router: &mut Router, arguments: Value) -> Vec<String> {

@@ -50,6 +50,7 @@ fn the_doctor_gives_a_fix_for_every_problem() {
     insta::assert_snapshot!(output.stdout);
     let findings: Vec<Value> = serde_json::from_str(&Home::with_config("{").run(&["doctor", "--json"]).stdout).unwrap();
     assert!(findings.iter().any(|finding| finding["level"] == "error" && finding["fix"] != ""));
+    assert!(findings.iter().all(|finding| finding["level"] != "ok"), "{findings:?}");
 }
 
 #[test]

@@ -20,7 +20,8 @@ use crate::{load, update};
 pub(super) fn run(args: &Args) -> Result<ExitCode> {
     let config = load::config(&args.flags(), Environment::of_process());
     let settings = config.settings.clone();
-    let mut findings: Vec<_> = config.notes.iter().filter_map(check_note).collect();
+    let mut findings: Vec<_> =
+        config.notes.iter().filter_map(|note| check_note(note, config.error.is_none())).collect();
     if let Some(error) = &config.error {
         findings.push(Finding::problem(error.to_string(), fix_for_config(error)));
     } else {
@@ -44,9 +45,10 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     if args.json { finding::print_json(&findings) } else { finding::print_text(&findings) }
 }
 
-fn check_note(note: &Note) -> Option<Finding> {
+fn check_note(note: &Note, is_usable: bool) -> Option<Finding> {
     match note {
-        Note::Info(text) => Some(Finding::ok(text)),
+        Note::Info(text) if is_usable => Some(Finding::ok(text)),
+        Note::Info(text) => Some(Finding::info(text)),
         Note::Warning { fix, .. } => {
             Some(Finding::problem(note.text(), fix.as_deref().unwrap_or("correct or remove it")))
         }

@@ -65,7 +65,7 @@ pub(super) async fn run(command: &Command, run: &Run) -> RunEnd {
 
     let has_read_everything = connection.peer.outbox.has_written() && unread_input.is_empty();
     let may_blame_probe = probes && (was_seen_reading.into_inner() || has_read_everything);
-    // Dropping both ends closes the server's input, which asks it to exit.
+    // Dropping both ends closes the server's input, which asks it to exit. Only on Linux does this hold an end.
     #[cfg(target_os = "linux")]
     drop(unread_input);
     writer.abort();

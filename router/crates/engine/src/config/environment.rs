@@ -1,6 +1,7 @@
 //! The process's variables and folders, with those of `.env` beneath them.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// This variable lists the configs of the routers above this one, so that a router started through a wrapper stops there.
@@ -136,6 +137,10 @@ impl Environment {
     pub fn with_variables(mut self, variables: Vec<(String, String)>) -> Self {
         self.real.extend(variables.into_iter().map(|(name, value)| (fold_case(&name), value)));
         self
+    }
+
+    pub fn own_program(&self) -> io::Result<PathBuf> {
+        self.executable.clone().ok_or_else(|| io::Error::other("cannot find this program's own file"))
     }
 
     pub fn home(&self) -> &Path {

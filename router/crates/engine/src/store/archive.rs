@@ -126,11 +126,19 @@ impl Archive {
         let ids: Vec<_> = originals.iter().map(|original| original.id.clone()).collect();
         for Original { ref id, bytes, chars, rule, draft } in originals {
             let label = Label { id: id.0.clone(), tool: tool.to_owned(), rule: rule.to_owned(), chars };
-            match draft {
-                Some(draft) => files::put_in_place(draft, &self.path(id, "txt"))?,
-                None => files::write_atomically(&self.path(id, "txt"), bytes)?,
+            let (text_path, label_path) = (self.path(id, "txt"), self.path(id, "json"));
+            let written = match draft {
+                Some(draft) => files::put_in_place(draft, &text_path),
+                None => files::write_atomically(&text_path, bytes),
+            };
+            // Windows may refuse to replace a file that another router has open. The entry is then stored already.
+            if written.is_err() && !std::fs::read(&text_path).is_ok_and(|stored| stored == bytes) {
+                return written;
             }
-            files::write_atomically(&self.path(id, "json"), &serde_json::to_vec(&label)?)?;
+            let labelled = files::write_atomically(&label_path, &serde_json::to_vec(&label)?);
+            if labelled.is_err() && !label_path.is_file() {
+                return labelled;
+            }
             // The file system's own clock is too coarse to order entries that come quickly.
             self.set_time(id, SystemTime::now());
         }

@@ -21,7 +21,7 @@ pub fn copy_atomically(path: &Path, content: impl io::Read) -> io::Result<()> {
     put_in_place(draft_beside(path, content)?, path)
 }
 
-/// On Windows, `persist` fails while another router reads the old file. The standard library's rename does not.
+/// Unlike `persist`, the standard rename asks Windows to replace even a file that is open. Not every file system can.
 pub(super) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     let (_, draft) = draft.keep()?;
     std::fs::rename(&draft, path).inspect_err(|_| drop(std::fs::remove_file(&draft)))
