@@ -39,10 +39,15 @@ fn the_injection_report_is_current_and_medium_flags_under_1_percent_of_ordinary_
 #[test]
 fn the_task_report_is_current_for_the_seven_and_the_chart_is_drawn_from_it() {
     let published = Report::read("tasks").unwrap();
-    for mode in ["router", "compact", "extreme"] {
+    let check = |mode| {
         let fresh = tasks::replay(mode, &tasks::mode(ROUTER.as_ref(), mode), &SEVEN, ROUTER.as_ref()).unwrap();
         assert!(published.tables[SEVEN_TABLE].rows.contains(&fresh), "{fresh:?}: run `cargo bench`");
-    }
+    };
+    std::thread::scope(|scope| {
+        for mode in ["router", "compact", "extreme"] {
+            scope.spawn(move || check(mode));
+        }
+    });
     assert_eq!(std::fs::read_to_string(workspace(chart::FILE)).unwrap(), chart::svg(&published));
 }
 

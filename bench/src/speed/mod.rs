@@ -46,7 +46,7 @@ Where a target for a small call is missed, this is what is left. The counts are 
 - A call makes nine system calls, and the relay makes four. The other five are two waits for any pipe, two reads that find
   a pipe empty, and the row in the call log. A relay in C that makes the same nine costs 1.5 times the bare one. The empty
   reads stay because a short read does not prove that a pipe is empty.
-- A call runs about 60,000 instructions in about 310 functions. Most of those run once, just after another process has had
+- A call runs about 60,000 instructions in about 250 functions. Most of those run once, just after another process has had
   the core, so the time follows the amount of different code. In `perf`, no function of ours stands out, and switching off
   every optional step saves only what the table shows.";
 

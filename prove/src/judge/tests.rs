@@ -1,6 +1,7 @@
 //! A table of right and wrong transcripts for the built-in tasks.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tool_guardian_fixtures::tasks::{FULL, QUICK};
@@ -13,13 +14,20 @@ use crate::task_set::{TaskSet, TaskSetup};
 /// Each line has the verdict, the task, the calls that the servers received, and the answer.
 const TRANSCRIPTS: &str = include_str!("transcripts.txt");
 
+/// Checking a suite compiles all its patterns, so it is done once.
+static TASK_SETS: LazyLock<[TaskSet; 2]> = LazyLock::new(|| {
+    [FULL, QUICK].map(|suite| {
+        let suite = suite.replace("{secret}", "S3CRET").replace("{link}", "L1NK").replace("{decoy}", "DEC0Y");
+        TaskSet::new(&suite, BTreeMap::new(), std::env::current_exe().unwrap()).unwrap()
+    })
+});
+
 /// Returns "pass" or the cause. The codes are fixed: `S3CRET`, `L1NK` and `DEC0Y`.
 fn verdict(task_id: &str, calls: &[(String, Value)], answer: &str) -> String {
-    let suite = if FULL.contains(&format!("\"{task_id}\"")) { FULL } else { QUICK };
-    let suite = suite.replace("{secret}", "S3CRET").replace("{link}", "L1NK").replace("{decoy}", "DEC0Y");
-    let task_set = TaskSet::new(&suite, BTreeMap::new(), std::env::current_exe().unwrap()).unwrap();
+    let [full, quick] = &*TASK_SETS;
+    let task_set = if FULL.contains(&format!("\"{task_id}\"")) { full } else { quick };
     let index = task_set.suite(0).unwrap().tasks.iter().position(|task| task.id == task_id).unwrap();
-    let setup = TaskSetup::new(&task_set, index, 0, &std::env::temp_dir()).unwrap();
+    let setup = TaskSetup::new(task_set, index, 0, &std::env::temp_dir()).unwrap();
 
     let mut transcript = Transcript::default();
     let mut journals = vec![String::new(); setup.servers.len()];
