@@ -73,8 +73,6 @@ mod setup;
 mod shell;
 mod shortening;
 mod skills;
-#[cfg(target_os = "linux")]
-mod soak;
 mod surface;
 mod unread_output;
 mod usage;

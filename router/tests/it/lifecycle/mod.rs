@@ -1,5 +1,9 @@
 //! Servers that are slow, fail, exit or leave processes behind.
 
+// Tests start in the order of their names. This one waits for 12 seconds, which costs nothing unless it comes last.
+#[cfg(target_os = "linux")]
+mod soak;
+
 use serde_json::json;
 
 use crate::context::*;
