@@ -7,7 +7,9 @@ use crate::context::*;
 fn all_recorded() -> Router {
     let mut router = Home::with_servers(recorded(tool_guardian_fixtures::names())).serve();
     // Under Wine, so many servers take longer to start than a lookup waits.
-    eventually("all have started", || !router.ok("list_capabilities", "{}").contains("STARTING"));
+    if cfg!(windows) {
+        eventually("all have started", || !router.ok("list_capabilities", "{}").contains("STARTING"));
+    }
     router
 }
 

@@ -45,9 +45,9 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     if args.json { finding::print_json(&findings) } else { finding::print_text(&findings) }
 }
 
-fn check_note(note: &Note, is_usable: bool) -> Option<Finding> {
+fn check_note(note: &Note, config_is_usable: bool) -> Option<Finding> {
     match note {
-        Note::Info(text) if is_usable => Some(Finding::ok(text)),
+        Note::Info(text) if config_is_usable => Some(Finding::ok(text)),
         Note::Info(text) => Some(Finding::info(text)),
         Note::Warning { fix, .. } => {
             Some(Finding::problem(note.text(), fix.as_deref().unwrap_or("correct or remove it")))
