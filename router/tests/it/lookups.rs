@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use crate::context::*;
 
 fn all_recorded() -> Router {
-    let mut router = Home::with_servers(recorded(tool_guardian_fixtures::names())).serve();
-    // Under Wine, so many servers take longer to start than a lookup waits.
+    let servers = recorded(tool_guardian_fixtures::names());
+    let mut router =
+        Home::with_config(json!({"mcpServers": servers, "toolGuardian": {"discoveryLimit": 1000}})).serve();
+    // Under Wine, so many servers take longer to start than a lookup waits. Each poll counts towards the limit above.
     if cfg!(windows) {
         eventually("all have started", || !router.ok("list_capabilities", "{}").contains("STARTING"));
     }
