@@ -108,7 +108,10 @@ fn routers_that_share_a_rotating_token_refresh_it_once() {
 
     let ids = routers.each_mut().map(|router| [1, 2].map(|n| router.begin("far.echo", json!({"n": n}))));
     for (router, ids) in routers.iter_mut().zip(ids) {
-        ids.into_iter().for_each(|id| assert!(!router.response(id).unwrap().is_error()));
+        for id in ids {
+            let reply = router.response(id).unwrap();
+            assert!(!reply.is_error(), "{}", reply.text());
+        }
     }
     let grants: Vec<_> =
         requests_to(&server, "/token").iter().map(|request| field(&request.text, "grant_type")).collect();

@@ -11,6 +11,8 @@ use tempfile::NamedTempFile;
 
 const TEMPORARY_PREFIX: &str = ".tool-guardian-draft-";
 const REPLACED_PREFIX: &str = ".tool-guardian-replaced-";
+const RENAME_RETRIES: usize = 100;
+const RENAME_PAUSE: Duration = Duration::from_millis(10);
 
 /// A reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -24,7 +26,16 @@ pub fn copy_atomically(path: &Path, content: impl io::Read) -> io::Result<()> {
 /// Unlike `persist`, the standard rename asks Windows to replace even a file that is open. Not every file system can.
 pub(super) fn put_in_place(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     let (_, draft) = draft.keep()?;
-    std::fs::rename(&draft, path).inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    let mut renamed = std::fs::rename(&draft, path);
+    // A reader soon closes the file. Giving up at once would lose a refresh token that the server has just rotated.
+    for _ in 0..RENAME_RETRIES {
+        if renamed.is_ok() || !cfg!(windows) {
+            break;
+        }
+        std::thread::sleep(RENAME_PAUSE);
+        renamed = std::fs::rename(&draft, path);
+    }
+    renamed.inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }
 
 /// Returns a file with the content, which is removed when it is dropped unless it has been given a name.
@@ -145,4 +156,26 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     builder.mode(0o700);
     builder.recursive(true).create(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_although_another_reader_has_it_open_for_a_moment() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("token.json");
+        write_atomically(&path, b"old").unwrap();
+        let reader = File::open(&path).unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                std::thread::sleep(Duration::from_millis(100));
+                drop(reader);
+            });
+            write_atomically(&path, b"new").unwrap();
+        });
+        assert_eq!(std::fs::read(&path).unwrap(), b"new");
+        assert_eq!(children(folder.path()), [path]);
+    }
 }
