@@ -19,9 +19,11 @@ const FLAGS: &str = "--prove --json --seed 1 --temperature 0 --timeout 7200";
 
 const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes most of a day on one core and can be stopped and resumed. It
-runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` with the packaged binary, once for each task, and
-leaves each run's `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns
-and the causes.
+runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` once for each task, and leaves each run's
+`report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns and the causes.
+
+On our 24 tasks, the rows `proxy` and `router` of smollm3-3b and granite-4.0-350m, and the latter's `compact`, are measured
+with the packaged binary. The other rows are from older builds.
 
 The models are ibm-granite/granite-4.0-350m at Q8_0, and granite-3.3-2b-instruct, granite-3.3-8b-instruct and
 HuggingFaceTB/SmolLM3-3B at Q4_0, without thinking. They are from Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a
@@ -43,7 +45,7 @@ answer` is often the right one, together with a value that was not asked for.
 
 The four tasks with much data are those of the [script report](scripts.md), and have 512 tokens for a reply. That is too
 few to type the CSV, so that task needs a script or `$result`. The replies to a script were improved after reading
-granite-3.3-8b's transcripts of these same tasks. The other rows were measured before `call_tool` took filters.
+granite-3.3-8b's transcripts of these same tasks.
 
 The BFCL tasks are a seeded sample of the 800 multi-turn tasks in bfcl-eval 2026.3.23 from PyPI (Apache-2.0), by the
 Berkeley Function Calling Leaderboard. Its own checker judges them. A task passes only if all its turns do, so the table
