@@ -21,9 +21,7 @@ const METHOD: &str = "\
 Written by `cargo bench --bench models`, which takes most of a day on one core and can be stopped and resumed. It
 runs `tool-guardian --prove --seed 1 --temperature 0 --max-tokens 256` once for each task, and leaves each run's
 `report.html` in `target/proved`. [docs/prove.md](../docs/prove.md) explains the judge, the columns and the causes.
-
-The rows `proxy`, `router` and `compact` are measured with the packaged binary, except on the tasks with much data.
-Those tasks, and the rows `direct` and Python 0.8.1, in which our router takes no part, are measured with older builds.
+Every row is measured with the packaged binary.
 
 The models are ibm-granite/granite-4.0-350m at Q8_0, and granite-3.3-2b-instruct, granite-3.3-8b-instruct and
 HuggingFaceTB/SmolLM3-3B at Q4_0, without thinking. They are from Hugging Face, and run in the llama.cpp server of llama-cpp-python 0.3.38, with a
